@@ -1,0 +1,1 @@
+//! The Kubernetes client: watches, writers and the lease.

@@ -1,0 +1,1 @@
+//! Builds plugins from the policy and runs scheduling cycles.

@@ -1,0 +1,1 @@
+//! What is scheduled: resources, nodes, tasks, jobs and queues.

@@ -1,0 +1,1 @@
+//! Elastic quotas: a guaranteed min, borrowing up to max, and giving back.

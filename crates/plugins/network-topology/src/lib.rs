@@ -1,0 +1,1 @@
+//! Places jobs inside the HyperNode tree.

@@ -1,0 +1,1 @@
+//! Plugins that order jobs.

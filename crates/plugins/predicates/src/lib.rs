@@ -1,0 +1,1 @@
+//! Filters that equal kube-scheduler's.

@@ -1,0 +1,1 @@
+//! Plugins that protect pods from eviction.

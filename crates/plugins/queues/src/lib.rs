@@ -1,0 +1,1 @@
+//! Plugins that share the cluster among queues.

@@ -1,0 +1,1 @@
+//! Matches, provisions and awaits the volumes of a pod.

@@ -1,0 +1,1 @@
+//! Keeps nodes within their volume attach limits.

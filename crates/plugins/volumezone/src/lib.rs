@@ -1,0 +1,1 @@
+//! Keeps pods in the zones of their volumes.

@@ -1,0 +1,1 @@
+//! The plugin interface, the undo log and the actions.

@@ -1,0 +1,1 @@
+//! Object builders and an in-memory cluster for tests of the engine.
