@@ -1,1 +1,26 @@
 //! Wire types: Kubernetes objects, custom resources, the policy file, and the engine's events and decisions.
+//!
+//! The objects hold only what scheduling reads. An absent or null field reads as its default, so a field is an
+//! `Option` only where absence means something else. Enumerations stay text, so that unknown values decode.
+
+#[macro_use]
+mod wire;
+
+mod kind;
+mod labels;
+mod objects;
+mod protocol;
+mod quantity;
+mod selector;
+mod time;
+
+pub use kind::*;
+pub use labels::*;
+pub use objects::*;
+pub use protocol::*;
+pub use quantity::*;
+pub use selector::*;
+pub use time::*;
+
+/// A string that is cheap to clone.
+pub type Text = smol_str::SmolStr;

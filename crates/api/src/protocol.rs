@@ -21,7 +21,10 @@ pub enum Decision {
     /// Sets an unbound pod's `PodScheduled=False` condition, with a `FailedScheduling` event.
     Wait(Wait),
     /// Sets or clears an unbound pod's `status.nominatedNodeName`.
-    Nominate { pod: ObjectRef, node: Option<Text> },
+    Nominate {
+        pod: ObjectRef,
+        node: Option<Text>,
+    },
     Write(Write),
     Notice(Notice),
 }
@@ -161,12 +164,23 @@ impl Notice {
 /// What came of a decision.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    Bound { pod: ObjectRef },
+    Bound {
+        pod: ObjectRef,
+    },
     /// The pod is known not to be bound by this request. A lost answer is resolved by looking before this is sent.
-    BindFailed { pod: ObjectRef, message: String },
-    EvictionFailed { pod: ObjectRef, message: String },
+    BindFailed {
+        pod: ObjectRef,
+        message: String,
+    },
+    EvictionFailed {
+        pod: ObjectRef,
+        message: String,
+    },
     /// `Ok` holds the object's new resource version.
-    Written { ticket: Ticket, result: Result<Text, WriteError> },
+    Written {
+        ticket: Ticket,
+        result: Result<Text, WriteError>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

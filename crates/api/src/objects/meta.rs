@@ -1,0 +1,35 @@
+//! What every object carries.
+
+use crate::{Labels, Text, Time};
+
+wire! {
+    struct ObjectMeta {
+        name: Text,
+        namespace: Text,
+        uid: Text,
+        resource_version: Text,
+        generation: i64,
+        labels: Labels,
+        annotations: Labels,
+        owner_references: Vec<OwnerReference>,
+        finalizers: Vec<Text>,
+        creation_timestamp: Option<Time>,
+        deletion_timestamp: Option<Time>,
+        deletion_grace_period_seconds: Option<i64>,
+    }
+
+    struct OwnerReference {
+        api_version: Text,
+        kind: Text,
+        name: Text,
+        uid: Text,
+        controller: bool,
+    }
+}
+
+impl ObjectMeta {
+    /// The owner that manages the object.
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+}
