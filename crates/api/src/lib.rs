@@ -9,18 +9,24 @@ mod wire;
 mod kind;
 mod labels;
 mod objects;
+mod policy;
+mod problem;
 mod protocol;
 mod quantity;
 mod selector;
 mod time;
+mod yaml;
 
 pub use kind::*;
 pub use labels::*;
 pub use objects::*;
+pub use policy::*;
+pub use problem::*;
 pub use protocol::*;
 pub use quantity::*;
 pub use selector::*;
 pub use time::*;
+pub use yaml::*;
 
 /// A string that is cheap to clone.
 pub type Text = smol_str::SmolStr;
