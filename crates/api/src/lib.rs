@@ -6,6 +6,7 @@
 #[macro_use]
 mod wire;
 
+mod crd;
 mod kind;
 mod labels;
 mod objects;
@@ -17,6 +18,7 @@ mod selector;
 mod time;
 mod yaml;
 
+pub use crd::crds;
 pub use kind::*;
 pub use labels::*;
 pub use objects::*;

@@ -1,16 +1,24 @@
 //! Label selectors, node selectors and tolerations, and what they match.
 
+use schemars::JsonSchema;
+
 use crate::{Labels, Text, Time};
 
 wire! {
+    #[derive(JsonSchema)]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     struct LabelSelector {
         match_labels: Labels,
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         match_expressions: Vec<LabelSelectorRequirement>,
     }
 
+    #[derive(JsonSchema)]
+    #[schemars(extend("required" = ["key", "operator"]))]
     struct LabelSelectorRequirement {
         key: Text,
         operator: Text,
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         values: Vec<Text>,
     }
 

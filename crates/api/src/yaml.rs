@@ -63,6 +63,7 @@ impl Limits {
                 self.alias_expansion,
                 self.bytes.saturating_mul(2) >> 20
             ),
+            Error::AliasError { error, .. } => self.describe(error),
             other => UserMessageFormatter.format_message(other).into_owned(),
         }
     }

@@ -1,0 +1,4 @@
+mod objects;
+mod policy;
+mod selectors;
+mod units;
