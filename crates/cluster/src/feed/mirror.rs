@@ -1,0 +1,262 @@
+//! List, then watch, for one kind.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::time::Duration;
+
+use basalt_api::{Event, Kind, ObjectRef, Text};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::decode::{Header, Sighting, sight};
+use super::list::{is_unserved, list, means_unserved};
+use super::split::Lines;
+use super::{Sink, resource_name};
+use crate::Api;
+use crate::api::{Call, Failure, collection_path, segment};
+use crate::backoff::Backoff;
+
+/// The server is asked to end each watch this soon, because that is how a dead connection is told from a quiet one.
+const WATCH_SECONDS: Range<u64> = 20..30;
+const WATCH_GRACE: Duration = Duration::from_secs(5);
+/// A watch that ends sooner counts as a failure.
+const STEADY: Duration = Duration::from_secs(2);
+const LIST_PATIENCE: Duration = Duration::from_secs(15);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
+
+/// By namespace and name, a digest of the UID and version that the sink last got.
+type Known = FxHashMap<(Text, Text), u64>;
+
+pub(super) struct Mirror {
+    api: Api,
+    kind: Kind,
+    vital: bool,
+    sink: Sink,
+    current: watch::Sender<bool>,
+    /// Whether the kind has ever been reported as current, so that the engine may be deciding.
+    live: bool,
+    known: Known,
+    backoff: Backoff,
+}
+
+#[derive(Deserialize)]
+struct Change<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Mirror {
+    pub(super) fn new(api: Api, kind: Kind, vital: bool, sink: Sink, current: watch::Sender<bool>) -> Self {
+        Self { api, kind, vital, sink, current, live: false, known: Known::default(), backoff: Backoff::default() }
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut current = self.current.subscribe();
+        loop {
+            current.mark_unchanged();
+            let listed = self.relist().await;
+            let settled = self.settle(&listed).await;
+            if settled {
+                // A list that began before it was asked for is not the one that was asked for.
+                if current.has_changed().unwrap_or(false) {
+                    continue;
+                }
+                self.live = true;
+                self.current.send_replace(true);
+            }
+            tokio::select! {
+                () = self.carry_on(listed) => {}
+                _ = current.wait_for(|current| !current), if settled => {}
+            }
+        }
+    }
+
+    /// Whether a list's result tells all that can be known.
+    async fn settle(&mut self, listed: &Result<Text, Failure>) -> bool {
+        let resource = resource_name(self.kind);
+        let Err(failure) = listed else {
+            if self.api.lacks(self.kind) {
+                tracing::info!(resource, "now served");
+            }
+            self.api.set_lacks(self.kind, false);
+            return true;
+        };
+        if means_unserved(&self.api, self.kind, failure).await {
+            // Objects are deleted before their definition, so with some left this may be a server still starting.
+            if !self.known.is_empty() && self.backoff.failures() < 5 {
+                return false;
+            }
+            tracing::debug!(resource, "not served");
+            self.api.set_lacks(self.kind, true);
+            self.replace_known(Known::default(), Vec::new());
+            return true;
+        }
+        self.api.set_lacks(self.kind, false);
+        let (forbidden, error) = (failure.status() == Some(403), failure.to_string());
+        match (forbidden, self.vital) {
+            (true, true) => tracing::error!(resource, error, "forbidden to list; scheduling is unsafe without it"),
+            (true, false) => tracing::error!(resource, error, "forbidden to list; scheduling goes on without it"),
+            (false, _) => tracing::warn!(resource, error, "cannot list"),
+        }
+        forbidden && !self.vital
+    }
+
+    /// Returns when it is time to list again.
+    async fn carry_on(&mut self, listed: Result<Text, Failure>) {
+        match listed {
+            Ok(version) => self.follow(version).await,
+            Err(_) if self.api.lacks(self.kind) => loop {
+                sleep(DISCOVERY_PERIOD).await;
+                if !is_unserved(&self.api, self.kind).await {
+                    break;
+                }
+            },
+            Err(failure) => self.pause(Some(&failure)).await,
+        }
+    }
+
+    async fn pause(&mut self, failure: Option<&Failure>) {
+        let hopeless = !self.vital && failure.and_then(Failure::status) == Some(403);
+        let delay = self.backoff.next(if hopeless { LONGEST_FORBIDDEN_RETRY } else { LONGEST_RETRY });
+        sleep(delay.max(failure.map(Failure::retry_after).unwrap_or_default())).await;
+    }
+
+    /// The first list flows to the sink as it arrives. A later one gives only its differences, in one batch,
+    /// so that nothing is decided on half of it.
+    async fn relist(&mut self) -> Result<Text, Failure> {
+        let (mut seen, mut changes) = (Known::default(), Vec::new());
+        let patience = LIST_PATIENCE * (1 + self.backoff.failures().min(3));
+        let listed = list(&self.api, self.kind, patience, |batch| {
+            for sighting in batch {
+                let (key, digest) = entry(&sighting);
+                if self.known.get(&key) != Some(&digest) {
+                    changes.push(sighting.event);
+                }
+                seen.insert(key, digest);
+            }
+            if !self.live {
+                emit(&self.sink, std::mem::take(&mut changes));
+            }
+        })
+        .await;
+        match listed {
+            Ok(_) => self.replace_known(seen, changes),
+            Err(_) if !self.live => self.known.extend(seen),
+            Err(_) => {}
+        }
+        listed
+    }
+
+    fn replace_known(&mut self, seen: Known, changes: Vec<Event>) {
+        let before = std::mem::replace(&mut self.known, seen);
+        let vanished = before.into_keys().filter(|key| !self.known.contains_key(key));
+        let deletions = vanished.map(|(namespace, name)| Event::Deleted(ObjectRef::named(self.kind, namespace, name)));
+        emit(&self.sink, deletions.chain(changes).collect());
+    }
+
+    /// Watches for as long as `version` can be resumed from.
+    async fn follow(&mut self, mut version: Text) {
+        loop {
+            let started = Instant::now();
+            let failure = self.watch(&mut version).await.err();
+            let steady = started.elapsed() >= STEADY;
+            if steady {
+                self.backoff = Backoff::default();
+            }
+            if let Some(failure) = &failure {
+                let (resource, error) = (resource_name(self.kind), failure.to_string());
+                match failure.status() {
+                    Some(404 | 410) => tracing::debug!(resource, error, "the watch has expired"),
+                    _ => tracing::warn!(resource, error, "the watch failed"),
+                }
+            }
+            if failure.is_some() || !steady {
+                self.pause(failure.as_ref()).await;
+            }
+            // A 504 is how a server says that it has never seen this version.
+            if failure.is_some_and(|failure| !failure.is_outage() || failure.status() == Some(504)) {
+                return;
+            }
+        }
+    }
+
+    async fn watch(&mut self, version: &mut Text) -> Result<(), Failure> {
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let path = format!(
+            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
+            collection_path(self.kind, ""),
+            segment(version)
+        );
+        let api = self.api.clone();
+        let call = Call::get(path).named("watch").within(Duration::from_secs(seconds) + WATCH_GRACE);
+        let mut stream = api.stream(call).await?;
+        let mut lines = Lines::default();
+        while let Some(chunk) = stream.next().await? {
+            let (mut events, mut outcome) = (Vec::new(), Ok(()));
+            lines.push(&chunk, |line| {
+                if outcome.is_ok() && !line.trim_ascii().is_empty() {
+                    outcome = self.absorb(line, version).map(|event| events.extend(event));
+                }
+            });
+            emit(&self.sink, events);
+            outcome.inspect_err(|failure| api.observer().request_failed("watch", failure.status()))?;
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, line: &[u8], version: &mut Text) -> Result<Option<Event>, Failure> {
+        let line = String::from_utf8_lossy(line);
+        let change: Change = serde_json::from_str(&line).map_err(broken_watch)?;
+        let json = change.object.get();
+        match change.r#type {
+            "ADDED" | "MODIFIED" => {
+                let sighting = sight(self.kind, json).map_err(broken_watch)?;
+                self.known.extend([entry(&sighting)]);
+                *version = sighting.version;
+                Ok(Some(sighting.event))
+            }
+            "DELETED" => {
+                let Header { metadata } = serde_json::from_str(json).map_err(broken_watch)?;
+                let object = metadata.reference(self.kind);
+                self.known.remove(&(metadata.namespace, metadata.name));
+                *version = metadata.resource_version;
+                Ok(Some(Event::Deleted(object)))
+            }
+            "BOOKMARK" => {
+                *version = serde_json::from_str::<Header>(json).map_err(broken_watch)?.metadata.resource_version;
+                Ok(None)
+            }
+            _ => {
+                let status: serde_json::Value = serde_json::from_str(json).map_err(broken_watch)?;
+                Err(broken_watch(status["message"].as_str().unwrap_or(change.r#type)))
+            }
+        }
+    }
+}
+
+/// Whatever goes wrong inside a watch may have lost an event, so it counts as an expiry.
+fn broken_watch(cause: impl ToString) -> Failure {
+    Failure::Answered { status: 410, message: cause.to_string(), retry_after: None }
+}
+
+fn entry(sighting: &Sighting) -> ((Text, Text), u64) {
+    let ObjectRef { namespace, name, uid, .. } = &sighting.object;
+    ((namespace.clone(), name.clone()), FxBuildHasher.hash_one((uid, &sighting.version)))
+}
+
+fn emit(sink: &Sink, events: Vec<Event>) {
+    for event in &events {
+        if let Event::Undecodable { object, error, .. } = event {
+            tracing::warn!(kind = %object.kind, name = object.to_string(), error, "cannot decode an object");
+        }
+    }
+    if !events.is_empty() {
+        sink(events);
+    }
+}

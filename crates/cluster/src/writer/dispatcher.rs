@@ -1,0 +1,205 @@
+//! When each task is sent: binds first, the rest behind them, all within the rate limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use basalt_api::{Decision, Outcome};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::backlog::{Backlog, Key};
+use super::courier::{Courier, Verdict};
+use super::task::{Class, Task, Work};
+use crate::Rate;
+use crate::limiter::Limiter;
+
+/// Requests on their way at once. Each takes a connection.
+const URGENT_SLOTS: usize = 64;
+const BACKGROUND_SLOTS: usize = 16;
+/// While urgent tasks queue, this many of them start for each other task, or fewer once that is overdue.
+const URGENT_RUN: u32 = 200;
+const URGENT_RUN_WHEN_OVERDUE: u32 = 3;
+const OVERDUE: Duration = Duration::from_secs(20);
+/// Status goes before an event that is older by up to this much.
+const EVENT_DELAY: Duration = Duration::from_secs(15);
+const REWORDING: Rate = Rate { per_second: 10.0, burst: 10 };
+/// A task that met an outage keeps its slot this long, which bounds the request rate however long the backlog is.
+const COOL_DOWN: Duration = Duration::from_millis(500);
+const LONGEST_URGENT_REST: Duration = Duration::from_secs(4);
+const LONGEST_REST: Duration = Duration::from_secs(30);
+const DRAIN_STATUS: Duration = Duration::from_secs(1);
+const DRAIN_URGENT: Duration = Duration::from_secs(10);
+
+pub(super) struct Dispatcher {
+    courier: Arc<Courier>,
+    answer: Box<dyn Fn(Outcome) + Send>,
+    backlog: Backlog,
+    urgent: JoinSet<Attempt>,
+    background: JoinSet<Attempt>,
+    rewording: Limiter,
+    urgent_run: u32,
+}
+
+type Attempt = (Arc<Key>, Task, Verdict);
+
+impl Dispatcher {
+    pub(super) fn new(courier: Courier, answer: Box<dyn Fn(Outcome) + Send>) -> Self {
+        Self {
+            courier: Arc::new(courier),
+            answer,
+            backlog: Backlog::default(),
+            urgent: JoinSet::new(),
+            background: JoinSet::new(),
+            rewording: Limiter::new(REWORDING),
+            urgent_run: 0,
+        }
+    }
+
+    pub(super) async fn run(
+        mut self,
+        mut inbox: mpsc::UnboundedReceiver<Vec<Decision>>,
+        mut drain: oneshot::Receiver<()>,
+    ) {
+        loop {
+            tokio::select! {
+                biased;
+                Some(decisions) = inbox.recv() => {
+                    let now = Instant::now();
+                    decisions.into_iter().for_each(|decision| self.push(decision.into(), now));
+                }
+                _ = &mut drain => break,
+                () = self.advance() => {}
+            }
+        }
+        if tokio::time::timeout(DRAIN_URGENT, self.drain()).await.is_err() {
+            tracing::warn!("exiting with binds or evictions unsent");
+        }
+    }
+
+    async fn drain(&mut self) {
+        let status = async {
+            while !self.background.is_empty()
+                || [Class::Status, Class::Event].into_iter().any(|class| self.backlog.first(class).is_some())
+                || self.has_urgent()
+            {
+                self.advance().await;
+            }
+        };
+        let _ = tokio::time::timeout(DRAIN_STATUS, status).await;
+        while self.has_urgent() {
+            self.advance().await;
+        }
+    }
+
+    fn has_urgent(&self) -> bool {
+        !self.urgent.is_empty() || self.backlog.holds_urgent()
+    }
+
+    /// Starts what may start, and waits for an attempt to end or for more to become possible. Safe to cancel.
+    async fn advance(&mut self) {
+        let wake = self.start_due();
+        let attempt = tokio::select! {
+            Some(attempt) = self.urgent.join_next() => attempt,
+            Some(attempt) = self.background.join_next() => attempt,
+            () = async { sleep_until(wake.unwrap_or_else(Instant::now)).await }, if wake.is_some() => return,
+            else => std::future::pending().await,
+        };
+        match attempt {
+            Ok(attempt) => self.conclude(attempt),
+            Err(error) => tracing::error!(%error, "a write was lost"),
+        }
+    }
+
+    /// Returns when to look again if no attempt ends before.
+    fn start_due(&mut self) -> Option<Instant> {
+        let now = Instant::now();
+        loop {
+            let (at, class) = self.next(now)?;
+            let at = at.max(self.courier.api.limiter().ready_at(now));
+            if at > now {
+                return Some(at);
+            }
+            self.start(class, now);
+        }
+    }
+
+    /// The class whose turn it is, and from when.
+    fn next(&self, now: Instant) -> Option<(Instant, Class)> {
+        let urgent = self.backlog.first(Class::Urgent);
+        let crowded = urgent.is_some_and(|since| since <= now);
+        let may_start = |since: Instant| {
+            let run = if now.duration_since(since) > OVERDUE { URGENT_RUN_WHEN_OVERDUE } else { URGENT_RUN };
+            self.background.len() < BACKGROUND_SLOTS && (!crowded || self.urgent_run >= run)
+        };
+        let background = [Class::Status, Class::Event, Class::Rewording].into_iter().filter_map(|class| {
+            let since = self.backlog.first(class).filter(|&since| may_start(since))?;
+            let at = since.max(if class == Class::Rewording { self.rewording.ready_at(now) } else { now });
+            Some((at, if class == Class::Event { since + EVENT_DELAY } else { since }, class))
+        });
+        let background = background.min().map(|(at, _, class)| (at, class));
+        let urgent = urgent.filter(|_| self.urgent.len() < URGENT_SLOTS).map(|since| (since.max(now), Class::Urgent));
+        // On a tie the background goes, since it is a candidate only when its turn has come.
+        background.into_iter().chain(urgent).min_by_key(|&(at, _)| at)
+    }
+
+    fn start(&mut self, class: Class, now: Instant) {
+        let Some((key, mut task)) = self.backlog.start(class) else { return };
+        if self.courier.must_wait_for_kind(&task.work) {
+            return self.backlog.finish(key, Some((task, now + Duration::from_secs(1))), now);
+        }
+        self.courier.api.limiter().take(now);
+        if class == Class::Rewording {
+            self.rewording.take(now);
+        }
+        // Only a run that keeps others waiting counts.
+        let crowded = class == Class::Urgent && self.backlog.first(Class::Urgent).is_some();
+        self.urgent_run = if crowded { self.urgent_run.saturating_add(1) } else { 0 };
+        let courier = self.courier.clone();
+        let slots = if class == Class::Urgent { &mut self.urgent } else { &mut self.background };
+        slots.spawn(async move {
+            let verdict = courier.attempt(&mut task).await;
+            if let Verdict::Again(failure) = &verdict
+                && failure.is_outage()
+            {
+                sleep(failure.retry_after().max(COOL_DOWN)).await;
+            }
+            (key, task, verdict)
+        });
+    }
+
+    fn conclude(&mut self, (key, mut task, verdict): Attempt) {
+        let now = Instant::now();
+        match verdict {
+            Verdict::Again(failure) => {
+                let (object, error) = (task.work.object(), failure.to_string());
+                // An outage shows in the watches' log lines, and would show here once for every pod.
+                if failure.is_outage() {
+                    tracing::debug!(kind = %object.kind, name = object.to_string(), error, "will write again");
+                } else {
+                    tracing::warn!(kind = %object.kind, name = object.to_string(), error, "will write again");
+                }
+                let rest =
+                    task.backoff.next(if task.class == Class::Urgent { LONGEST_URGENT_REST } else { LONGEST_REST });
+                self.backlog.finish(key, Some((task, now + rest)), now);
+            }
+            Verdict::Done { outcome, next } => {
+                if let Some(Outcome::Bound { pod }) = &outcome {
+                    self.backlog.forget_reports(&key, pod);
+                }
+                let outdated = matches!(task.work, Work::Report(_)) && self.backlog.awaits_bind(&key);
+                self.backlog.finish(key, None, now);
+                if !outdated {
+                    next.into_iter().for_each(|task| self.push(task, now));
+                }
+                outcome.into_iter().for_each(&self.answer);
+            }
+        }
+    }
+
+    fn push(&mut self, task: Task, now: Instant) {
+        if !self.backlog.push(task, now) {
+            self.courier.api.observer().event_dropped();
+        }
+    }
+}

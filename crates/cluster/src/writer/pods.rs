@@ -1,0 +1,181 @@
+//! Binding, evicting and reporting on pods.
+
+use std::time::Duration;
+
+use basalt_api::{Bind, Evict, Lane, Notice, ObjectRef, Outcome};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::courier::{Courier, Verdict, delete_options};
+use super::event::FAILED_SCHEDULING;
+use super::task::{Class, Report, Task, Work};
+use crate::Clock;
+use crate::api::{Call, Failure, object_path};
+use crate::feed::{Header, Whereabouts};
+
+/// Doubles with each attempt, so that a dead connection costs little and a slow webhook still gets its time.
+const BIND_PATIENCE: Duration = Duration::from_secs(5);
+/// The API server's own limit on a request. After it, a lost one can no longer land.
+const REQUEST_LIFETIME: Duration = Duration::from_secs(60);
+
+/// Where a pod stands, compared with a bind.
+enum Standing {
+    AsWanted,
+    Unbound,
+    /// Gone, replaced or on another node.
+    OutOfReach,
+}
+
+impl Courier {
+    /// A lost request may land at any time, so finding the pod unbound proves nothing. Repeating the bind does:
+    /// it succeeds, or it conflicts and a look at the pod is then final.
+    pub(super) async fn bind(&self, bind: &Bind, doubt: &mut Option<Instant>, failures: u32) -> Verdict {
+        let Bind { pod, node, .. } = bind;
+        let binding = json!({
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": pod.name, "uid": pod.uid},
+            "target": {"kind": "Node", "name": node},
+        });
+        let call = Call::create(object_path(pod, "/binding"), &binding).named("bind").whole_answer();
+        let sent = Instant::now();
+        let failure = match self.api.send_now(call.within(BIND_PATIENCE * (1 << failures.min(4)))).await {
+            Ok(_) => return self.bound(bind, sent),
+            Err(failure) => failure,
+        };
+        if failure.may_still_land() {
+            *doubt = Some(sent + REQUEST_LIFETIME);
+        }
+        if failure.is_outage() {
+            return Verdict::Again(failure);
+        }
+        if failures > 0 || matches!(failure.status(), Some(409 | 500..)) {
+            let in_doubt = doubt.is_some_and(|until| Instant::now() < until) && failure.status() != Some(409);
+            match self.look(bind).await {
+                Ok(Standing::AsWanted) => return self.bound(bind, sent),
+                Ok(Standing::Unbound) if in_doubt => return Verdict::Again(failure),
+                Ok(Standing::Unbound | Standing::OutOfReach) => {}
+                Err(blind) if blind.is_outage() || in_doubt => return Verdict::Again(blind),
+                Err(_) => {}
+            }
+        }
+        Verdict::answer(Outcome::BindFailed { pod: pod.clone(), message: failure.to_string() })
+    }
+
+    async fn look(&self, Bind { pod, node, .. }: &Bind) -> Result<Standing, Failure> {
+        let answer = match self.api.send(Call::get(object_path(pod, ""))).await {
+            Err(failure) if failure.status() == Some(404) => return Ok(Standing::OutOfReach),
+            answer => answer?,
+        };
+        let unreadable = |error| Failure::Lost(format!("unreadable pod: {error}"));
+        let Header { metadata } = serde_json::from_slice(&answer).map_err(unreadable)?;
+        let Whereabouts { spec, .. } = serde_json::from_slice(&answer).map_err(unreadable)?;
+        Ok(match (metadata.uid == pod.uid, spec.node_name) {
+            (true, found) if found == *node => Standing::AsWanted,
+            (true, found) if found.is_empty() => Standing::Unbound,
+            _ => Standing::OutOfReach,
+        })
+    }
+
+    fn bound(&self, bind: &Bind, sent: Instant) -> Verdict {
+        self.api.observer().bound(bind, sent.elapsed());
+        let Bind { pod, node, .. } = bind;
+        let message = format!("Successfully assigned {pod} to {node}");
+        let event = Notice { object: pod.clone(), warning: false, reason: "Scheduled", message, lane: Lane::Status };
+        Verdict::Done { outcome: Some(Outcome::Bound { pod: pod.clone() }), next: vec![Task::notice(event)] }
+    }
+
+    /// A deleted pod is marked first, so that its owner sees why it ends. The Eviction API marks the pod itself, and
+    /// often refuses, so there our mark follows.
+    pub(super) async fn evict(&self, evict: &Evict, marked: &mut bool) -> Verdict {
+        let pod = &evict.pod;
+        let mark = |message| Task::new(Work::Mark { pod: pod.clone(), message }, Class::Urgent);
+        let options = delete_options(pod);
+        let removal = if evict.respect_budgets {
+            let metadata = json!({"name": pod.name, "namespace": pod.namespace});
+            let eviction =
+                json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
+            self.api
+                .send_now(Call::create(object_path(pod, "/eviction"), &eviction).named("evict").whole_answer())
+                .await
+        } else {
+            match self.api.send_now(disruption_patch(pod, Some(&evict.message))).await {
+                Ok(_) => *marked = true,
+                Err(failure) if failure.is_outage() => {
+                    *marked |= failure.may_still_land();
+                    return Verdict::Again(failure);
+                }
+                // If the pod is gone, the removal will say so.
+                Err(_) => {}
+            }
+            self.api.send(Call::delete(object_path(pod, ""), &options).named("evict")).await
+        };
+        let Err(failure) = removal else {
+            self.api.observer().evicted(evict);
+            let event = Task::notice(Notice::warning(pod.clone(), "Evict", evict.message.clone()));
+            let late_mark = evict.respect_budgets.then(|| mark(Some(evict.message.clone())));
+            return Verdict::Done { outcome: None, next: late_mark.into_iter().chain([event]).collect() };
+        };
+        let message = failure.to_string();
+        let over_budget = failure.status() == Some(429) && message.contains("disruption budget");
+        match failure.status() {
+            Some(404) => Verdict::DONE,
+            Some(409) if message.contains("UID") => Verdict::DONE,
+            _ if failure.is_outage() && !over_budget => Verdict::Again(failure),
+            _ => Verdict::Done {
+                outcome: Some(Outcome::EvictionFailed { pod: pod.clone(), message }),
+                next: marked.then(|| mark(None)).into_iter().collect(),
+            },
+        }
+    }
+
+    pub(super) async fn mark(&self, pod: &ObjectRef, message: Option<&str>) -> Verdict {
+        match self.api.send_now(disruption_patch(pod, message)).await {
+            Ok(_) => Verdict::DONE,
+            Err(failure) => Verdict::of_failed_write(pod, failure),
+        }
+    }
+
+    pub(super) async fn report(&self, Report { pod, wait, nomination }: &Report) -> Verdict {
+        let mut status = json!({});
+        if let Some(wait) = wait {
+            let reason = wait.reason.as_str();
+            let mut condition =
+                json!({"type": "PodScheduled", "status": "False", "reason": reason, "message": wait.message});
+            if wait.lane != Lane::Rewording {
+                condition["lastTransitionTime"] = json!(Clock::wall());
+            }
+            status["conditions"] = json!([condition]);
+        }
+        if let Some(node) = nomination {
+            status["nominatedNodeName"] = json!(node);
+        }
+        if let Err(failure) = self.api.send_now(status_patch(pod, status)).await {
+            return Verdict::of_failed_write(pod, failure);
+        }
+        let event = wait.iter().map(|wait| Notice {
+            lane: wait.lane.max(Lane::Status),
+            ..Notice::warning(pod.clone(), FAILED_SCHEDULING, wait.message.clone())
+        });
+        Verdict::Done { outcome: None, next: event.map(Task::notice).collect() }
+    }
+}
+
+/// A strategic merge leaves other conditions alone, and the UID keeps it off a namesake.
+fn status_patch(pod: &ObjectRef, status: Value) -> Call {
+    Call::strategic_merge(object_path(pod, "/status"), &json!({"metadata": {"uid": pod.uid}, "status": status}))
+}
+
+fn disruption_patch(pod: &ObjectRef, message: Option<&str>) -> Call {
+    let condition = match message {
+        Some(message) => json!({
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": "PreemptionByScheduler",
+            "message": message,
+            "lastTransitionTime": Clock::wall(),
+        }),
+        None => json!({"type": "DisruptionTarget", "$patch": "delete"}),
+    };
+    status_patch(pod, json!({"conditions": [condition]}))
+}

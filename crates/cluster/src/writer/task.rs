@@ -1,0 +1,114 @@
+//! The unit of writing.
+
+use basalt_api::{Bind, Evict, Lane, Notice, ObjectRef, Text, Time, Wait, Write};
+use tokio::time::Instant;
+
+use crate::backoff::Backoff;
+
+/// The engine's lanes, with events set apart from status. Most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Class {
+    Urgent,
+    Status,
+    Event,
+    Rewording,
+}
+
+impl From<Lane> for Class {
+    fn from(lane: Lane) -> Self {
+        match lane {
+            Lane::Urgent => Self::Urgent,
+            Lane::Status => Self::Status,
+            Lane::Rewording => Self::Rewording,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Task {
+    pub(super) work: Work,
+    pub(super) class: Class,
+    pub(super) backoff: Backoff,
+}
+
+#[derive(Debug)]
+pub(super) enum Work {
+    /// `doubt` is the time until which an earlier attempt may still land.
+    Bind {
+        bind: Bind,
+        doubt: Option<Instant>,
+    },
+    /// `marked` is whether the pod may carry our `DisruptionTarget` condition.
+    Evict {
+        evict: Evict,
+        marked: bool,
+    },
+    Report(Report),
+    /// Sets the `DisruptionTarget` condition with this message, or removes it.
+    Mark {
+        pod: ObjectRef,
+        message: Option<String>,
+    },
+    Write(Write),
+    /// `serial` names the event, so that a repeated attempt makes no second one.
+    Notice {
+        notice: Notice,
+        at: Time,
+        serial: u64,
+    },
+}
+
+/// What an unbound pod's status should say.
+#[derive(Debug)]
+pub(super) struct Report {
+    pub(super) pod: ObjectRef,
+    pub(super) wait: Option<Box<Wait>>,
+    pub(super) nomination: Option<Option<Text>>,
+}
+
+impl Task {
+    pub(super) fn new(work: Work, class: Class) -> Self {
+        Self { work, class, backoff: Backoff::default() }
+    }
+
+    pub(super) fn notice(notice: Notice) -> Self {
+        let class = if notice.lane == Lane::Status { Class::Event } else { notice.lane.into() };
+        Self::new(Work::Notice { notice, at: crate::Clock::wall(), serial: fastrand::u64(..) }, class)
+    }
+}
+
+impl From<basalt_api::Decision> for Task {
+    fn from(decision: basalt_api::Decision) -> Self {
+        use basalt_api::Decision;
+        match decision {
+            Decision::Bind(bind) => Self::new(Work::Bind { bind, doubt: None }, Class::Urgent),
+            Decision::Evict(evict) => Self::new(Work::Evict { evict, marked: false }, Class::Urgent),
+            Decision::Wait(wait) => {
+                let (pod, class) = (wait.pod.clone(), wait.lane.into());
+                Self::new(Work::Report(Report { pod, wait: Some(Box::new(wait)), nomination: None }), class)
+            }
+            Decision::Nominate { pod, node } => {
+                // A nomination is what keeps freed room across a restart, so it travels with the evictions.
+                let class = if node.is_some() { Class::Urgent } else { Class::Status };
+                Self::new(Work::Report(Report { pod, wait: None, nomination: Some(node) }), class)
+            }
+            Decision::Write(write) => {
+                let class = write.lane.into();
+                Self::new(Work::Write(write), class)
+            }
+            Decision::Notice(notice) => Self::notice(notice),
+        }
+    }
+}
+
+impl Work {
+    pub(super) fn object(&self) -> &ObjectRef {
+        match self {
+            Self::Bind { bind, .. } => &bind.pod,
+            Self::Evict { evict, .. } => &evict.pod,
+            Self::Report(Report { pod, .. }) | Self::Mark { pod, .. } => pod,
+            Self::Write(write) => &write.target,
+            Self::Notice { notice, .. } => &notice.object,
+        }
+    }
+}
