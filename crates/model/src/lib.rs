@@ -1,1 +1,31 @@
-//! What is scheduled: resources, nodes, tasks, jobs and queues.
+//! What is scheduled: resources, nodes, tasks, jobs and queues, and the books that tie them together.
+//!
+//! A *task* is a pod and a *job* is a group of them. Only the cache and the session hold a `&mut Model`.
+
+mod arena;
+mod books;
+mod change;
+mod interner;
+mod job;
+mod model;
+mod node;
+mod objects;
+mod queue;
+mod recency;
+mod request;
+mod resources;
+mod task;
+mod template;
+
+pub use arena::{Arena, JobId, NodeId, QueueId, TaskId};
+pub use change::{Change, Observer};
+pub use interner::{Interner, fingerprint};
+pub use job::{Counts, Job, JobKey, JobSpec, Lot, Origin, SubGroupKey, SubGroupPolicy, Turn};
+pub use model::Model;
+pub use node::{Node, NodeSpec, image_key};
+pub use objects::Objects;
+pub use queue::Queue;
+pub use request::{effective_request, scoring_request};
+pub use resources::{Resource, Resources};
+pub use task::{Claims, DeviceClaim, State, Task};
+pub use template::{HostPort, PeerRules, Shape, Template};

@@ -1,0 +1,258 @@
+//! A group of pods that is scheduled together.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::rc::Rc;
+
+use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
+
+use crate::{QueueId, Resources, Task, TaskId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct JobKey {
+    pub namespace: Text,
+    pub name: Text,
+    /// The kind of group object that would describe it.
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Origin {
+    /// Pods name a group that does not exist.
+    #[default]
+    Missing,
+    /// Its pods and their owner describe it.
+    Implicit,
+    /// A group object with this UID describes it.
+    Declared(Text),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobSpec {
+    pub origin: Origin,
+    /// `None` while the group is missing.
+    pub queue: Option<QueueId>,
+    pub priority: i32,
+    pub created: Time,
+    pub min_member: u32,
+    pub min_roles: Vec<(Text, u32)>,
+    pub min_resources: Option<Box<Resources>>,
+    pub topology: Option<Box<NetworkTopologySpec>>,
+    pub sub_groups: Vec<SubGroupPolicy>,
+    /// The group's, or the owner's. Only those of Volcano, Koordinator and basalt.
+    pub annotations: Labels,
+    /// `volcano.sh/preemptable`.
+    pub preemptable: bool,
+    /// False if its priority class says `preemptionPolicy: Never`.
+    pub may_preempt: bool,
+    /// Why it cannot be scheduled as it is written.
+    pub fault: Option<Box<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SubGroupPolicy {
+    pub name: Text,
+    pub size: u32,
+    pub min_sub_groups: u32,
+    pub selector: Option<LabelSelector>,
+    pub keys: Vec<Text>,
+    pub topology: Option<NetworkTopologySpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubGroupKey {
+    /// An index into [`JobSpec::sub_groups`].
+    pub policy: usize,
+    /// Shorter values first, so that numbers sort as numbers.
+    values: Vec<(usize, Text)>,
+}
+
+impl fmt::Display for SubGroupKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let values: Vec<&str> = self.values.iter().map(|(_, value)| value.as_str()).collect();
+        f.write_str(&values.join("/"))
+    }
+}
+
+/// Waiting tasks of one job that have the same priority and shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lot {
+    pub priority: Reverse<i32>,
+    pub shape: u64,
+}
+
+/// A waiting task's place in line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub(crate) ordinal: u32,
+    pub(crate) created: Time,
+    pub task: TaskId,
+}
+
+/// How many of a job's tasks are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub waiting: u32,
+    /// The part of `waiting` that no node could take.
+    pub hopeless: u32,
+    pub gated: u32,
+    pub backing_off: u32,
+    /// Nominated or planned.
+    pub held: u32,
+    pub binding: u32,
+    /// Not counting the leaving.
+    pub bound: u32,
+    pub leaving: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+}
+
+impl Counts {
+    /// Tasks that hold room and stay.
+    pub fn placed(&self) -> u32 {
+        self.held + self.binding + self.bound
+    }
+
+    /// Tasks that count towards the minimums.
+    pub fn standing(&self) -> u32 {
+        self.placed() + self.succeeded
+    }
+}
+
+/// Standing tasks by role and by sub-group, kept only for jobs that have such minimums.
+#[derive(Debug, Default)]
+pub(crate) struct Parts {
+    pub(crate) roles: BTreeMap<Text, u32>,
+    pub(crate) sub_groups: BTreeMap<Rc<SubGroupKey>, u32>,
+}
+
+#[derive(Debug)]
+pub struct Job {
+    pub key: JobKey,
+    pub spec: JobSpec,
+    pub tasks: Vec<TaskId>,
+    pub waiting: BTreeMap<Lot, BTreeSet<Turn>>,
+    pub counts: Counts,
+    /// By tasks that hold room and stay.
+    pub allocated: Resources,
+    /// Whether its group has passed `enqueue`.
+    pub admitted: bool,
+    /// Its pods were tried and found no place, so its `minResources` keep nobody out.
+    pub stalled: bool,
+    /// The UIDs of the pods that own members, with how many each owns.
+    pub(crate) pod_owners: Vec<(Text, u32)>,
+    pub(crate) parts: Option<Box<Parts>>,
+    /// The charge of its gated tasks.
+    pub(crate) gated: Option<Box<Resources>>,
+}
+
+impl Job {
+    pub(crate) fn new(key: JobKey) -> Self {
+        Self {
+            key,
+            spec: JobSpec::default(),
+            tasks: Vec::new(),
+            waiting: BTreeMap::new(),
+            counts: Counts::default(),
+            allocated: Resources::ZERO,
+            admitted: false,
+            stalled: false,
+            pod_owners: Vec::new(),
+            parts: None,
+            gated: None,
+        }
+    }
+
+    /// The group object, if there is one.
+    pub fn reference(&self) -> Option<ObjectRef> {
+        let Origin::Declared(uid) = &self.spec.origin else { return None };
+        let JobKey { namespace, name, kind } = self.key.clone();
+        Some(ObjectRef { kind, namespace, name, uid: uid.clone() })
+    }
+
+    pub fn waiting_tasks(&self) -> impl Iterator<Item = TaskId> + Clone {
+        self.waiting.values().flatten().map(|turn| turn.task)
+    }
+
+    pub fn standing_in_role(&self, role: &str) -> u32 {
+        self.parts.as_ref().and_then(|parts| parts.roles.get(role)).copied().unwrap_or(0)
+    }
+
+    pub fn standing_in_sub_group(&self, key: &SubGroupKey) -> u32 {
+        self.parts.as_ref().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0)
+    }
+
+    /// How many sub-groups of the policy have all their members.
+    pub fn whole_sub_groups(&self, policy: usize) -> u32 {
+        let (Some(parts), Some(rule)) = (&self.parts, self.spec.sub_groups.get(policy)) else { return 0 };
+        parts.sub_groups.iter().filter(|(key, standing)| key.policy == policy && **standing >= rule.size).count() as u32
+    }
+
+    /// Whether every minimum is met: of members, of each role and of sub-groups.
+    pub fn is_whole(&self) -> bool {
+        let spec = &self.spec;
+        self.counts.standing() >= spec.min_member
+            && spec.min_roles.iter().all(|(role, least)| self.standing_in_role(role) >= *least)
+            && spec.sub_groups.iter().enumerate().all(|(index, rule)| self.whole_sub_groups(index) >= rule.min_sub_groups)
+    }
+
+    /// Whether it has bound members and yet is below a minimum.
+    pub fn is_broken(&self) -> bool {
+        self.counts.bound + self.counts.binding > 0 && !self.is_whole()
+    }
+
+    /// Whether some of its pods have ended and no other is left.
+    pub fn is_finished(&self) -> bool {
+        let ended = self.counts.succeeded + self.counts.failed;
+        ended > 0 && ended as usize == self.tasks.len()
+    }
+
+    /// Whether the task owns other members, as a Spark driver does.
+    pub fn is_owned_by(&self, task: &Task) -> bool {
+        self.pod_owners.iter().any(|(uid, _)| *uid == task.uid)
+    }
+
+    /// The part of `minResources` that it does not hold yet, and that is not behind a scheduling gate.
+    pub fn unmet_resources(&self) -> Resources {
+        let Some(minimum) = &self.spec.min_resources else { return Resources::ZERO };
+        minimum.beyond(&self.allocated).beyond(self.gated.as_deref().unwrap_or(&Resources::ZERO))
+    }
+
+    /// What it keeps others from being admitted to.
+    pub(crate) fn inqueue(&self) -> Resources {
+        let counts = &self.counts;
+        // A job whose minimum has succeeded, or whose Spark driver has ended, asks for nothing more.
+        let winding_down = counts.succeeded > 0 && counts.waiting == 0 && counts.standing() >= self.spec.min_member;
+        if self.admitted && !self.stalled && !self.is_finished() && !winding_down {
+            self.unmet_resources()
+        } else {
+            Resources::ZERO
+        }
+    }
+
+    pub(crate) fn elastic(&self) -> Resources {
+        match (&self.spec.min_resources, &self.spec.origin) {
+            (Some(minimum), _) => self.allocated.beyond(minimum),
+            (None, Origin::Implicit) => match (self.counts.placed(), self.spec.min_member) {
+                (placed, least) if placed <= least => Resources::ZERO,
+                (placed, least) => self.allocated.map(|amount| amount - amount / i128::from(placed) * i128::from(least)),
+            },
+            (None, _) => self.allocated.clone(),
+        }
+    }
+
+    pub(crate) fn sub_group_of(&self, labels: &Labels) -> Option<SubGroupKey> {
+        self.spec.sub_groups.iter().enumerate().find_map(|(policy, rule)| {
+            let selected = !rule.keys.is_empty() && rule.selector.as_ref().is_none_or(|selector| selector.matches(labels));
+            let values = rule.keys.iter().map(|key| labels.get(key).map(|value| (value.len(), value.into())));
+            Some(SubGroupKey { policy, values: values.collect::<Option<_>>().filter(|_| selected)? })
+        })
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.key.namespace, self.key.name)
+    }
+}

@@ -1,0 +1,261 @@
+//! The model, and the comings and goings of what is in it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use basalt_api::{self as api, Kind, Object, Text, Time};
+use rustc_hash::FxHashMap;
+
+use crate::recency::Recency;
+use crate::{
+    Arena, Change, Job, JobId, JobKey, JobSpec, Node, NodeId, NodeSpec, Objects, Observer, Queue, QueueId, Resources,
+    Task, TaskId,
+};
+
+#[derive(Default)]
+pub struct Model {
+    /// The time of the current cycle. Between cycles it is that of the last one, and before the first it is zero.
+    pub now: Time,
+    /// Includes names that only pods know: see [`NodeSpec::exists`].
+    pub nodes: Arena<NodeId, Node>,
+    pub tasks: Arena<TaskId, Task>,
+    pub jobs: Arena<JobId, Job>,
+    pub queues: Arena<QueueId, Queue>,
+    pub objects: Objects,
+    /// What queues share: the usable nodes' allocatable, what still runs on the others, and devices.
+    /// It is brought up to date when a cycle opens.
+    pub total: Resources,
+    /// The tasks that are on their way out.
+    pub leaving: std::collections::BTreeSet<TaskId>,
+    pub(crate) ignores_task_priority: bool,
+    pub(crate) recency: Recency,
+    total_as_of: u64,
+    node_ids: FxHashMap<Text, NodeId>,
+    task_ids: FxHashMap<Text, FxHashMap<Text, TaskId>>,
+    job_ids: FxHashMap<JobKey, JobId>,
+    queue_ids: FxHashMap<Text, QueueId>,
+}
+
+impl Model {
+    pub fn node_named(&self, name: &str) -> Option<NodeId> {
+        self.node_ids.get(name).copied()
+    }
+
+    pub fn task_named(&self, namespace: &str, name: &str) -> Option<TaskId> {
+        self.task_ids.get(namespace)?.get(name).copied()
+    }
+
+    pub fn job_named(&self, key: &JobKey) -> Option<JobId> {
+        self.job_ids.get(key).copied()
+    }
+
+    pub fn queue_named(&self, name: &str) -> Option<QueueId> {
+        self.queue_ids.get(name).copied()
+    }
+
+    pub fn job_of(&self, task: TaskId) -> Option<&Job> {
+        self.tasks[task].job.map(|job| &self.jobs[job])
+    }
+
+    pub fn queue_of(&self, task: TaskId) -> Option<QueueId> {
+        self.job_of(task)?.spec.queue
+    }
+
+    /// Rises whenever a node's spec or tasks change.
+    pub fn node_clock(&self) -> u64 {
+        self.recency.clock()
+    }
+
+    /// Each node that changed after that reading of [`Self::node_clock`], once. It may have been removed since.
+    pub fn nodes_changed_since(&self, clock: u64) -> impl Iterator<Item = NodeId> + Clone {
+        self.recency.since(clock)
+    }
+
+    /// Outdates what is cached about the node.
+    pub fn touch(&mut self, node: NodeId, spec: bool) {
+        self.recency.touch(node);
+        if spec && self.nodes.get(node).is_some() {
+            self.nodes[node].spec_stamp = self.recency.clock();
+        }
+    }
+
+    /// When the task is sure or expected to end if it starts, or started, at `start`.
+    pub fn expected_end(&self, task: &Task, start: Time) -> Option<Time> {
+        let template = &task.template;
+        let owner = template.owner.as_ref().filter(|owner| owner.kind == "Job");
+        let by_job = owner.and_then(|owner| match self.objects.get(Kind::Job, task.namespace(), &owner.name)? {
+            Object::Job(job) => {
+                let seconds = u64::try_from(job.spec.active_deadline_seconds?).ok()?;
+                Some(job.status.start_time.unwrap_or(start) + std::time::Duration::from_secs(seconds))
+            }
+            _ => None,
+        });
+        let own = [template.active_deadline, template.expected_runtime].map(|runtime| Some(start + runtime?));
+        own.into_iter().chain([by_job]).flatten().min()
+    }
+
+    /// Brings [`Self::total`] up to date, and says whether it changed.
+    pub fn refresh_total(&mut self) -> bool {
+        let before = self.total.clone();
+        for id in self.recency.since(self.total_as_of) {
+            let Some(node) = self.nodes.get(id) else { continue };
+            let supply = if node.spec.is_usable() {
+                node.spec.allocatable.clone()
+            } else {
+                let tasks = node.tasks.iter().map(|task| &self.tasks[*task]);
+                tasks.filter(|task| node.spec.is_ours() || task.job.is_some()).map(Task::request).sum()
+            };
+            if supply != node.supply {
+                self.total += &(supply.clone() - &node.supply);
+                self.nodes[id].supply = supply;
+            }
+        }
+        self.total_as_of = self.recency.clock();
+        self.total != before
+    }
+
+    pub fn ensure_node(&mut self, name: &str) -> NodeId {
+        self.node_named(name).unwrap_or_else(|| {
+            let id = self.nodes.insert_with(|id| Node::unknown(id, name.into()));
+            self.node_ids.insert(name.into(), id);
+            self.touch(id, true);
+            id
+        })
+    }
+
+    pub fn set_node(&mut self, name: &str, spec: NodeSpec, observer: &mut dyn Observer) {
+        let node = self.ensure_node(name);
+        if *self.nodes[node].spec != spec {
+            let before = std::mem::replace(&mut self.nodes[node].spec, Rc::new(spec));
+            self.nodes[node].recount_free();
+            self.touch(node, true);
+            observer.observe(self, Change::NodeChanged { node, before: &before });
+        }
+        self.forget_unknown_node(node);
+    }
+
+    /// Frees the id of a node that neither exists nor holds a task. No task may be lifted from it.
+    pub fn forget_unknown_node(&mut self, id: NodeId) {
+        if self.nodes.get(id).is_some_and(|node| !node.spec.exists && node.tasks.is_empty())
+            && let Some(node) = self.nodes.remove(id)
+        {
+            self.total -= &node.supply;
+            self.node_ids.remove(&node.name);
+            self.recency.touch(id);
+        }
+    }
+
+    pub fn ensure_queue(&mut self, name: &str, observer: &mut dyn Observer) -> QueueId {
+        self.queue_named(name).unwrap_or_else(|| {
+            let id = self.queues.insert_with(|_| Queue { name: name.into(), ..Queue::default() });
+            self.queue_ids.insert(name.into(), id);
+            observer.observe(self, Change::QueueChanged(id));
+            id
+        })
+    }
+
+    pub fn set_queue(&mut self, name: &str, object: Option<Arc<api::Queue>>, observer: &mut dyn Observer) {
+        let id = self.ensure_queue(name, observer);
+        let essence = |queue: &Arc<api::Queue>| {
+            let closed = !matches!(queue.status.state.as_str(), "" | "Open");
+            (queue.metadata.uid.clone(), queue.metadata.annotations.clone(), queue.spec.clone(), closed)
+        };
+        let queue = &mut self.queues[id];
+        let changed = queue.object.as_ref().map(essence) != object.as_ref().map(essence);
+        queue.object = object;
+        if changed {
+            queue.version += 1;
+            observer.observe(self, Change::QueueChanged(id));
+        }
+        self.forget_unknown_queue(id, observer);
+    }
+
+    fn forget_unknown_queue(&mut self, id: QueueId, observer: &mut dyn Observer) {
+        if self.queues[id].object.is_none() && self.queues[id].jobs.is_empty() {
+            observer.observe(self, Change::QueueRemoving(id));
+            if let Some(queue) = self.queues.remove(id) {
+                self.queue_ids.remove(&queue.name);
+            }
+        }
+    }
+
+    pub fn ensure_job(&mut self, key: &JobKey) -> JobId {
+        self.job_named(key).unwrap_or_else(|| {
+            let id = self.jobs.insert_with(|_| Job::new(key.clone()));
+            self.job_ids.insert(key.clone(), id);
+            id
+        })
+    }
+
+    pub fn set_job(&mut self, id: JobId, spec: JobSpec, observer: &mut dyn Observer) {
+        if self.jobs[id].spec == spec {
+            return;
+        }
+        let left = self.jobs[id].spec.queue;
+        self.rebook_job(id, |job| job.spec = spec);
+        observer.observe(self, Change::JobChanged(id));
+        if let Some(queue) = left {
+            self.forget_unknown_queue(queue, observer);
+        }
+    }
+
+    /// The job must have no tasks.
+    pub fn remove_job(&mut self, id: JobId, observer: &mut dyn Observer) {
+        self.set_job(id, JobSpec::default(), observer);
+        observer.observe(self, Change::JobRemoving(id));
+        if let Some(job) = self.jobs.remove(id) {
+            self.job_ids.remove(&job.key);
+        }
+    }
+
+    pub fn add_task(&mut self, task: Task, observer: &mut dyn Observer) -> TaskId {
+        let (namespace, name) = (task.namespace().clone(), task.name.clone());
+        let id = self.tasks.insert_with(|_| task);
+        self.task_ids.entry(namespace).or_default().insert(name, id);
+        self.enter(id, observer);
+        id
+    }
+
+    /// Changes anything about a task but its name.
+    pub fn rewrite_task(&mut self, id: TaskId, change: impl FnOnce(&mut Task), observer: &mut dyn Observer) {
+        self.exit(id, observer);
+        change(&mut self.tasks[id]);
+        self.enter(id, observer);
+    }
+
+    pub fn remove_task(&mut self, id: TaskId, observer: &mut dyn Observer) {
+        self.exit(id, observer);
+        let Some(task) = self.tasks.remove(id) else { return };
+        if let Some(names) = self.task_ids.get_mut(task.namespace()) {
+            names.remove(&task.name);
+            if names.is_empty() {
+                self.task_ids.remove(task.namespace());
+            }
+        }
+    }
+
+    /// Tells a new observer of everything that there is, as if it had just arrived.
+    pub fn replay(&mut self, observer: &mut dyn Observer) {
+        let placed: Vec<TaskId> = self.tasks.iter().filter(|(_, task)| task.node().is_some()).map(|(id, _)| id).collect();
+        placed.iter().for_each(|task| self.lift(*task, &mut Deaf));
+        for kind in Kind::ALL {
+            let mut objects: Vec<&Object> = self.objects.all(kind).collect();
+            objects.sort_by_key(|object| (&object.metadata().namespace, &object.metadata().name));
+            objects.into_iter().for_each(|new| observer.observe(self, Change::Object { old: None, new: Some(new) }));
+        }
+        let before = &NodeSpec::default();
+        let nodes = self.nodes.values().filter(|node| node.spec.exists);
+        let changes = (nodes.map(|node| Change::NodeChanged { node: node.id, before }))
+            .chain(self.queues.ids().map(Change::QueueChanged))
+            .chain(self.jobs.ids().map(Change::JobChanged))
+            .chain(self.tasks.iter().filter(|(_, task)| !task.is_finished()).map(|(id, _)| Change::TaskAdded(id)));
+        changes.for_each(|change| observer.observe(self, change));
+        placed.iter().for_each(|task| self.put_back(*task, observer));
+    }
+}
+
+struct Deaf;
+
+impl Observer for Deaf {
+    fn observe(&mut self, _: &Model, _: Change<'_>) {}
+}

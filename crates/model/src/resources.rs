@@ -1,0 +1,305 @@
+//! Exact amounts of named resources.
+
+use std::fmt;
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+
+use basalt_api::{Quantity, ResourceList, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Resource {
+    Cpu,
+    Memory,
+    Pods,
+    /// `nvidia.com/gpu`.
+    Gpu,
+    Other(Text),
+}
+
+static COMMON: [Resource; 4] = [Resource::Cpu, Resource::Memory, Resource::Pods, Resource::Gpu];
+
+impl Resource {
+    pub fn named(name: &str) -> Self {
+        COMMON.iter().find(|common| common.name() == name).cloned().unwrap_or_else(|| Self::Other(name.into()))
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+            Self::Pods => "pods",
+            Self::Gpu => "nvidia.com/gpu",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// Millicores for CPU and whole units otherwise, rounded up.
+    pub fn amount(&self, quantity: Quantity) -> i128 {
+        if *self == Self::Cpu { quantity.milli() } else { quantity.whole() }
+    }
+
+    /// The inverse of [`Self::amount`], for messages and status.
+    pub fn quantity(&self, amount: i128) -> Quantity {
+        if *self == Self::Cpu { Quantity::from_milli(amount) } else { Quantity::from_whole(amount) }
+    }
+
+    #[inline]
+    fn slot(&self) -> Option<usize> {
+        match self {
+            Self::Cpu => Some(0),
+            Self::Memory => Some(1),
+            Self::Pods => Some(2),
+            Self::Gpu => Some(3),
+            Self::Other(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// An amount of each resource. Absent and zero are the same.
+///
+/// A quantity is at most 2^63 units, so sums of 128-bit amounts cannot overflow. Products can.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    common: [i128; 4],
+    /// Sorted, with no zeros.
+    others: Vec<(Resource, i128)>,
+}
+
+impl Resources {
+    pub const ZERO: Self = Self { common: [0; 4], others: Vec::new() };
+
+    /// Negative quantities read as zero.
+    pub fn from_list(list: &ResourceList) -> Self {
+        let amounts = list.iter().map(|(name, quantity)| {
+            let resource = Resource::named(name);
+            let amount = resource.amount(*quantity).max(0);
+            (resource, amount)
+        });
+        amounts.collect()
+    }
+
+    pub fn to_list(&self) -> ResourceList {
+        self.iter().map(|(resource, amount)| (resource.name().into(), resource.quantity(amount))).collect()
+    }
+
+    #[inline]
+    pub fn get(&self, resource: &Resource) -> i128 {
+        match resource.slot() {
+            Some(slot) => self.common[slot],
+            None => self.position(resource).map_or(0, |index| self.others[index].1),
+        }
+    }
+
+    /// The amount as a float, for scores and shares.
+    #[inline]
+    pub fn approximate(&self, resource: &Resource) -> f64 {
+        let amount = self.get(resource);
+        // Converting 128 bits takes a library call, and 64 bits one instruction.
+        i64::try_from(amount).map_or_else(|_| huge_to_float(amount), |amount| amount as f64)
+    }
+
+    pub fn set(&mut self, resource: &Resource, amount: i128) {
+        if let Some(slot) = resource.slot() {
+            self.common[slot] = amount;
+            return;
+        }
+        match self.position(resource) {
+            Ok(index) if amount == 0 => drop(self.others.remove(index)),
+            Ok(index) => self.others[index].1 = amount,
+            Err(_) if amount == 0 => {}
+            Err(index) => self.others.insert(index, (resource.clone(), amount)),
+        }
+    }
+
+    /// The amounts that are not zero.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (&Resource, i128)> + Clone {
+        let common = COMMON.iter().zip(self.common).filter(|(_, amount)| *amount != 0);
+        common.chain(self.others.iter().map(|(resource, amount)| (resource, *amount)))
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.common == [0; 4] && self.others.is_empty()
+    }
+
+    /// Whether nothing is asked for but pod slots.
+    pub fn is_request_free(&self) -> bool {
+        self.iter().all(|(resource, _)| *resource == Resource::Pods)
+    }
+
+    /// Whether `room` has enough of everything that this asks for. What is not asked for may be overdrawn.
+    #[inline]
+    pub fn fits_in(&self, room: &Self) -> bool {
+        self.common.iter().zip(&room.common).all(|(need, have)| *need <= 0 || need <= have)
+            && self.others.iter().all(|(resource, need)| *need <= 0 || *need <= room.get(resource))
+    }
+
+    /// The resources that this asks for and `room` has too little of.
+    pub fn shortages<'a>(&'a self, room: &'a Self) -> impl Iterator<Item = &'a Resource> {
+        self.iter().filter(|(resource, need)| *need > 0 && *need > room.get(resource)).map(|(resource, _)| resource)
+    }
+
+    /// How many times this fits in `room`, at most `u32::MAX`.
+    pub fn times_in(&self, room: &Self) -> u32 {
+        let times = |(resource, need): (&Resource, i128)| (room.get(resource).max(0) as u128) / (need as u128);
+        let least = self.iter().filter(|(_, need)| *need > 0).map(times).min();
+        least.map_or(u32::MAX, |times| u32::try_from(times).unwrap_or(u32::MAX))
+    }
+
+    /// The largest ratio of an amount to the same resource in `whole`, pod slots aside. `x / 0` counts as 1.
+    pub fn dominant_share(&self, whole: &Self) -> f64 {
+        let held = self.iter().filter(|(resource, amount)| **resource != Resource::Pods && *amount > 0);
+        let ratio = |(resource, _)| match whole.approximate(resource) {
+            all if all > 0.0 => self.approximate(resource) / all,
+            _ => 1.0,
+        };
+        held.map(ratio).fold(0.0, f64::max)
+    }
+
+    /// Applies `combine` to each resource that either has.
+    #[inline]
+    pub fn zip_with(&self, other: &Self, combine: impl Fn(i128, i128) -> i128) -> Self {
+        let common = std::array::from_fn(|slot| combine(self.common[slot], other.common[slot]));
+        let mut result = Self { common, others: Vec::new() };
+        for (resource, _) in self.others.iter().chain(&other.others) {
+            result.set(resource, combine(self.get(resource), other.get(resource)));
+        }
+        result
+    }
+
+    pub fn map(&self, change: impl Fn(i128) -> i128) -> Self {
+        self.zip_with(&Self::ZERO, |amount, _| change(amount))
+    }
+
+    pub fn min(&self, other: &Self) -> Self {
+        self.zip_with(other, i128::min)
+    }
+
+    pub fn max(&self, other: &Self) -> Self {
+        self.zip_with(other, i128::max)
+    }
+
+    /// What this has more than `other`, and zero where it has less.
+    pub fn beyond(&self, other: &Self) -> Self {
+        self.zip_with(other, |mine, theirs| (mine - theirs).max(0))
+    }
+
+    /// Adds `other`, or with a `sign` of -1 takes it away.
+    #[inline]
+    pub fn shift(&mut self, other: &Self, sign: i8) {
+        let signed = |amount: i128| if sign < 0 { -amount } else { amount };
+        for (mine, theirs) in self.common.iter_mut().zip(other.common) {
+            *mine += signed(theirs);
+        }
+        for (resource, amount) in &other.others {
+            self.set(resource, self.get(resource) + signed(*amount));
+        }
+    }
+
+    fn position(&self, resource: &Resource) -> Result<usize, usize> {
+        self.others.binary_search_by(|(other, _)| other.cmp(resource))
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn huge_to_float(amount: i128) -> f64 {
+    amount as f64
+}
+
+impl FromIterator<(Resource, i128)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (Resource, i128)>>(amounts: I) -> Self {
+        let mut sum = Self::ZERO;
+        for (resource, amount) in amounts {
+            sum.set(&resource, sum.get(&resource) + amount);
+        }
+        sum
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Resources> for Resources {
+    fn sum<I: Iterator<Item = &'a Resources>>(parts: I) -> Self {
+        parts.fold(Self::ZERO, |sum, part| sum + part)
+    }
+}
+
+impl AddAssign<&Resources> for Resources {
+    fn add_assign(&mut self, other: &Resources) {
+        self.shift(other, 1);
+    }
+}
+
+impl SubAssign<&Resources> for Resources {
+    fn sub_assign(&mut self, other: &Resources) {
+        self.shift(other, -1);
+    }
+}
+
+impl Add<&Resources> for Resources {
+    type Output = Resources;
+
+    fn add(mut self, other: &Resources) -> Resources {
+        self += other;
+        self
+    }
+}
+
+impl Sub<&Resources> for Resources {
+    type Output = Resources;
+
+    fn sub(mut self, other: &Resources) -> Resources {
+        self -= other;
+        self
+    }
+}
+
+/// As in `cpu 4, memory 8Gi`.
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_zero() {
+            return f.write_str("none");
+        }
+        self.iter().enumerate().try_for_each(|(index, (resource, amount))| {
+            write!(f, "{}{resource} {}", if index == 0 { "" } else { ", " }, resource.quantity(amount))
+        })
+    }
+}
+
+impl fmt::Debug for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(amounts: &[(&str, i128)]) -> Resources {
+        amounts.iter().map(|(name, amount)| (Resource::named(name), *amount)).collect()
+    }
+
+    #[test]
+    fn an_overdrawn_resource_blocks_only_those_who_ask_for_it() {
+        let room = of(&[("cpu", 1000), ("nvidia.com/gpu", -1), ("example.com/fpga", -2)]);
+        assert!(of(&[("cpu", 1000)]).fits_in(&room));
+        assert!(!of(&[("example.com/fpga", 1)]).fits_in(&room));
+    }
+
+    #[test]
+    fn adding_and_taking_away_leaves_no_trace() {
+        let rare = of(&[("example.com/fpga", 2)]);
+        assert_eq!(of(&[("cpu", 1)]) + &rare - &rare, of(&[("cpu", 1)]));
+    }
+
+    #[test]
+    fn the_scarcest_resource_says_how_many_fit() {
+        assert_eq!(of(&[("cpu", 300), ("pods", 1)]).times_in(&of(&[("cpu", 1000), ("pods", 110)])), 3);
+        assert_eq!(of(&[("cpu", 300)]).times_in(&of(&[("cpu", -600)])), 0);
+    }
+}

@@ -1,0 +1,173 @@
+//! A pod.
+
+use std::fmt;
+use std::rc::Rc;
+
+use basalt_api::{Kind, Labels, ObjectRef, Text, Time, Volume, WaitReason};
+
+use crate::{JobId, NodeId, Resources, Shape, SubGroupKey, Template};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Pending,
+    /// Its bind was refused, and it sits out for a while.
+    BackingOff,
+    /// Planned on room that others are still leaving.
+    Nominated,
+    /// Planned on room that is free. It binds once its gang's volumes and devices are ready.
+    Planned,
+    /// The bind is on its way.
+    Binding,
+    Bound,
+    Succeeded,
+    Failed,
+}
+
+/// What is a pod's own, and no part of its template.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Claims {
+    /// Only those that scheduling reads: claims, ephemeral volumes and inline disks.
+    pub volumes: Vec<Volume>,
+    pub devices: Vec<DeviceClaim>,
+}
+
+/// An entry of `spec.resourceClaims`. Entries that need no claim are left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceClaim {
+    pub entry: Text,
+    /// `None` until the claim has been generated from its template.
+    pub claim: Option<Text>,
+    pub generated: bool,
+}
+
+/// A pod that is ours, or another scheduler's pod that holds room.
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub name: Text,
+    pub uid: Text,
+    pub created: Time,
+    pub template: Rc<Template>,
+    pub claims: Option<Box<Claims>>,
+    /// What queues and jobs are charged, if it differs from the shape's request.
+    pub surcharged: Option<Box<Resources>>,
+    /// `None` for another scheduler's pod.
+    pub job: Option<JobId>,
+    pub sub_group: Option<Rc<SubGroupKey>>,
+    pub state: State,
+    /// Where it is planned or bound.
+    pub assigned: Option<NodeId>,
+    /// Taken off its node for a moment, to see what would fit without it.
+    pub lifted: bool,
+    /// It is terminating or being evicted, and should be gone by then. This changes only while the task is unplaced.
+    pub leaving: Option<Time>,
+    /// No node could take it even if it were empty, so it adds to nobody's demand.
+    pub hopeless: bool,
+    pub running: bool,
+    pub ready: bool,
+    /// When it was bound.
+    pub scheduled: Option<Time>,
+    /// When the kubelet took it on.
+    pub started: Option<Time>,
+    /// The reason and the fingerprint of the message that its condition shows.
+    pub shown: Option<(WaitReason, u64)>,
+    /// Its positions in its node's and its job's lists.
+    pub(crate) node_slot: u32,
+    pub(crate) job_slot: u32,
+}
+
+impl Task {
+    /// A pending task of no job.
+    pub fn new(name: Text, uid: Text, created: Time, template: Rc<Template>) -> Self {
+        Self {
+            name,
+            uid,
+            created,
+            template,
+            claims: None,
+            surcharged: None,
+            job: None,
+            sub_group: None,
+            state: State::Pending,
+            assigned: None,
+            lifted: false,
+            leaving: None,
+            hopeless: false,
+            running: false,
+            ready: false,
+            scheduled: None,
+            started: None,
+            shown: None,
+            node_slot: 0,
+            job_slot: 0,
+        }
+    }
+
+    pub fn namespace(&self) -> &Text {
+        &self.template.namespace
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.template.labels
+    }
+
+    pub fn shape(&self) -> &Rc<Shape> {
+        &self.template.shape
+    }
+
+    /// What it takes from a node.
+    pub fn request(&self) -> &Resources {
+        &self.template.shape.request
+    }
+
+    /// What it takes from its queue: the request, and its devices.
+    pub fn charge(&self) -> &Resources {
+        self.surcharged.as_deref().unwrap_or(self.request())
+    }
+
+    pub fn volumes(&self) -> &[Volume] {
+        self.claims.as_ref().map_or(&[], |claims| &claims.volumes)
+    }
+
+    pub fn devices(&self) -> &[DeviceClaim] {
+        self.claims.as_ref().map_or(&[], |claims| &claims.devices)
+    }
+
+    /// The node on which it holds room now.
+    pub fn node(&self) -> Option<NodeId> {
+        self.assigned.filter(|_| !self.lifted)
+    }
+
+    /// Whether it has a node that only eviction can take from it.
+    pub fn is_bound(&self) -> bool {
+        matches!(self.state, State::Binding | State::Bound)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state, State::Succeeded | State::Failed)
+    }
+
+    /// Whether an action may try to place it.
+    pub fn is_waiting(&self) -> bool {
+        self.state == State::Pending && !self.template.gated
+    }
+
+    /// Whether it counts as demand for room that it does not hold yet.
+    pub fn is_demand(&self) -> bool {
+        self.is_waiting() && !self.hopeless
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef { kind: Kind::Pod, namespace: self.namespace().clone(), name: self.name.clone(), uid: self.uid.clone() }
+    }
+
+    /// The number that ends a name such as `train-worker-12`.
+    pub(crate) fn ordinal(&self) -> u32 {
+        self.name.rsplit_once('-').and_then(|(_, suffix)| suffix.parse().ok()).unwrap_or(u32::MAX)
+    }
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace(), self.name)
+    }
+}

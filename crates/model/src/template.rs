@@ -1,0 +1,91 @@
+//! What pods have in common. Equal values are interned, so the members of a gang share them.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use std::time::Duration;
+
+use basalt_api::{
+    Labels, NodeAffinity, OwnerReference, PodAffinity, Text, Toleration, TopologySpreadConstraint,
+};
+
+use crate::Resources;
+
+/// All that a pod asks of a node by itself. Verdicts and scores are cached by shape.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// Never reused, and no part of equality.
+    pub id: u64,
+    /// With one pod slot.
+    pub request: Resources,
+    /// See [`crate::scoring_request`].
+    pub scoring_request: [i64; 2],
+    pub node_selector: Labels,
+    pub node_affinity: NodeAffinity,
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Shape {
+    fn content(&self) -> impl Eq + Hash {
+        (&self.request, self.scoring_request, &self.node_selector, &self.node_affinity, &self.tolerations)
+    }
+}
+
+impl PartialEq for Shape {
+    fn eq(&self, other: &Self) -> bool {
+        self.content() == other.content()
+    }
+}
+
+impl Eq for Shape {}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.content().hash(state);
+    }
+}
+
+/// A pod's rules about other pods.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PeerRules {
+    pub affinity: PodAffinity,
+    pub anti_affinity: PodAffinity,
+    pub spread: Vec<TopologySpreadConstraint>,
+}
+
+/// With the defaults filled in: `0.0.0.0` and `TCP`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    pub ip: Text,
+    pub protocol: Text,
+    pub port: i32,
+}
+
+/// Everything about a pod but its name, its own claims and its state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Template {
+    pub shape: Rc<Shape>,
+    pub namespace: Text,
+    pub labels: Labels,
+    /// Only those of Volcano, Koordinator and basalt.
+    pub annotations: Labels,
+    pub owner: Option<OwnerReference>,
+    /// `None` if the pod has no such rule.
+    pub peers: Option<Rc<PeerRules>>,
+    pub host_ports: Vec<HostPort>,
+    /// One [`crate::image_key`] per container, init containers included.
+    pub images: Vec<u64>,
+    /// `volcano.sh/task-spec`.
+    pub role: Text,
+    /// The pod's, or `volcano.sh/task-priority`.
+    pub priority: i32,
+    pub priority_class: Text,
+    /// False under `preemptionPolicy: Never`.
+    pub may_preempt: bool,
+    /// `volcano.sh/preemptable`.
+    pub preemptable: bool,
+    pub gated: bool,
+    pub active_deadline: Option<Duration>,
+    /// `basalt.sh/expected-runtime`.
+    pub expected_runtime: Option<Duration>,
+    pub grace_period: Duration,
+}
