@@ -1,1 +1,5 @@
 //! Dynamic Resource Allocation.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

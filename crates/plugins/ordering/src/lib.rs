@@ -1,1 +1,5 @@
 //! Plugins that order jobs.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

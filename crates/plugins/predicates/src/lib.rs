@@ -1,1 +1,5 @@
 //! Filters that equal kube-scheduler's.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

@@ -1,1 +1,5 @@
 //! Plugins that protect pods from eviction.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

@@ -1,1 +1,5 @@
 //! Plugins that score nodes.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

@@ -1,0 +1,1 @@
+//! Builds HyperNodes from nodes.
