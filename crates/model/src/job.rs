@@ -194,7 +194,11 @@ impl Job {
         let spec = &self.spec;
         self.counts.standing() >= spec.min_member
             && spec.min_roles.iter().all(|(role, least)| self.standing_in_role(role) >= *least)
-            && spec.sub_groups.iter().enumerate().all(|(index, rule)| self.whole_sub_groups(index) >= rule.min_sub_groups)
+            && spec
+                .sub_groups
+                .iter()
+                .enumerate()
+                .all(|(index, rule)| self.whole_sub_groups(index) >= rule.min_sub_groups)
     }
 
     /// Whether it has bound members and yet is below a minimum.
@@ -236,7 +240,9 @@ impl Job {
             (Some(minimum), _) => self.allocated.beyond(minimum),
             (None, Origin::Implicit) => match (self.counts.placed(), self.spec.min_member) {
                 (placed, least) if placed <= least => Resources::ZERO,
-                (placed, least) => self.allocated.map(|amount| amount - amount / i128::from(placed) * i128::from(least)),
+                (placed, least) => {
+                    self.allocated.map(|amount| amount - amount / i128::from(placed) * i128::from(least))
+                }
             },
             (None, _) => self.allocated.clone(),
         }
@@ -244,7 +250,8 @@ impl Job {
 
     pub(crate) fn sub_group_of(&self, labels: &Labels) -> Option<SubGroupKey> {
         self.spec.sub_groups.iter().enumerate().find_map(|(policy, rule)| {
-            let selected = !rule.keys.is_empty() && rule.selector.as_ref().is_none_or(|selector| selector.matches(labels));
+            let selected =
+                !rule.keys.is_empty() && rule.selector.as_ref().is_none_or(|selector| selector.matches(labels));
             let values = rule.keys.iter().map(|key| labels.get(key).map(|value| (value.len(), value.into())));
             Some(SubGroupKey { policy, values: values.collect::<Option<_>>().filter(|_| selected)? })
         })

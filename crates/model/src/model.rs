@@ -236,7 +236,8 @@ impl Model {
 
     /// Tells a new observer of everything that there is, as if it had just arrived.
     pub fn replay(&mut self, observer: &mut dyn Observer) {
-        let placed: Vec<TaskId> = self.tasks.iter().filter(|(_, task)| task.node().is_some()).map(|(id, _)| id).collect();
+        let placed: Vec<TaskId> =
+            self.tasks.iter().filter(|(_, task)| task.node().is_some()).map(|(id, _)| id).collect();
         placed.iter().for_each(|task| self.lift(*task, &mut Deaf));
         for kind in Kind::ALL {
             let mut objects: Vec<&Object> = self.objects.all(kind).collect();

@@ -39,7 +39,8 @@ pub fn scoring_request(pod: &Pod) -> [i64; 2] {
 }
 
 fn is_set_for_pod(pod: &Pod, name: &str) -> bool {
-    pod.spec.resources.requests.contains_key(name) && (matches!(name, "cpu" | "memory") || name.starts_with("hugepages-"))
+    pod.spec.resources.requests.contains_key(name)
+        && (matches!(name, "cpu" | "memory") || name.starts_with("hugepages-"))
 }
 
 fn resized(wanted: &ResourceList, actuated: &ResourceList, allocated: &ResourceList, infeasible: bool) -> ResourceList {
@@ -101,7 +102,10 @@ mod tests {
 
     #[test]
     fn a_pod_level_request_replaces_the_containers() {
-        assert_eq!(cpu(json!({"spec": {"containers": [container("a", "1")], "resources": {"requests": {"cpu": 3}}}})), 3000);
+        assert_eq!(
+            cpu(json!({"spec": {"containers": [container("a", "1")], "resources": {"requests": {"cpu": 3}}}})),
+            3000
+        );
     }
 
     #[test]

@@ -157,7 +157,12 @@ impl Task {
     }
 
     pub fn reference(&self) -> ObjectRef {
-        ObjectRef { kind: Kind::Pod, namespace: self.namespace().clone(), name: self.name.clone(), uid: self.uid.clone() }
+        ObjectRef {
+            kind: Kind::Pod,
+            namespace: self.namespace().clone(),
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+        }
     }
 
     /// The number that ends a name such as `train-worker-12`.

@@ -4,9 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_api::{
-    Labels, NodeAffinity, OwnerReference, PodAffinity, Text, Toleration, TopologySpreadConstraint,
-};
+use basalt_api::{Labels, NodeAffinity, OwnerReference, PodAffinity, Text, Toleration, TopologySpreadConstraint};
 
 use crate::Resources;
 

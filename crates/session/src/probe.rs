@@ -54,7 +54,10 @@ pub enum Scoring {
     Steady,
     /// A raw score, and the function from `(raw, lowest, highest)` over the nodes that fit to 0..=100. A raw score
     /// that is NaN gets 0. It costs a scan of all nodes per pod.
-    Relative { weight: f64, normalise: fn(f64, f64, f64) -> f64 },
+    Relative {
+        weight: f64,
+        normalise: fn(f64, f64, f64) -> f64,
+    },
 }
 
 /// The probes of all plugins for one task.

@@ -12,7 +12,10 @@ pub enum Verdict {
     Fits,
     /// The obstacle is other pods, or their absence. Evicting some of `holders` could help, and they may stand on
     /// other nodes. They need be listed only under [`Horizon::Soon`].
-    Full { reason: Reason, holders: Vec<TaskId> },
+    Full {
+        reason: Reason,
+        holders: Vec<TaskId>,
+    },
     /// No placement and no eviction helps: a wrong zone, a missing claim.
     Never(Reason),
 }
@@ -52,7 +55,7 @@ pub struct Reason {
     pub hard: bool,
     /// For an answer about a job or a whole pod: the only things that wake it. Probes name theirs in
     /// [`crate::Probe::cures`].
-    pub cures: SmallVec<[Topic; 2]>,
+    pub cures: SmallVec<[Topic; 1]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
