@@ -1,0 +1,23 @@
+//! `conformance`: the cluster's own pods are never evicted.
+
+use basalt_api::PolicyError;
+use basalt_model::{Model, Task, TaskId};
+use basalt_session::{Claim, Plugin, Setup, Vote};
+
+struct Conformance;
+
+pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    Ok(Box::new(Conformance))
+}
+
+fn is_critical(task: &Task) -> bool {
+    task.namespace() == "kube-system"
+        || matches!(task.template.priority_class.as_str(), "system-cluster-critical" | "system-node-critical")
+}
+
+impl Plugin for Conformance {
+    fn vote(&self, model: &Model, _: &Claim<'_>, victims: &[TaskId]) -> Vote {
+        let protected = victims.iter().any(|victim| is_critical(&model.tasks[*victim]));
+        if protected { Vote::Veto("are critical to the cluster") } else { Vote::Abstain }
+    }
+}

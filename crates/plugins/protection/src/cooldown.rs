@@ -1,0 +1,40 @@
+//! `cdp`: a running pod is not evicted until its cooldown is over.
+
+use std::cell::Cell;
+
+use basalt_api::{PolicyError, Time, parse_duration};
+use basalt_model::{Model, Task, TaskId};
+use basalt_session::{Claim, Outbox, Plugin, Setup, Vote};
+
+const COOLDOWN: &str = "volcano.sh/cooldown-time";
+
+#[derive(Default)]
+struct Cooldown {
+    /// When the first of this cycle's vetoes runs out.
+    first_end: Cell<Option<Time>>,
+}
+
+pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    Ok(Box::<Cooldown>::default())
+}
+
+fn end_of_cooldown(task: &Task) -> Option<Time> {
+    let text = task.labels().get(COOLDOWN).or_else(|| task.template.annotations.get(COOLDOWN))?;
+    let start = task.scheduled.or(task.started).filter(|_| task.running)?;
+    Some(start + parse_duration(text).ok()?)
+}
+
+impl Plugin for Cooldown {
+    fn close(&mut self, _: &Model, out: &mut Outbox) {
+        if let Some(end) = self.first_end.take() {
+            out.wake_at(end);
+        }
+    }
+
+    fn vote(&self, model: &Model, _: &Claim<'_>, victims: &[TaskId]) -> Vote {
+        let last_end = victims.iter().filter_map(|victim| end_of_cooldown(&model.tasks[*victim])).max();
+        let Some(end) = last_end.filter(|end| *end > model.now) else { return Vote::Abstain };
+        self.first_end.set(Some(self.first_end.get().map_or(end, |first| first.min(end))));
+        Vote::Veto("are in their cooldown time")
+    }
+}
