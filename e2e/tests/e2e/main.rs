@@ -1,0 +1,10 @@
+//! The real `basalt` binary on a real control plane.
+
+mod chaos;
+mod chart;
+mod differential;
+mod lab;
+mod lifecycle;
+mod monitoring;
+mod scheduling;
+mod tour;
