@@ -10,6 +10,8 @@ mod feed;
 mod fence;
 mod lease;
 mod limiter;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::time::Duration;

@@ -42,6 +42,11 @@ impl Limiter {
         *full_at = now.max(*full_at) + self.interval;
     }
 
+    pub(crate) fn try_take(&self) -> bool {
+        let now = Instant::now();
+        (self.ready_at(now) == now).then(|| self.take(now)).is_some()
+    }
+
     pub(crate) async fn acquire(&self) {
         let now = Instant::now();
         let ready = self.ready_at(now);

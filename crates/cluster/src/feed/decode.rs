@@ -2,6 +2,9 @@
 
 use basalt_api::{Event, Kind, Object, ObjectRef, Text};
 use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::api::Failure;
 
 /// Enough to name an object, whatever else is wrong with it.
 #[derive(Default, Deserialize)]
@@ -67,6 +70,38 @@ pub(super) fn sight(kind: Kind, json: &str) -> serde_json::Result<Sighting> {
             let event = Event::Undecodable { object: object.clone(), node, error: error.to_string() };
             Ok(Sighting { object, version: metadata.resource_version, event })
         }
+    }
+}
+
+/// One line of a watch.
+pub(super) enum Change {
+    Applied(Sighting),
+    Deleted(Identity),
+    Bookmark(Text),
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Change {
+    /// Whatever goes wrong inside a watch may have lost an event, so it counts as an expiry.
+    pub(super) fn read(kind: Kind, line: &[u8]) -> Result<Self, Failure> {
+        let expired =
+            |error: serde_json::Error| Failure::Answered { status: 410, message: error.to_string(), retry_after: None };
+        let line = String::from_utf8_lossy(line);
+        let Line { r#type, object } = serde_json::from_str(&line).map_err(expired)?;
+        let identity = || serde_json::from_str(object.get()).map(|Header { metadata }| metadata);
+        let change = match r#type {
+            "ADDED" | "MODIFIED" => sight(kind, object.get()).map(Self::Applied),
+            "DELETED" => identity().map(Self::Deleted),
+            "BOOKMARK" => identity().map(|metadata| Self::Bookmark(metadata.resource_version)),
+            _ => Err(serde::de::Error::custom(object)),
+        };
+        change.map_err(expired)
     }
 }
 

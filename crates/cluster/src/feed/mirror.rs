@@ -2,19 +2,18 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_api::{Event, Kind, ObjectRef, Text};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::decode::{Header, Sighting, sight};
+use super::decode::{Change, Sighting};
 use super::list::{is_unserved, list, means_unserved};
 use super::split::Lines;
-use super::{Sink, resource_name};
+use super::{Shared, resource_name};
 use crate::Api;
 use crate::api::{Call, Failure, collection_path, segment};
 use crate::backoff::Backoff;
@@ -25,7 +24,8 @@ const WATCH_GRACE: Duration = Duration::from_secs(5);
 /// A watch that ends sooner counts as a failure.
 const STEADY: Duration = Duration::from_secs(2);
 const LIST_PATIENCE: Duration = Duration::from_secs(15);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const LONGEST_WAIT_FOR_OTHERS: Duration = Duration::from_secs(5);
 const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 
@@ -36,24 +36,21 @@ pub(super) struct Mirror {
     api: Api,
     kind: Kind,
     vital: bool,
-    sink: Sink,
+    shared: Arc<Shared>,
     current: watch::Sender<bool>,
     /// Whether the kind has ever been reported as current, so that the engine may be deciding.
     live: bool,
+    /// Held from a watch's failure until events flow again.
+    interruption: Option<watch::Receiver<()>>,
+    unreachable: bool,
     known: Known,
     backoff: Backoff,
 }
 
-#[derive(Deserialize)]
-struct Change<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
 impl Mirror {
-    pub(super) fn new(api: Api, kind: Kind, vital: bool, sink: Sink, current: watch::Sender<bool>) -> Self {
-        Self { api, kind, vital, sink, current, live: false, known: Known::default(), backoff: Backoff::default() }
+    pub(super) fn new(api: Api, kind: Kind, vital: bool, shared: Arc<Shared>, current: watch::Sender<bool>) -> Self {
+        let (known, backoff) = Default::default();
+        Self { api, kind, vital, shared, current, live: false, interruption: None, unreachable: false, known, backoff }
     }
 
     pub(super) async fn run(mut self) {
@@ -68,6 +65,7 @@ impl Mirror {
                     continue;
                 }
                 self.live = true;
+                self.interruption = None;
                 self.current.send_replace(true);
             }
             tokio::select! {
@@ -102,7 +100,7 @@ impl Mirror {
         match (forbidden, self.vital) {
             (true, true) => tracing::error!(resource, error, "forbidden to list; scheduling is unsafe without it"),
             (true, false) => tracing::error!(resource, error, "forbidden to list; scheduling goes on without it"),
-            (false, _) => tracing::warn!(resource, error, "cannot list"),
+            (false, _) => self.complain("cannot list", failure),
         }
         forbidden && !self.vital
     }
@@ -141,12 +139,15 @@ impl Mirror {
                 seen.insert(key, digest);
             }
             if !self.live {
-                emit(&self.sink, std::mem::take(&mut changes));
+                self.emit(std::mem::take(&mut changes));
             }
         })
         .await;
         match listed {
-            Ok(_) => self.replace_known(seen, changes),
+            Ok(_) => {
+                self.resume().await;
+                self.replace_known(seen, changes);
+            }
             Err(_) if !self.live => self.known.extend(seen),
             Err(_) => {}
         }
@@ -157,7 +158,7 @@ impl Mirror {
         let before = std::mem::replace(&mut self.known, seen);
         let vanished = before.into_keys().filter(|key| !self.known.contains_key(key));
         let deletions = vanished.map(|(namespace, name)| Event::Deleted(ObjectRef::named(self.kind, namespace, name)));
-        emit(&self.sink, deletions.chain(changes).collect());
+        self.emit(deletions.chain(changes).collect());
     }
 
     /// Watches for as long as `version` can be resumed from.
@@ -170,11 +171,9 @@ impl Mirror {
                 self.backoff = Backoff::default();
             }
             if let Some(failure) = &failure {
-                let (resource, error) = (resource_name(self.kind), failure.to_string());
-                match failure.status() {
-                    Some(404 | 410) => tracing::debug!(resource, error, "the watch has expired"),
-                    _ => tracing::warn!(resource, error, "the watch failed"),
-                }
+                self.interruption = Some(self.shared.interrupted.subscribe());
+                self.unreachable = matches!(failure, Failure::Unsent(_));
+                self.complain("the watch failed", failure);
             }
             if failure.is_some() || !steady {
                 self.pause(failure.as_ref()).await;
@@ -196,67 +195,74 @@ impl Mirror {
         let api = self.api.clone();
         let call = Call::get(path).named("watch").within(Duration::from_secs(seconds) + WATCH_GRACE);
         let mut stream = api.stream(call).await?;
+        if std::mem::take(&mut self.unreachable) {
+            self.backoff = Backoff::default();
+        }
+        self.resume().await;
         let mut lines = Lines::default();
         while let Some(chunk) = stream.next().await? {
             let (mut events, mut outcome) = (Vec::new(), Ok(()));
             lines.push(&chunk, |line| {
                 if outcome.is_ok() && !line.trim_ascii().is_empty() {
-                    outcome = self.absorb(line, version).map(|event| events.extend(event));
+                    outcome = Change::read(self.kind, line).map(|change| events.extend(self.absorb(change, version)));
                 }
             });
-            emit(&self.sink, events);
+            self.emit(events);
             outcome.inspect_err(|failure| api.observer().request_failed("watch", failure.status()))?;
         }
         Ok(())
     }
 
-    fn absorb(&mut self, line: &[u8], version: &mut Text) -> Result<Option<Event>, Failure> {
-        let line = String::from_utf8_lossy(line);
-        let change: Change = serde_json::from_str(&line).map_err(broken_watch)?;
-        let json = change.object.get();
-        match change.r#type {
-            "ADDED" | "MODIFIED" => {
-                let sighting = sight(self.kind, json).map_err(broken_watch)?;
+    fn absorb(&mut self, change: Change, version: &mut Text) -> Option<Event> {
+        match change {
+            Change::Applied(sighting) => {
                 self.known.extend([entry(&sighting)]);
                 *version = sighting.version;
-                Ok(Some(sighting.event))
+                Some(sighting.event)
             }
-            "DELETED" => {
-                let Header { metadata } = serde_json::from_str(json).map_err(broken_watch)?;
+            Change::Deleted(metadata) => {
                 let object = metadata.reference(self.kind);
                 self.known.remove(&(metadata.namespace, metadata.name));
                 *version = metadata.resource_version;
-                Ok(Some(Event::Deleted(object)))
+                Some(Event::Deleted(object))
             }
-            "BOOKMARK" => {
-                *version = serde_json::from_str::<Header>(json).map_err(broken_watch)?.metadata.resource_version;
-                Ok(None)
-            }
-            _ => {
-                let status: serde_json::Value = serde_json::from_str(json).map_err(broken_watch)?;
-                Err(broken_watch(status["message"].as_str().unwrap_or(change.r#type)))
+            Change::Bookmark(bookmark) => {
+                *version = bookmark;
+                None
             }
         }
     }
-}
 
-/// Whatever goes wrong inside a watch may have lost an event, so it counts as an expiry.
-fn broken_watch(cause: impl ToString) -> Failure {
-    Failure::Answered { status: 410, message: cause.to_string(), retry_after: None }
+    /// Ends an interruption. Pods resume last, so that a new one is not placed by an old picture of the rest.
+    async fn resume(&mut self) {
+        if self.interruption.take().is_some() && self.kind == Kind::Pod {
+            let _ = timeout(LONGEST_WAIT_FOR_OTHERS, self.shared.interrupted.closed()).await;
+        }
+    }
+
+    /// An outage hits every kind at once, and a few lines about it are enough.
+    fn complain(&self, what: &str, failure: &Failure) {
+        let (resource, error) = (resource_name(self.kind), failure.to_string());
+        if matches!(failure.status(), Some(404 | 410)) || failure.is_outage() && !self.shared.complaints.try_take() {
+            tracing::debug!(resource, error, "{what}");
+        } else {
+            tracing::warn!(resource, error, "{what}");
+        }
+    }
+
+    fn emit(&self, events: Vec<Event>) {
+        for event in &events {
+            if let Event::Undecodable { object, error, .. } = event {
+                tracing::warn!(kind = %object.kind, name = object.to_string(), error, "cannot decode an object");
+            }
+        }
+        if !events.is_empty() {
+            (self.shared.sink)(events);
+        }
+    }
 }
 
 fn entry(sighting: &Sighting) -> ((Text, Text), u64) {
     let ObjectRef { namespace, name, uid, .. } = &sighting.object;
     ((namespace.clone(), name.clone()), FxBuildHasher.hash_one((uid, &sighting.version)))
-}
-
-fn emit(sink: &Sink, events: Vec<Event>) {
-    for event in &events {
-        if let Event::Undecodable { object, error, .. } = event {
-            tracing::warn!(kind = %object.kind, name = object.to_string(), error, "cannot decode an object");
-        }
-    }
-    if !events.is_empty() {
-        sink(events);
-    }
 }

@@ -14,9 +14,16 @@ use mirror::Mirror;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::Api;
+use crate::limiter::Limiter;
+use crate::{Api, Rate};
 
-type Sink = Arc<dyn Fn(Vec<Event>) + Send + Sync>;
+/// What the mirrors of all kinds have in common.
+struct Shared {
+    sink: Box<dyn Fn(Vec<Event>) + Send + Sync>,
+    /// Has a receiver for each kind whose watch is broken.
+    interrupted: watch::Sender<()>,
+    complaints: Limiter,
+}
 
 /// The kinds in which a scheduler hands out room.
 const ALLOTTED: [Kind; 4] = [Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::ResourceClaim];
@@ -59,12 +66,13 @@ impl Feed {
     /// A kind that is not served counts as empty. So does a forbidden one, unless scheduling is unsafe without it
     /// or it is among `needed`.
     pub fn start(api: &Api, needed: &[Kind], sink: impl Fn(Vec<Event>) + Send + Sync + 'static) -> Self {
-        let sink: Sink = Arc::new(sink);
+        let complaints = Limiter::new(Rate { per_second: 0.2, burst: 2 });
+        let shared = Arc::new(Shared { sink: Box::new(sink), interrupted: watch::Sender::new(()), complaints });
         let mut tasks = JoinSet::new();
         let start = |kind| {
             let current = watch::Sender::new(false);
             let vital = is_vital(kind) || needed.contains(&kind);
-            tasks.spawn(Mirror::new(api.clone(), kind, vital, sink.clone(), current.clone()).run());
+            tasks.spawn(Mirror::new(api.clone(), kind, vital, shared.clone(), current.clone()).run());
             (kind, current)
         };
         Self { current: watched().map(start).collect(), _tasks: tasks }
