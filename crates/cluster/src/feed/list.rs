@@ -12,18 +12,26 @@ use super::{is_vital, resource_name, watched};
 use crate::Api;
 use crate::api::{Call, Failure, collection_path, group_path};
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Freshness {
+    /// Whatever the server's watch cache has, which costs it least.
+    Cached,
+    /// Everything that was written before the request.
+    Latest,
+}
+
 /// Hands over the objects as they arrive, and returns the version to watch from.
-///
-/// The list is consistent, since a stale one would hide binds. It is not paged, which lets the server answer from
-/// its watch cache.
+/// The list is not paged, since older servers answer further pages from etcd.
 pub(super) async fn list(
     api: &Api,
     kind: Kind,
+    freshness: Freshness,
     patience: Duration,
     mut found: impl FnMut(Vec<Sighting>),
 ) -> Result<Text, Failure> {
     api.limiter().acquire().await;
-    let mut stream = api.stream(Call::get(collection_path(kind, "")).named("list").within(patience)).await?;
+    let query = if freshness == Freshness::Cached { "?resourceVersion=0" } else { "" };
+    let mut stream = api.stream(Call::get(collection_path(kind, "") + query).named("list").within(patience)).await?;
     let mut items = Items::default();
     while let Some(chunk) = stream.next().await? {
         let mut batch = Vec::new();
@@ -75,7 +83,9 @@ async fn list_once(api: &Api, kind: Kind) -> Result<Vec<Event>, ListError> {
     loop {
         let mut events = Vec::new();
         let keep = |batch: Vec<Sighting>| events.extend(batch.into_iter().map(|sighting| sighting.event));
-        let Err(failure) = list(api, kind, Duration::from_secs(60), keep).await else { return Ok(events) };
+        let Err(failure) = list(api, kind, Freshness::Latest, Duration::from_secs(60), keep).await else {
+            return Ok(events);
+        };
         if means_unserved(api, kind, &failure).await {
             return Ok(Vec::new());
         }

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::decode::{Change, Sighting};
-use super::list::{is_unserved, list, means_unserved};
+use super::list::{Freshness, is_unserved, list, means_unserved};
 use super::split::Lines;
 use super::{Shared, resource_name};
 use crate::Api;
@@ -130,7 +130,9 @@ impl Mirror {
     async fn relist(&mut self) -> Result<Text, Failure> {
         let (mut seen, mut changes) = (Known::default(), Vec::new());
         let patience = LIST_PATIENCE * (1 + self.backoff.failures().min(3));
-        let listed = list(&self.api, self.kind, patience, |batch| {
+        // A later list must not turn the clock back, as one from a lagging server's cache could.
+        let freshness = if self.live { Freshness::Latest } else { Freshness::Cached };
+        let listed = list(&self.api, self.kind, freshness, patience, |batch| {
             for sighting in batch {
                 let (key, digest) = entry(&sighting);
                 if self.known.get(&key) != Some(&digest) {

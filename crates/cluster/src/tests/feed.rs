@@ -28,7 +28,7 @@ fn changes(changes: &[(&str, Value)]) -> Reply {
 /// A cluster that is empty and quiet wherever `script` has no reply.
 fn cluster(mut script: impl FnMut(&Request) -> Option<Reply> + Send + 'static) -> Server {
     Server::new(move |request| {
-        script(request).unwrap_or_else(|| if request.has("?") { changes(&[]) } else { list(&[]) })
+        script(request).unwrap_or_else(|| if request.has("?watch") { changes(&[]) } else { list(&[]) })
     })
 }
 
@@ -132,7 +132,7 @@ async fn a_kind_that_is_forbidden_and_absent_is_absent() {
 
 #[tokio::test(start_paused = true)]
 async fn watches_that_end_at_once_make_no_busy_loop() {
-    let server = cluster(|request| request.has("/pods?").then_some(Reply::Json(json!(""))));
+    let server = cluster(|request| request.has("/pods?watch").then_some(Reply::Json(json!(""))));
     let _feed = follow(&server, &[]);
     pass(100.0).await;
     assert!(server.requests(PODS).len() < 70);
@@ -140,17 +140,19 @@ async fn watches_that_end_at_once_make_no_busy_loop() {
 
 #[tokio::test(start_paused = true)]
 async fn catching_up_finds_what_a_dead_watch_has_missed() {
-    let (feed, batches) = follow(&with_pods([list(&[object("a", 1)]), changes(&[]), list(&[object("a", 11)])]), &[]);
+    let server = with_pods([list(&[object("a", 1)]), changes(&[]), list(&[object("a", 11)])]);
+    let (feed, batches) = follow(&server, &[]);
     pass(1.0).await;
     feed.catch_up().await;
     assert_eq!(batches(), ["+a", "+a"]);
+    assert_eq!(server.requests(PODS)[2].line, PODS, "a cached list would prove nothing");
 }
 
 #[tokio::test(start_paused = true)]
 async fn after_an_outage_pods_resume_last() {
     let server = cluster(|request| {
         let (name, back_at) = [("/pods", 1), ("/nodes", 3)].into_iter().find(|(path, _)| request.has(path))?;
-        request.has("?").then(|| match request.at.as_secs() >= back_at {
+        request.has("?watch").then(|| match request.at.as_secs() >= back_at {
             true => changes(&[("ADDED", object(&name[1..], 11))]),
             false => Reply::Reset,
         })
