@@ -1,0 +1,111 @@
+//! Admits jobs until their minimums pass the cluster's size by some factor.
+
+use basalt_api::PolicyError;
+use basalt_model::{Change, JobId, Model, NodeId, Resource, Resources, TaskId};
+use basalt_session::{Admission, Applicant, Limit, Outbox, Plugin, Reason, Setup};
+
+use crate::amounts::counted;
+use crate::applicant;
+use crate::watch::Watches;
+
+pub(crate) const NAME: &str = "overcommit";
+const DEFAULT_FACTOR: f64 = 1.2;
+const MILLION: i128 = 1_000_000;
+
+pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    let factor = setup.arguments.float("overcommit-factor", DEFAULT_FACTOR)?;
+    let factor = if factor < 1.0 { DEFAULT_FACTOR } else { factor };
+    let millionths = (factor * MILLION as f64).round() as i128;
+    Ok(Box::new(Overcommit { millionths, used: Resources::ZERO, watches: Watches::new(NAME) }))
+}
+
+struct Overcommit {
+    millionths: i128,
+    /// By the tasks that stay on the nodes behind the total, other schedulers' included.
+    used: Resources,
+    watches: Watches<Gauge>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Gauge {
+    Room(Resource),
+    /// It reads zero when nothing is promised, and less otherwise.
+    Promises(Resource),
+}
+
+fn promised(model: &Model, resource: &Resource) -> i128 {
+    model.queues.values().map(|queue| queue.inqueue.get(resource)).sum()
+}
+
+impl Overcommit {
+    fn limit(&self, model: &Model, resource: &Resource) -> i128 {
+        model.total.get(resource).saturating_mul(self.millionths) / MILLION
+    }
+
+    fn count(&mut self, model: &Model, task: TaskId, node: NodeId, sign: i8) {
+        let task = &model.tasks[task];
+        if task.leaving.is_none() && (task.job.is_some() || model.nodes[node].spec.is_ours()) {
+            self.used.shift(task.charge(), sign);
+        }
+    }
+
+    fn review(&self, model: &Model, out: &mut Outbox) {
+        self.watches.review(out, |gauge| match gauge {
+            _ if model.jobs.is_empty() => None,
+            Gauge::Room(resource) => {
+                Some(self.limit(model, resource) - self.used.get(resource) - promised(model, resource))
+            }
+            Gauge::Promises(resource) => Some(-promised(model, resource)),
+        });
+    }
+}
+
+impl Plugin for Overcommit {
+    fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
+        match change {
+            Change::Placed(task, node) => self.count(model, task, node, 1),
+            Change::Unplaced(task, node) => self.count(model, task, node, -1),
+            Change::NodeChanged { node, before } if before.is_ours() != model.nodes[node].spec.is_ours() => {
+                let tasks = model.nodes[node].tasks.iter().map(|task| &model.tasks[*task]);
+                for foreign in tasks.filter(|task| task.job.is_none() && task.leaving.is_none()) {
+                    self.used.shift(foreign.charge(), if before.is_ours() { -1 } else { 1 });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, model: &Model, out: &mut Outbox) {
+        self.review(model, out);
+    }
+
+    fn close(&mut self, model: &Model, out: &mut Outbox) {
+        self.review(model, out);
+    }
+
+    fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
+        let left_to_nodes = applicant::is_left_to_nodes(model, &model.jobs[applicant.job]);
+        for (resource, asked) in counted(applicant.need) {
+            let (promised, credit) = (promised(model, resource), applicant.credit.get(resource));
+            if left_to_nodes && promised == 0 {
+                continue;
+            }
+            let (used, limit) = (self.used.get(resource) + promised - credit, self.limit(model, resource));
+            if used + asked > limit {
+                let bound = "overcommit limit";
+                let mut reason =
+                    Reason::limit(NAME, Limit { owner: None, bound, resource: resource.clone(), used, asked, limit })
+                        .cured_by(self.watches.until(Gauge::Room(resource.clone()), asked - credit));
+                if left_to_nodes {
+                    reason = reason.cured_by(self.watches.until(Gauge::Promises(resource.clone()), 0));
+                }
+                return Admission::Reject(reason);
+            }
+        }
+        Admission::Permit
+    }
+
+    fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
+        applicant::class(&model.jobs[job])
+    }
+}
