@@ -1,5 +1,155 @@
 //! Places jobs inside the HyperNode tree.
 
-use basalt_session::Registration;
+mod declared;
+mod packing;
+mod report;
+mod room;
+mod search;
+mod spill;
+mod tree;
 
-pub const PLUGINS: &[Registration] = &[];
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use basalt_api::{Notice, Object, ObjectRef, PolicyError, Sample};
+use basalt_model::{Change, Model, Node, NodeId, NodeSpec, Shape};
+use basalt_session::{Domain, DomainQuery, NodeSet, Outbox, Plugin, Reason, Registration, Setup, Table, Topic, Traits};
+
+use crate::declared::Declarations;
+use crate::packing::Packing;
+use crate::room::Rooms;
+use crate::tree::Tree;
+
+const NAME: &str = "network-topology";
+
+pub const PLUGINS: &[Registration] =
+    &[Registration { names: &[NAME, "network-topology-aware"], implied_by: None, build: NetworkTopology::build }];
+
+struct NetworkTopology {
+    declarations: Declarations,
+    /// `None` without HyperNodes.
+    tree: Option<Tree>,
+    /// The tree must be rebuilt before the next cycle.
+    stale: bool,
+    /// What a soft limit gets while there is no tree.
+    everything: OnceCell<Domain>,
+    /// Brought up to date when a search asks, so that placing a pod costs nothing here.
+    rooms: RefCell<Rooms>,
+    packing: Packing,
+    warned: BTreeSet<(ObjectRef, String)>,
+}
+
+impl NetworkTopology {
+    fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+        // Volcano's cap on the domains that eviction looks at. Here it looks at all of them.
+        setup.arguments.integer("hypernode.gradient.evict.max-hypernodes", 0)?;
+        Ok(Box::new(Self {
+            declarations: Declarations::default(),
+            tree: None,
+            stale: false,
+            everything: OnceCell::new(),
+            rooms: RefCell::default(),
+            packing: Packing::new(setup)?,
+            warned: BTreeSet::new(),
+        }))
+    }
+
+    fn node_changed(&mut self, node: &Node, before: &NodeSpec) {
+        let came_or_went = node.spec.exists != before.exists;
+        if came_or_went {
+            self.everything.take();
+        }
+        if self.declarations.is_empty() {
+            return;
+        }
+        if came_or_went || node.spec.labels != before.labels {
+            self.stale |= self.declarations.rematch(node);
+        }
+        self.stale |= came_or_went || node.spec.allocatable != before.allocatable;
+    }
+
+    fn rebuild(&mut self, model: &Model, out: &mut Outbox) {
+        self.declarations.match_new(model);
+        let tree = (!self.declarations.is_empty()).then(|| Tree::build(&self.declarations, model));
+        let old = std::mem::replace(&mut self.tree, tree);
+        if old.as_ref().map(Tree::hypernodes) != self.tree.as_ref().map(Tree::hypernodes) {
+            out.raise(Topic::DOMAINS);
+        }
+        let is_offline = |tree: &Option<Tree>, node| tree.as_ref().and_then(|tree| tree.offline_above(node).cloned());
+        let switched = |node: &NodeId| is_offline(&old, *node) != is_offline(&self.tree, *node);
+        model.nodes.ids().filter(switched).for_each(|node| out.refilter(node));
+        self.rooms.take();
+        self.packing.recount(self.tree.as_ref(), model, out);
+
+        let faults = self.tree.iter().flat_map(|tree| &tree.faults);
+        let faults: BTreeSet<_> = faults.map(|(object, fault)| (object.clone(), fault.to_string())).collect();
+        for (object, message) in faults.difference(&self.warned) {
+            out.notice(Notice::warning(object.clone(), "BrokenHyperNode", message));
+        }
+        self.warned = faults;
+    }
+}
+
+impl Plugin for NetworkTopology {
+    fn traits(&self) -> Traits {
+        Traits { filters: true, scores: self.packing.is_on(), confines: true, ..Traits::default() }
+    }
+
+    fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
+        let tree = self.tree.as_ref().filter(|_| !self.stale);
+        match change {
+            Change::Placed(task, node) => self.packing.shift(tree, model, task, node, 1, out),
+            Change::Unplaced(task, node) => self.packing.shift(tree, model, task, node, -1, out),
+            Change::NodeChanged { node, before } => self.node_changed(&model.nodes[node], before),
+            Change::Object { new: Some(Object::HyperNode(new)), .. } => self.stale |= self.declarations.apply(new),
+            Change::Object { old: Some(Object::HyperNode(old)), new: None } => {
+                self.declarations.remove(&old.metadata.name);
+                self.stale = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, model: &Model, out: &mut Outbox) {
+        if std::mem::take(&mut self.stale) {
+            self.rebuild(model, out);
+        } else if let Some(tree) = &self.tree {
+            self.packing.catch_up(tree, model.now, out);
+        }
+    }
+
+    fn accepts(&self, _: &Shape, node: &Node) -> Result<(), Reason> {
+        match self.tree.as_ref().and_then(|tree| tree.offline_above(node.id)) {
+            Some(name) => Err(Reason::naming(NAME, "node(s) were under the unschedulable HyperNode {}", name.clone())),
+            None => Ok(()),
+        }
+    }
+
+    fn score(&self, _: &Shape, node: &Node) -> f64 {
+        self.packing.bonus(node.id)
+    }
+
+    fn domains(&self, model: &Model, query: &DomainQuery<'_>) -> Result<Vec<Domain>, Reason> {
+        match &self.tree {
+            Some(tree) => search::domains(tree, &mut self.rooms.borrow_mut(), model, query),
+            None if search::is_soft(query.limit) => {
+                Ok(vec![self.everything.get_or_init(|| tree::cluster(model, 1)).clone()])
+            }
+            None => Err(search::no_tree(query.limit)),
+        }
+    }
+
+    fn fill_order(&self, model: &Model, domain: &Domain, query: &DomainQuery<'_>) -> Vec<Rc<NodeSet>> {
+        let Some(tree) = &self.tree else { return Vec::new() };
+        spill::fill_order(tree, &mut self.rooms.borrow_mut(), model, domain, query)
+    }
+
+    fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
+        self.tree.iter().for_each(|tree| report::samples(tree, model, samples));
+    }
+
+    fn table(&self, model: &Model) -> Option<Table> {
+        Some(report::table(self.tree.as_ref(), model))
+    }
+}

@@ -1,0 +1,132 @@
+//! How much room each domain has: free resources, and places for pods of one shape.
+
+use std::ops::{AddAssign, SubAssign};
+
+use basalt_model::{Model, Node, NodeId, Resources, Shape, TaskId};
+use rustc_hash::FxHashMap;
+
+use crate::tree::Tree;
+
+const MOST_SHAPES: usize = 32;
+
+/// Valid for one tree.
+#[derive(Default)]
+pub(crate) struct Rooms {
+    free: Totals<Resources>,
+    /// By the shape's id, the last used first.
+    slots: Vec<(u64, Totals<Slots>)>,
+}
+
+/// The room for one query's pods, by switch.
+pub(crate) struct Room<'a> {
+    pub(crate) free: &'a [Resources],
+    pub(crate) slots: &'a [Slots],
+    /// How many of the pods have the shape that `slots` counts.
+    pub(crate) wanted: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Slots {
+    /// By resources alone. No policy can place more, so this may rule a domain out.
+    pub(crate) most: u64,
+    /// On the nodes that the usual filters pass. A policy may lack those, so this only ranks.
+    pub(crate) likely: u64,
+}
+
+impl Rooms {
+    /// Slots are counted for the shape that makes up most of the tasks.
+    pub(crate) fn measure(&mut self, tree: &Tree, model: &Model, tasks: &[TaskId]) -> Room<'_> {
+        let no_shape = Shape { id: u64::MAX, ..Shape::default() };
+        let (shape, wanted) = main_shape(model, tasks).unwrap_or((&no_shape, 0));
+        let position = self.slots.iter().position(|(id, _)| *id == shape.id).unwrap_or_else(|| {
+            self.slots.truncate(MOST_SHAPES - 1);
+            self.slots.push((shape.id, Totals::default()));
+            self.slots.len() - 1
+        });
+        self.slots[..=position].rotate_right(1);
+        Room {
+            free: self.free.refresh(tree, model, |node| node.free.max(&Resources::ZERO)),
+            slots: self.slots[0].1.refresh(tree, model, |node| Slots::on(node, shape)),
+            wanted,
+        }
+    }
+}
+
+fn main_shape<'a>(model: &'a Model, tasks: &[TaskId]) -> Option<(&'a Shape, u64)> {
+    // With the position of the first task, which breaks ties.
+    let mut shapes: FxHashMap<u64, (&Shape, u64, usize)> = FxHashMap::default();
+    for (position, task) in tasks.iter().enumerate() {
+        let shape = model.tasks[*task].shape();
+        shapes.entry(shape.id).or_insert((shape, 0, position)).1 += 1;
+    }
+    let bulk = |(shape, count, _): &(&Shape, u64, usize)| shape.request.dominant_share(&model.total) * *count as f64;
+    let main = shapes.into_values().max_by(|a, b| bulk(a).total_cmp(&bulk(b)).then(b.2.cmp(&a.2)));
+    main.map(|(shape, count, _)| (shape, count))
+}
+
+impl Slots {
+    fn on(node: &Node, shape: &Shape) -> Self {
+        if !shape.request.fits_in(&node.free) {
+            return Self::default();
+        }
+        let most = shape.request.times_in(&node.free).into();
+        Self { most, likely: if is_likely(node, shape) { most } else { 0 } }
+    }
+}
+
+fn is_likely(node: &Node, shape: &Shape) -> bool {
+    let spec = &node.spec;
+    let required = shape.node_affinity.required.as_ref();
+    let mut barriers = spec.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
+    spec.is_usable()
+        && spec.labels.includes(&shape.node_selector)
+        && required.is_none_or(|selector| selector.matches(&node.name, &spec.labels))
+        && barriers.all(|taint| shape.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
+}
+
+impl AddAssign<&Slots> for Slots {
+    fn add_assign(&mut self, other: &Slots) {
+        self.most += other.most;
+        self.likely += other.likely;
+    }
+}
+
+impl SubAssign<&Slots> for Slots {
+    fn sub_assign(&mut self, other: &Slots) {
+        self.most -= other.most;
+        self.likely -= other.likely;
+    }
+}
+
+/// A sum over the nodes below each switch that may take pods.
+#[derive(Default)]
+struct Totals<T> {
+    /// The model's node clock at the last refresh.
+    as_of: Option<u64>,
+    by_node: Vec<T>,
+    by_switch: Vec<T>,
+}
+
+impl<T: Clone + Default + PartialEq + for<'a> AddAssign<&'a T> + for<'a> SubAssign<&'a T>> Totals<T> {
+    /// Looks only at the nodes that changed.
+    fn refresh(&mut self, tree: &Tree, model: &Model, measure: impl Fn(&Node) -> T) -> &[T] {
+        self.by_node.resize(model.nodes.span(), T::default());
+        self.by_switch.resize(tree.switches.len(), T::default());
+        let recount = |id: NodeId| {
+            let node = model.nodes.get(id).filter(|node| node.spec.is_ours() && tree.offline_above(id).is_none());
+            let (new, old) = (node.map(&measure).unwrap_or_default(), &mut self.by_node[id.index()]);
+            if new != *old {
+                for switch in tree.upwards(tree.home(id)) {
+                    self.by_switch[switch] += &new;
+                    self.by_switch[switch] -= old;
+                }
+                *old = new;
+            }
+        };
+        match self.as_of.replace(model.node_clock()) {
+            Some(clock) => model.nodes_changed_since(clock).for_each(recount),
+            None => model.nodes.ids().for_each(recount),
+        }
+        &self.by_switch
+    }
+}
