@@ -1,0 +1,7 @@
+//! The HyperNode controller against an in-memory API server.
+
+mod chains;
+mod discovery;
+mod orders;
+mod server;
+mod writes;
