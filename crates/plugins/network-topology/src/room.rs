@@ -3,6 +3,7 @@
 use std::ops::{AddAssign, SubAssign};
 
 use basalt_model::{Model, Node, NodeId, Resources, Shape, TaskId};
+use basalt_session::DomainQuery;
 use rustc_hash::FxHashMap;
 
 use crate::tree::Tree;
@@ -22,6 +23,8 @@ pub(crate) struct Room<'a> {
     pub(crate) free: &'a [Resources],
     pub(crate) slots: &'a [Slots],
     /// How many of the pods have the shape that `slots` counts.
+    pub(crate) needed: u64,
+    /// The same with the job's other waiting pods, which will have to join them.
     pub(crate) wanted: u64,
 }
 
@@ -35,9 +38,9 @@ pub(crate) struct Slots {
 
 impl Rooms {
     /// Slots are counted for the shape that makes up most of the tasks.
-    pub(crate) fn measure(&mut self, tree: &Tree, model: &Model, tasks: &[TaskId]) -> Room<'_> {
+    pub(crate) fn measure(&mut self, tree: &Tree, model: &Model, query: &DomainQuery<'_>) -> Room<'_> {
         let no_shape = Shape { id: u64::MAX, ..Shape::default() };
-        let (shape, wanted) = main_shape(model, tasks).unwrap_or((&no_shape, 0));
+        let (shape, needed) = main_shape(model, query.tasks).unwrap_or((&no_shape, 0));
         let position = self.slots.iter().position(|(id, _)| *id == shape.id).unwrap_or_else(|| {
             self.slots.truncate(MOST_SHAPES - 1);
             self.slots.push((shape.id, Totals::default()));
@@ -47,7 +50,8 @@ impl Rooms {
         Room {
             free: self.free.refresh(tree, model, |node| node.free.max(&Resources::ZERO)),
             slots: self.slots[0].1.refresh(tree, model, |node| Slots::on(node, shape)),
-            wanted,
+            needed,
+            wanted: needed.max(waiting_in_job(model, query, shape)),
         }
     }
 }
@@ -62,6 +66,13 @@ fn main_shape<'a>(model: &'a Model, tasks: &[TaskId]) -> Option<(&'a Shape, u64)
     let bulk = |(shape, count, _): &(&Shape, u64, usize)| shape.request.dominant_share(&model.total) * *count as f64;
     let main = shapes.into_values().max_by(|a, b| bulk(a).total_cmp(&bulk(b)).then(b.2.cmp(&a.2)));
     main.map(|(shape, count, _)| (shape, count))
+}
+
+/// Zero if the query is about a sub-group.
+fn waiting_in_job(model: &Model, query: &DomainQuery<'_>, shape: &Shape) -> u64 {
+    let job = query.tasks.first().and_then(|task| model.job_of(*task));
+    let Some(job) = job.filter(|job| job.spec.topology.is_some() && query.within.is_none()) else { return 0 };
+    job.waiting.iter().filter(|(lot, _)| lot.shape == shape.id).map(|(_, turns)| turns.len() as u64).sum()
 }
 
 impl Slots {

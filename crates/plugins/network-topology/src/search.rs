@@ -40,10 +40,12 @@ pub(crate) fn domains(
         return Err(no_domain(highest, query, anchor.is_some()));
     }
 
-    let room = rooms.measure(tree, model, query.tasks);
+    let room = rooms.measure(tree, model, query);
     if query.needs_free_room {
-        found.retain(|index| room.slots[*index].most >= room.wanted && query.request.fits_in(&room.free[*index]));
-        found.sort_by_cached_key(|index| tightness(tree, &room, *index));
+        found.retain(|index| room.slots[*index].most >= room.needed && query.request.fits_in(&room.free[*index]));
+        if anchor.is_none() {
+            found.sort_by_cached_key(|index| tightness(tree, &room, *index));
+        }
     } else {
         found.sort_unstable_by_key(|index| (tree.switches[*index].tier, Reverse(room.slots[*index].likely), *index));
     }
@@ -57,12 +59,13 @@ fn adds_nodes(tree: &Tree, index: usize) -> bool {
     size(index) > 0 && tree.switches[index].children.iter().all(|child| size(*child) < size(index))
 }
 
-/// Lower is better. Of equal fits the one that is more used goes first, and then the one in the fuller parent, so that
-/// what is whole stays whole.
+/// Lower is better: the lowest and tightest of the domains that can take all the job's pods, and then the roomiest of
+/// the others. Of equal fits the more used goes first, and then the one in the fuller parent, so that what is whole
+/// stays whole.
 fn tightness(tree: &Tree, room: &Room<'_>, index: usize) -> impl Ord + use<> {
     let (switch, slots) = (&tree.switches[index], room.slots[index].likely);
     let around = switch.parent.map(|parent| room.slots[parent].likely);
-    (switch.tier, slots < room.wanted, slots, Reverse(switch.nodes.nodes().len()), around, index)
+    (room.wanted.saturating_sub(slots), switch.tier, slots, Reverse(switch.nodes.nodes().len()), around, index)
 }
 
 /// The stricter of the number and the name. `None` allows any HyperNode.

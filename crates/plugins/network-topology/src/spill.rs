@@ -22,7 +22,7 @@ pub(crate) fn fill_order(
     if tree.switches[top].children.is_empty() {
         return Vec::new();
     }
-    let room = rooms.measure(tree, model, query.tasks);
+    let room = rooms.measure(tree, model, query);
     let mut spill = Spill {
         tree,
         slots: room.slots,
