@@ -1,0 +1,93 @@
+//! The work at the start and the end of a cycle, on what changed since the last one.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use basalt_model::{Model, TaskId};
+use basalt_session::{Outbox, RELEASE_PATIENCE};
+
+use super::Devices;
+use crate::claim::ClaimKey;
+use crate::shares;
+
+impl Devices {
+    pub(super) fn take_stock(&mut self, model: &Model, out: &mut Outbox) {
+        let mut refreshed = self.inventory.refresh(model);
+        refreshed.homes.iter().for_each(|home| self.announce_at(model, home.as_ref(), None, out));
+        if mem::take(&mut self.classes_changed) {
+            refreshed.pools.extend(self.inventory.pool_keys().cloned());
+        }
+        if refreshed.pools.is_empty() {
+            return;
+        }
+        let (change, reprice) = self.supply.recount(refreshed.pools.iter(), &self.inventory, &self.classes);
+        out.supply(&change);
+        if reprice {
+            let for_all = self.ledger.all().filter(|(_, claim)| claim.needs.alternatives().any(|a| a.count.is_none()));
+            let keys: Vec<ClaimKey> = for_all.map(|(key, _)| key.clone()).collect();
+            self.ledger.to_review.extend(keys);
+        }
+    }
+
+    pub(super) fn review_claims(&mut self, model: &Model, out: &mut Outbox) {
+        let keys = mem::take(&mut self.ledger.to_review);
+        let mut users: BTreeSet<TaskId> = BTreeSet::new();
+        let mut unserved: BTreeSet<TaskId> = BTreeSet::new();
+        for key in keys {
+            let Some(claim) = self.ledger.get_mut(&key) else { continue };
+            let since = claim.is_idle(model).then(|| claim.idle_since.unwrap_or(model.now));
+            if let Some(before) = mem::replace(&mut claim.idle_since, since) {
+                self.idle.remove(&(before, key.clone()));
+            }
+            self.idle.extend(since.map(|since| (since, key)));
+            claim.payers = shares::payers(model, claim);
+            users.extend(&claim.users);
+            if claim.allocation().is_none() {
+                unserved.extend(&claim.placed);
+            }
+        }
+        // Such as a nominated pod that was restored before its claims or the slices were known.
+        for (task, node) in unserved.into_iter().filter_map(|task| Some((task, model.tasks[task].node()?))) {
+            self.plan_ahead(model, task, node);
+        }
+        for id in users {
+            let (task, surcharge) = (&model.tasks[id], self.supply.surcharge(model, &self.ledger, id));
+            if task.charge().clone() - task.request() != surcharge {
+                out.surcharge(id, surcharge);
+            }
+        }
+    }
+
+    pub(super) fn write_claims(&mut self, model: &Model, out: &mut Outbox) {
+        let confining = self.confining.take();
+        let mut keys = mem::take(&mut self.ledger.to_write);
+        keys.extend(confining.iter().cloned());
+        while self.retries.first().is_some_and(|(due, _)| *due <= model.now) {
+            keys.extend(self.retries.pop_first().map(|(_, key)| key));
+        }
+        for key in keys {
+            let contested = self.ledger.rivals(&key).next().is_some();
+            // A write holds only devices that the claim has already, so the books stay as they are.
+            let Some(claim) = self.ledger.get_mut(&key) else { continue };
+            if let Some(write) = claim.next_write(model, confining.contains(&key), contested) {
+                self.tickets.extend(write.ticket.map(|ticket| (ticket.number, key)));
+                out.write(write);
+            }
+        }
+    }
+
+    /// Jobs that count on a claim being deallocated must look again once it is found to be stuck.
+    pub(super) fn watch_idle_claims(&mut self, model: &Model, out: &mut Outbox) {
+        while let Some((since, key)) = self.idle.first() {
+            let stuck_at = *since + RELEASE_PATIENCE;
+            if stuck_at > model.now && self.ledger.get(key).is_some() {
+                if self.alarm <= model.now {
+                    self.alarm = stuck_at;
+                    out.wake_at(stuck_at);
+                }
+                return;
+            }
+            self.idle.pop_first();
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The plugin's state, and its hooks.
+
+mod cycle;
+mod events;
+mod placing;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use basalt_api::{AllocationResult, PolicyError, Text, Ticket, Time, WriteError};
+use basalt_model::{Change, Model, TaskId};
+use basalt_session::{Horizon, Outbox, Plugin, Probes, Readiness, Setup, Topic, Traits, Verdict};
+use rustc_hash::FxHashMap;
+
+use crate::NAME;
+use crate::claim::ClaimKey;
+use crate::demand::Demand;
+use crate::inventory::Inventory;
+use crate::ledger::Ledger;
+use crate::needs::Classes;
+use crate::selector::Selectors;
+use crate::shares::Supply;
+
+#[derive(Default)]
+pub(crate) struct Devices {
+    pub(crate) inventory: Inventory,
+    pub(crate) classes: Classes,
+    pub(crate) ledger: Ledger,
+    /// Rises with every change that could make a node fit, and that is not on that node.
+    pub(crate) epoch: u64,
+    /// The unused claims whose allocation kept a pod off a node in this cycle.
+    pub(crate) confining: RefCell<BTreeSet<ClaimKey>>,
+    selectors: Selectors,
+    supply: Supply,
+    classes_changed: bool,
+    /// The plans of tasks that are lifted, for when they are put back.
+    shelved: FxHashMap<ClaimKey, Rc<AllocationResult>>,
+    /// The claim of each write that awaits its answer.
+    tickets: FxHashMap<u64, ClaimKey>,
+    /// When claims that failed to be written are looked at again.
+    retries: BTreeSet<(Time, ClaimKey)>,
+    /// The idle claims that still count as free soon, by since when.
+    idle: BTreeSet<(Time, ClaimKey)>,
+    /// The one timer that is set for them.
+    alarm: Time,
+}
+
+pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    // The search is bounded by steps instead, so that it decides alike on every machine.
+    setup.arguments.integer("dynamicresources.filterTimeoutSeconds", 0)?;
+    Ok(Box::<Devices>::default())
+}
+
+/// A device that several nodes reach has appeared or come free.
+pub(crate) fn roaming_topic() -> Topic {
+    Topic::new("ResourceSlice", NAME)
+}
+
+impl Plugin for Devices {
+    fn traits(&self) -> Traits {
+        Traits { allocates_devices: true, ..Traits::default() }
+    }
+
+    fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
+        let has_claims = |task: TaskId| !model.tasks[task].devices().is_empty();
+        match change {
+            Change::Placed(task, node) if has_claims(task) => self.placed(model, task, node),
+            Change::Unplaced(task, node) if has_claims(task) => self.unplaced(model, task, node, out),
+            Change::TaskAdded(task) if has_claims(task) => self.task_added(model, task),
+            Change::TaskRemoving(task) if has_claims(task) => self.task_removing(model, task),
+            Change::DemandChanged(task) if has_claims(task) && model.tasks[task].assigned.is_none() => {
+                self.give_up(model, task);
+            }
+            Change::NodeChanged { node, .. } => self.inventory.forget_node(node),
+            Change::Object { old, new } => self.object_changed(model, old, new, out),
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, model: &Model, out: &mut Outbox) {
+        self.shelved.clear();
+        self.take_stock(model, out);
+        self.review_claims(model, out);
+    }
+
+    fn close(&mut self, model: &Model, out: &mut Outbox) {
+        self.write_claims(model, out);
+        self.watch_idle_claims(model, out);
+    }
+
+    fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {
+        if ticket.issuer == NAME {
+            self.answered(model, ticket.number, result, out);
+        }
+    }
+
+    fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
+        if !model.tasks[task].devices().is_empty() {
+            match Demand::of(self, model, task, horizon) {
+                Ok(demand) => probes.add(demand),
+                Err(verdict) => return verdict,
+            }
+        }
+        Verdict::Fits
+    }
+
+    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
+        if model.tasks[task].devices().is_empty() {
+            return Readiness::Ready;
+        }
+        self.reserve(model, task, out).unwrap_or_else(Readiness::Failed)
+    }
+
+    fn abandon(&mut self, model: &Model, task: TaskId, _: &mut Outbox) {
+        self.give_up(model, task);
+    }
+}
