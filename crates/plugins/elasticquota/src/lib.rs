@@ -1,5 +1,24 @@
 //! Elastic quotas: a guaranteed min, borrowing up to max, and giving back.
+//!
+//! The `tree` holds what the objects say, the `ledger` what the pods add up to, and the `runtime` what follows from
+//! both. Admission, eviction and reports only read those three.
+
+mod admit;
+mod evict;
+mod ledger;
+mod plugin;
+mod report;
+mod revoke;
+mod runtime;
+mod settings;
+mod spec;
+mod split;
+mod status;
+mod tree;
 
 use basalt_session::Registration;
 
-pub const PLUGINS: &[Registration] = &[];
+const NAME: &str = "elasticquota";
+
+pub const PLUGINS: &[Registration] =
+    &[Registration { names: &[NAME, "ElasticQuota"], implied_by: None, build: plugin::build }];

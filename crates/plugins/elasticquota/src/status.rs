@@ -1,0 +1,140 @@
+//! Writes each quota's figures back to its object, on change only.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use basalt_api::{ElasticQuota, Lane, ObjectRef, Operation, ResourceList, Write};
+use basalt_model::{Model, Resources};
+use basalt_session::Outbox;
+use rustc_hash::FxHashMap;
+use serde_json::{Map, Value, json};
+
+use crate::ledger::{ANY_CLASS, Ledger, NON_PREEMPTIBLE, REQUESTED, USED};
+use crate::runtime::Runtimes;
+use crate::spec::{Spec, as_quota, key};
+use crate::tree::{At, Tree, is_namespace_quota};
+
+/// The annotations, in the order of [`Figures::annotated`].
+pub(crate) const FIELDS: [&str; 5] =
+    ["runtime", "request", "child-request", "non-preemptible-request", "non-preemptible-used"];
+
+#[derive(Default, PartialEq)]
+pub(crate) struct Figures {
+    pub(crate) used: Resources,
+    pub(crate) annotated: [Resources; 5],
+}
+
+impl Figures {
+    pub(crate) fn of(tree: &Tree, ledger: &Ledger, runtimes: &Runtimes, at: At) -> Self {
+        let (spec, books, share) = (&tree.quotas[at].spec, &ledger.accounts[at].branch, &runtimes.shares[at]);
+        let annotated = [
+            &share.runtime,
+            &share.stated.request(spec),
+            &share.stated.child_request,
+            &books.sum(REQUESTED, NON_PREEMPTIBLE),
+            &books.sum(USED, NON_PREEMPTIBLE),
+        ];
+        Self {
+            used: spec.restrict(&books.sum(USED, ANY_CLASS)),
+            annotated: annotated.map(|amounts| spec.restrict(amounts)),
+        }
+    }
+
+    fn are_stored_in(&self, spec: &Spec, object: &ElasticQuota) -> bool {
+        let is_stored = |(field, amounts): (&&str, &Resources)| {
+            let text = object.metadata.annotations.get(&annotation(field));
+            text.and_then(|text| serde_json::from_str(text).ok())
+                .is_some_and(|list| Resources::from_list(&list) == *amounts)
+        };
+        Resources::from_list(&object.status.used) == self.used
+            && (is_namespace_quota(spec) || FIELDS.iter().zip(&self.annotated).all(is_stored))
+    }
+
+    fn patch(&self, spec: &Spec, object: &ElasticQuota) -> Operation {
+        let list = |amounts: &Resources| -> ResourceList {
+            let resources = spec.lines.iter().map(|line| &line.resource);
+            resources.map(|resource| (resource.name().into(), resource.quantity(amounts.get(resource)))).collect()
+        };
+        // A merge patch removes only what it sets to null.
+        let stale = object.status.used.keys().map(|name| (name.to_string(), Value::Null));
+        let used: Map<_, _> =
+            stale.chain(list(&self.used).into_iter().map(|(name, used)| (name.into(), json!(used)))).collect();
+        if is_namespace_quota(spec) {
+            return Operation::PatchStatus(json!({"status": {"used": used}}));
+        }
+        let fields = FIELDS.iter().zip(&self.annotated);
+        let annotations: BTreeMap<_, _> =
+            fields.map(|(field, amounts)| (annotation(field), json!(list(amounts)).to_string())).collect();
+        Operation::Patch(json!({"metadata": {"annotations": annotations}, "status": {"used": used}}))
+    }
+}
+
+fn annotation(field: &str) -> String {
+    format!("{}{field}", key!(""))
+}
+
+struct Sent {
+    figures: Figures,
+    /// Until then, an object that shows something else is only the echo of an earlier write.
+    has_landed: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Statuses {
+    sent: FxHashMap<ObjectRef, Sent>,
+    touched: BTreeSet<At>,
+    /// Their objects have changed.
+    to_compare: BTreeSet<At>,
+}
+
+impl Statuses {
+    pub(crate) fn touch(&mut self, at: At) {
+        self.touched.insert(at);
+    }
+
+    pub(crate) fn compare_again(&mut self, at: At) {
+        self.to_compare.insert(at);
+    }
+
+    pub(crate) fn keep_only(&mut self, tree: &Tree) {
+        let objects: BTreeSet<&ObjectRef> = tree.quotas.iter().filter_map(|quota| quota.spec.object.as_ref()).collect();
+        self.sent.retain(|object, _| objects.contains(object));
+        self.touched.clear();
+        self.to_compare = (0..tree.quotas.len()).collect();
+    }
+
+    pub(crate) fn write(&mut self, model: &Model, tree: &Tree, ledger: &Ledger, runtimes: &Runtimes, out: &mut Outbox) {
+        let (touched, to_compare) = (std::mem::take(&mut self.touched), std::mem::take(&mut self.to_compare));
+        for at in touched.union(&to_compare) {
+            let spec = &tree.quotas[*at].spec;
+            // Its figures would all be empty.
+            let Some(target) = spec.object.as_ref().filter(|_| !spec.lines.is_empty()) else { continue };
+            let Some(object) = model.objects.get(target.kind, &target.namespace, &target.name).and_then(as_quota)
+            else {
+                continue;
+            };
+            let mut figures = Figures::of(tree, ledger, runtimes, *at);
+            if is_namespace_quota(spec) {
+                figures.annotated = Default::default();
+            }
+            let is_stored = || figures.are_stored_in(spec, object);
+            let has_landed = match self.sent.get_mut(target) {
+                Some(sent) if sent.figures != figures => false,
+                Some(_) if !to_compare.contains(at) => continue,
+                Some(sent) if !sent.has_landed => {
+                    sent.has_landed = is_stored();
+                    continue;
+                }
+                _ => is_stored(),
+            };
+            if !has_landed {
+                out.write(Write {
+                    target: target.clone(),
+                    operation: figures.patch(spec, object),
+                    lane: Lane::Status,
+                    ticket: None,
+                });
+            }
+            self.sent.insert(target.clone(), Sent { figures, has_landed });
+        }
+    }
+}
