@@ -1,0 +1,75 @@
+//! `nodeorder`: a weighted sum of kube-scheduler's scores.
+
+mod images;
+mod peers;
+mod preferences;
+mod resources;
+
+use basalt_api::PolicyError;
+use basalt_model::{Change, Model, Node, Shape, TaskId};
+use basalt_session::{Horizon, Outbox, Plugin, Probes, Setup, Traits, Verdict};
+
+use images::Images;
+use peers::{PodAffinity, Spread};
+use preferences::Preferences;
+use resources::ResourceWeights;
+
+/// A part whose weight is zero is absent, and keeps no books.
+struct NodeOrder {
+    resources: ResourceWeights,
+    preferences: Preferences,
+    images: Option<Images>,
+    pod_affinity: Option<PodAffinity>,
+    spread: Option<Spread>,
+}
+
+pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    let weight = |key, default| setup.arguments.weight(key, default).map(|weight| weight as f64);
+    let positive = |key, default| weight(key, default).map(|weight| Some(weight).filter(|weight| *weight > 0.0));
+    Ok(Box::new(NodeOrder {
+        resources: ResourceWeights {
+            least: weight("leastrequested.weight", 1)?,
+            most: weight("mostrequested.weight", 0)?,
+            balanced: weight("balancedresource.weight", 1)?,
+        },
+        preferences: Preferences::new(weight("nodeaffinity.weight", 2)?, weight("tainttoleration.weight", 3)?),
+        images: positive("imagelocality.weight", 1)?.map(Images::new),
+        pod_affinity: positive("podaffinity.weight", 2)?.map(PodAffinity::new),
+        spread: positive("podtopologyspread.weight", 2)?.map(Spread::new),
+    }))
+}
+
+impl Plugin for NodeOrder {
+    fn traits(&self) -> Traits {
+        Traits { scores: true, ..Traits::default() }
+    }
+
+    fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
+        if let Change::NodeChanged { node, before } = change {
+            let after = &model.nodes[node].spec;
+            self.preferences.follow_node(before, after);
+            self.images.iter_mut().for_each(|images| images.follow_node(before, after));
+        }
+        self.pod_affinity.iter_mut().for_each(|part| part.census.observe(model, change, out));
+        self.spread.iter_mut().for_each(|part| part.census.observe(model, change, out));
+    }
+
+    fn score(&self, shape: &Shape, node: &Node) -> f64 {
+        self.resources.score(shape, node)
+    }
+
+    fn probe<'a>(&'a self, model: &'a Model, task: TaskId, _: Horizon, probes: &mut Probes<'a>) -> Verdict {
+        let pod = &model.tasks[task].template;
+        self.preferences.probe(model, &pod.shape, probes);
+        self.images.iter().for_each(|part| part.probe(pod, probes));
+        self.pod_affinity.iter().for_each(|part| part.probe(model, pod, probes));
+        self.spread.iter().for_each(|part| part.probe(pod, probes));
+        Verdict::Fits
+    }
+}
+
+/// kube-scheduler's scores are whole numbers.
+#[inline]
+fn truncated(score: f64) -> f64 {
+    f64::from(score as i32)
+}
