@@ -1,5 +1,129 @@
-//! Matches, provisions and awaits the volumes of a pod.
+//! Matches, provisions and awaits the volumes of a pod, and keeps pods off volumes that cannot be shared.
 
-use basalt_session::Registration;
+mod events;
+mod fit;
+mod needs;
+mod places;
+mod plans;
+mod prepare;
+mod restrictions;
+mod scores;
+mod stock;
+mod supply;
 
-pub const PLUGINS: &[Registration] = &[];
+use std::time::Duration;
+
+use basalt_api::{PolicyError, Text, Ticket, WriteError};
+use basalt_model::{Change, Model, TaskId};
+use basalt_session::{Horizon, Outbox, Plugin, Probes, Readiness, Registration, Setup, Topic, Verdict};
+use basalt_storage::{ClaimName, Index, mounts};
+
+use crate::fit::Fit;
+use crate::needs::Want;
+use crate::plans::Plans;
+use crate::prepare::Preparations;
+use crate::restrictions::InlineDisks;
+use crate::scores::Preferences;
+use crate::supply::Supply;
+
+const NAME: &str = "volumebinding";
+
+pub const PLUGINS: &[Registration] =
+    &[Registration { names: &[NAME], implied_by: Some(("predicates", "predicate.VolumeBindingEnable")), build }];
+
+fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    let key = "volumebinding.bindTimeoutSeconds";
+    let timeout = u64::try_from(setup.arguments.integer(key, 600)?).ok().filter(|seconds| *seconds > 0);
+    let timeout = timeout.ok_or_else(|| setup.arguments.problem(key, format!("{key} must be at least 1")))?;
+    Ok(Box::new(VolumeBinding {
+        users: Index::default(),
+        supply: Supply::new(setup.storage_capacity),
+        plans: Plans::default(),
+        preparations: Preparations::new(Duration::from_secs(timeout)),
+        preferences: Preferences::new(setup.arguments)?,
+        inline_disks: InlineDisks::default(),
+    }))
+}
+
+struct VolumeBinding {
+    /// The tasks that mount each claim, placed or not.
+    users: Index<ClaimName, TaskId>,
+    supply: Supply,
+    plans: Plans,
+    preparations: Preparations,
+    preferences: Preferences,
+    inline_disks: InlineDisks,
+}
+
+/// Something other than the claim itself stopped deciding where its pods may go: a holder, a plan or a reserved volume.
+fn released(claim: &ClaimName) -> Topic {
+    Topic::new("ClaimReleased", claim)
+}
+
+impl Plugin for VolumeBinding {
+    fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
+        match change {
+            Change::TaskAdded(task) => {
+                mounts(&model.tasks[task]).into_iter().for_each(|mount| self.users.insert(mount.claim, task));
+            }
+            Change::TaskRemoving(task) => {
+                mounts(&model.tasks[task]).iter().for_each(|mount| self.users.remove(&mount.claim, &task));
+                self.preparations.forget(task);
+            }
+            Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
+                self.inline_disks.add(&model.tasks[task]);
+                if !model.tasks[task].is_bound() {
+                    self.choose(model, task, &model.nodes[node]);
+                }
+            }
+            Change::Unplaced(task, node) if !model.tasks[task].volumes().is_empty() => {
+                self.inline_disks.remove(&model.tasks[task]);
+                for mount in mounts(&model.tasks[task]) {
+                    self.plans.leave(&mount.claim, task, node, &mut self.supply, out);
+                    if restrictions::is_exclusive(model, &mount.claim) {
+                        out.raise(released(&mount.claim));
+                    }
+                }
+            }
+            Change::NodeChanged { node, before } => self.supply.nodes.follow(&model.nodes[node], &before.labels),
+            Change::Object { old, new } => self.follow(model, old, new, out),
+            _ => {}
+        }
+    }
+
+    fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {
+        if ticket.issuer == NAME {
+            self.hear(model, ticket.number, result, out);
+        }
+    }
+
+    fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
+        if model.tasks[task].volumes().is_empty() {
+            return Verdict::Fits;
+        }
+        let needs = match self.needs(model, task) {
+            Ok(needs) => needs,
+            Err(reason) => return Verdict::Never(reason),
+        };
+        for need in &needs {
+            if let Want::Settling(reason) = &need.want {
+                return Verdict::Never(reason.clone());
+            }
+        }
+        let verdict = restrictions::check_exclusive(model, &needs, &self.users, horizon);
+        self.inline_disks.probe(model, task, horizon, probes);
+        self.preferences.probe(model, task, &needs, &self.users, probes);
+        if let Some(fit) = Fit::new(&self.supply, needs, self.preferences.shape()) {
+            probes.add(fit);
+        }
+        verdict
+    }
+
+    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
+        if model.tasks[task].volumes().is_empty() { Readiness::Ready } else { self.readiness(model, task, out) }
+    }
+
+    fn abandon(&mut self, _: &Model, task: TaskId, _: &mut Outbox) {
+        self.preparations.forget(task);
+    }
+}

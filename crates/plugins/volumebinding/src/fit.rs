@@ -1,0 +1,140 @@
+//! Whether a node can give every claim of a pod its volume.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use basalt_api::{Kind, PersistentVolume, Text};
+use basalt_model::{Node, fingerprint};
+use basalt_session::{Probe, Reason, Role, Scoring, Topic, Verdict};
+use basalt_storage::{Zones, claim_class, topic};
+use smallvec::SmallVec;
+
+use crate::needs::{Need, Needs, Want};
+use crate::scores::Shape;
+use crate::supply::{Supply, growth};
+use crate::{NAME, released, stock};
+
+const WRONG_AFFINITY: &str = "node(s) didn't match PersistentVolume's node affinity";
+const NO_VOLUME: &str = "node(s) didn't find available persistent volumes to bind";
+const NO_CAPACITY: &str = "node(s) did not have enough free storage";
+
+/// For each need in turn, the volume that it takes from the stock.
+pub(crate) type Picks<'a> = SmallVec<[Option<&'a Arc<PersistentVolume>>; 2]>;
+
+/// Fails with the need that the node cannot meet, and why.
+pub(crate) fn assign<'n, 'a>(needs: &'n [Need<'a>], node: &Node) -> Result<Picks<'a>, (&'n Need<'a>, &'static str)> {
+    let mut picks = Picks::new();
+    for need in needs {
+        let is_taken = |name: &Text| picks.iter().flatten().any(|picked| picked.metadata.name == *name);
+        let pick = match &need.want {
+            Want::Bound(volume) if !stock::has_affinity_for(volume, node) => Err(WRONG_AFFINITY),
+            Want::Matched(volume) if !stock::reaches(volume, node) => Err(NO_VOLUME),
+            Want::Provisioned(site, provisioner) if !(site.contains(node) && provisioner.serves(node)) => {
+                Err(NO_VOLUME)
+            }
+            Want::Open(search, provisioner) => match search.best(node, is_taken) {
+                None if !provisioner.serves(node) => Err(NO_VOLUME),
+                None if !provisioner.has_room(node, stock::request(need.claim)) => Err(NO_CAPACITY),
+                pick => Ok(pick),
+            },
+            _ => Ok(None),
+        };
+        picks.push(pick.map_err(|why| (need, why))?);
+    }
+    Ok(picks)
+}
+
+pub(crate) struct Fit<'a> {
+    supply: &'a Supply,
+    needs: Needs<'a>,
+    shape: Option<&'a Shape>,
+}
+
+impl<'a> Fit<'a> {
+    /// `None` if all nodes are alike to the pod's claims.
+    pub(crate) fn new(supply: &'a Supply, mut needs: Needs<'a>, shape: Option<&'a Shape>) -> Option<Self> {
+        needs.retain(|need| match &need.want {
+            Want::Bound(volume) => stock::affinity(volume).is_some(),
+            Want::Open(_, provisioner) => shape.is_some() || !provisioner.is_unlimited(),
+            _ => true,
+        });
+        let shape = shape.filter(|_| needs.iter().any(|need| matches!(need.want, Want::Open(..))));
+        (!needs.is_empty()).then_some(Self { supply, needs, shape })
+    }
+
+    fn is_settled(&self) -> bool {
+        self.needs.iter().all(|need| matches!(need.want, Want::Bound(_)))
+    }
+}
+
+/// What the need asks of a node, without the claim's name.
+impl Hash for Need<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(&self.want).hash(state);
+        let spec = &self.claim.spec;
+        match &self.want {
+            Want::Bound(volume) => stock::affinity(volume).hash(state),
+            Want::Settling(_) => {}
+            Want::Matched(volume) => (stock::affinity(volume), Zones::of(volume)).hash(state),
+            Want::Provisioned(site, _) => (site, claim_class(self.claim)).hash(state),
+            Want::Open(_, provisioner) => {
+                (claim_class(self.claim), provisioner.is_metered, stock::request(self.claim)).hash(state);
+                (&spec.access_modes, &spec.selector, &spec.volume_mode, &spec.volume_attributes_class_name).hash(state);
+            }
+        }
+    }
+}
+
+impl Probe for Fit<'_> {
+    fn key(&self) -> u64 {
+        fingerprint((&self.needs, (!self.is_settled()).then_some(self.supply.epoch)))
+    }
+
+    fn role(&self) -> Role {
+        if self.is_settled() { Role::Local } else { Role::Global }
+    }
+
+    fn check(&self, node: &Node) -> Verdict {
+        let Err((need, why)) = assign(&self.needs, node) else { return Verdict::Fits };
+        let reason = Reason::fixed(NAME, why);
+        // Another placement of other pods might help, but no eviction does: a volume stays with its claim.
+        if need.is_planned || (matches!(need.want, Want::Open(..)) && self.supply.is_planned_on()) {
+            Verdict::Full { reason, holders: Vec::new() }
+        } else {
+            Verdict::Never(reason)
+        }
+    }
+
+    fn cures(&self, topics: &mut Vec<Topic>) {
+        for Need { name, claim, want, .. } in &self.needs {
+            let class = claim_class(claim);
+            topics.push(name.topic());
+            if let Want::Bound(volume) | Want::Matched(volume) = want {
+                topics.push(topic(NAME, Kind::PersistentVolume, &volume.metadata.name));
+            }
+            if !matches!(want, Want::Bound(_)) {
+                topics.extend([released(name), topic(NAME, Kind::StorageClass, class)]);
+            }
+            if let Want::Open(_, provisioner) = want {
+                topics.push(growth(Kind::PersistentVolume, class));
+                if provisioner.is_metered {
+                    let driver = topic(NAME, Kind::CsiDriver, &provisioner.class.provisioner);
+                    topics.extend([growth(Kind::CsiStorageCapacity, class), driver]);
+                }
+            }
+        }
+    }
+
+    fn scoring(&self) -> Scoring {
+        self.shape.map_or(Scoring::None, |shape| Scoring::Relative { weight: shape.weight, normalise: |raw, _, _| raw })
+    }
+
+    fn score(&self, node: &Node) -> f64 {
+        let (Some(shape), Ok(picks)) = (self.shape, assign(&self.needs, node)) else { return 0.0 };
+        let matched = self.needs.iter().zip(picks).filter_map(|(need, pick)| Some((need.claim, pick?)));
+        let (asked, given) = matched.fold((0.0, 0.0), |(asked, given), (claim, volume)| {
+            (asked + stock::request(claim).whole() as f64, given + stock::capacity(volume).whole() as f64)
+        });
+        if given > 0.0 { shape.score(100.0 * asked / given) } else { 0.0 }
+    }
+}
