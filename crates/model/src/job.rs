@@ -130,6 +130,8 @@ pub(crate) struct Parts {
 #[derive(Debug)]
 pub struct Job {
     pub key: JobKey,
+    /// Its place in the order of arrival.
+    pub serial: u64,
     pub spec: JobSpec,
     pub tasks: Vec<TaskId>,
     pub waiting: BTreeMap<Lot, BTreeSet<Turn>>,
@@ -148,9 +150,10 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn new(key: JobKey) -> Self {
+    pub(crate) fn new(key: JobKey, serial: u64) -> Self {
         Self {
             key,
+            serial,
             spec: JobSpec::default(),
             tasks: Vec::new(),
             waiting: BTreeMap::new(),

@@ -30,6 +30,7 @@ pub struct Model {
     pub(crate) ignores_task_priority: bool,
     pub(crate) recency: Recency,
     total_as_of: u64,
+    jobs_seen: u64,
     node_ids: FxHashMap<Text, NodeId>,
     task_ids: FxHashMap<Text, FxHashMap<Text, TaskId>>,
     job_ids: FxHashMap<JobKey, JobId>,
@@ -181,7 +182,8 @@ impl Model {
 
     pub fn ensure_job(&mut self, key: &JobKey) -> JobId {
         self.job_named(key).unwrap_or_else(|| {
-            let id = self.jobs.insert_with(|_| Job::new(key.clone()));
+            self.jobs_seen += 1;
+            let id = self.jobs.insert_with(|_| Job::new(key.clone(), self.jobs_seen));
             self.job_ids.insert(key.clone(), id);
             id
         })

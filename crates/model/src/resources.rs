@@ -146,7 +146,12 @@ impl Resources {
 
     /// How many times this fits in `room`, at most `u32::MAX`.
     pub fn times_in(&self, room: &Self) -> u32 {
-        let times = |(resource, need): (&Resource, i128)| (room.get(resource).max(0) as u128) / (need as u128);
+        let times = |(resource, need): (&Resource, i128)| match (u64::try_from(room.get(resource)), u64::try_from(need))
+        {
+            // Dividing 128 bits takes a library call.
+            (Ok(have), Ok(need)) => i128::from(have / need),
+            _ => room.get(resource).max(0) / need,
+        };
         let least = self.iter().filter(|(_, need)| *need > 0).map(times).min();
         least.map_or(u32::MAX, |times| u32::try_from(times).unwrap_or(u32::MAX))
     }

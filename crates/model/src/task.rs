@@ -70,6 +70,8 @@ pub struct Task {
     pub started: Option<Time>,
     /// The reason and the fingerprint of the message that its condition shows.
     pub shown: Option<(WaitReason, u64)>,
+    /// The `nominatedNodeName` that it shows.
+    pub nominated: Text,
     /// Its positions in its node's and its job's lists.
     pub(crate) node_slot: u32,
     pub(crate) job_slot: u32,
@@ -97,6 +99,7 @@ impl Task {
             scheduled: None,
             started: None,
             shown: None,
+            nominated: Text::default(),
             node_slot: 0,
             job_slot: 0,
         }

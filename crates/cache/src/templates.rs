@@ -1,0 +1,107 @@
+//! Reads a pod into its shared template and its own claims.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use basalt_api::{Pod, Text, Volume, parse_duration};
+use basalt_model::{
+    Claims, DeviceClaim, HostPort, Interner, PeerRules, Shape, Template, effective_request, image_key, scoring_request,
+};
+
+use crate::keys;
+
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+
+#[derive(Default)]
+pub(crate) struct Templates {
+    shapes: Interner<Shape>,
+    peers: Interner<PeerRules>,
+    templates: Interner<Template>,
+    shapes_seen: u64,
+}
+
+impl Templates {
+    pub(crate) fn of(&mut self, pod: &Pod) -> Rc<Template> {
+        let (metadata, spec) = (&pod.metadata, &pod.spec);
+        let annotation = |key| metadata.annotations.get(key);
+        let seconds = |seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs());
+        let template = Template {
+            shape: self.shape(pod),
+            namespace: metadata.namespace.clone(),
+            labels: metadata.labels.clone(),
+            annotations: keys::of_interest(&metadata.annotations),
+            owner: metadata.controller().cloned(),
+            peers: self.peers(pod),
+            host_ports: host_ports(pod),
+            images: spec.init_containers.iter().chain(&spec.containers).map(|each| image_key(&each.image)).collect(),
+            role: annotation(keys::ROLE).or_else(|| metadata.labels.get(keys::ROLE)).unwrap_or_default().into(),
+            priority: annotation(keys::TASK_PRIORITY).and_then(|text| text.parse().ok()).or(spec.priority).unwrap_or(0),
+            priority_class: spec.priority_class_name.clone(),
+            may_preempt: spec.preemption_policy != "Never",
+            preemptable: keys::is_preemptable(&metadata.annotations, &metadata.labels),
+            gated: !spec.scheduling_gates.is_empty(),
+            active_deadline: spec.active_deadline_seconds.map(seconds),
+            expected_runtime: annotation(keys::EXPECTED_RUNTIME).and_then(|text| parse_duration(text).ok()),
+            grace_period: seconds(spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS)),
+        };
+        self.templates.intern(template)
+    }
+
+    fn shape(&mut self, pod: &Pod) -> Rc<Shape> {
+        let affinity = pod.spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.clone());
+        let shape = Shape {
+            id: 0,
+            request: effective_request(pod),
+            scoring_request: scoring_request(pod),
+            node_selector: pod.spec.node_selector.clone(),
+            node_affinity: affinity.unwrap_or_default(),
+            tolerations: pod.spec.tolerations.clone(),
+        };
+        self.shapes.intern_with(shape, |shape| {
+            self.shapes_seen += 1;
+            shape.id = self.shapes_seen;
+        })
+    }
+
+    fn peers(&mut self, pod: &Pod) -> Option<Rc<PeerRules>> {
+        let affinity = pod.spec.affinity.as_ref();
+        let rules = PeerRules {
+            affinity: affinity.and_then(|rules| rules.pod_affinity.clone()).unwrap_or_default(),
+            anti_affinity: affinity.and_then(|rules| rules.pod_anti_affinity.clone()).unwrap_or_default(),
+            spread: pod.spec.topology_spread_constraints.clone(),
+        };
+        (rules != PeerRules::default()).then(|| self.peers.intern(rules))
+    }
+}
+
+fn host_ports(pod: &Pod) -> Vec<HostPort> {
+    let or = |text: &Text, default: &str| if text.is_empty() { default.into() } else { text.clone() };
+    let sidecars = pod.spec.init_containers.iter().filter(|container| container.restart_policy == "Always");
+    let ports = sidecars.chain(&pod.spec.containers).flat_map(|container| &container.ports);
+    ports
+        .filter(|port| port.host_port > 0)
+        .map(|port| HostPort {
+            ip: or(&port.host_ip, "0.0.0.0"),
+            protocol: or(&port.protocol, "TCP"),
+            port: port.host_port,
+        })
+        .collect()
+}
+
+pub(crate) fn claims(pod: &Pod) -> Option<Box<Claims>> {
+    let matters = |volume: &&Volume| **volume != Volume { name: volume.name.clone(), ..Volume::default() };
+    let devices = pod.spec.resource_claims.iter().filter_map(|entry| {
+        let generated = entry.resource_claim_name.is_empty();
+        let status = pod.status.resource_claim_statuses.iter().find(|status| status.name == entry.name);
+        let claim = match status {
+            _ if !generated => Some(entry.resource_claim_name.clone()),
+            Some(status) if status.resource_claim_name.is_empty() => return None,
+            status => status.map(|status| status.resource_claim_name.clone()),
+        };
+        Some(DeviceClaim { entry: entry.name.clone(), claim, generated })
+    });
+    let mut claims =
+        Claims { volumes: pod.spec.volumes.iter().filter(matters).cloned().collect(), devices: devices.collect() };
+    claims.volumes.shrink_to_fit();
+    (claims != Claims::default()).then(|| Box::new(claims))
+}
