@@ -84,11 +84,17 @@ fn declared(metadata: &ObjectMeta, min_member: i32, min_resources: &ResourceList
         origin: Origin::Declared(metadata.uid.clone()),
         created: metadata.creation_timestamp.unwrap_or_default(),
         min_member: count(min_member),
-        min_resources: (!min_resources.is_empty()).then(|| Box::new(Resources::from_list(min_resources))),
+        min_resources: (!min_resources.is_empty()).then(|| Box::new(node_resources(min_resources))),
         annotations: keys::of_interest(&metadata.annotations),
         preemptable: keys::is_preemptable(&metadata.annotations, &metadata.labels),
         ..JobSpec::default()
     }
+}
+
+/// Volcano's controller also lists the keys of resource quotas, such as `requests.cpu` and `count/pods`.
+fn node_resources(list: &ResourceList) -> Resources {
+    let is_quota_key = |name: &str| ["requests.", "limits.", "count/"].iter().any(|prefix| name.starts_with(prefix));
+    Resources::from_list(&list.clone().into_iter().filter(|(name, _)| !is_quota_key(name)).collect())
 }
 
 fn count(number: i32) -> u32 {
@@ -103,6 +109,7 @@ fn volcano_group(group: &PodGroup) -> Description {
     if roles.clone().map(|(_, least)| u64::from(least)).sum::<u64>() <= spec.min_member.into() {
         spec.min_roles = roles.filter(|(_, least)| *least > 0).collect();
     }
+    spec.has_run = matches!(group.status.phase.as_str(), "Running" | "Unknown" | "Completed");
     spec.topology = wanted.network_topology.clone().map(Box::new);
     let policies = wanted.sub_group_policy.iter().map(|policy| SubGroupPolicy {
         name: policy.name.clone(),

@@ -46,6 +46,8 @@ pub struct JobSpec {
     pub preemptable: bool,
     /// False if its priority class says `preemptionPolicy: Never`.
     pub may_preempt: bool,
+    /// Its group's phase says that its pods have run.
+    pub has_run: bool,
     /// Why it cannot be scheduled as it is written.
     pub fault: Option<Box<str>>,
 }
@@ -209,10 +211,10 @@ impl Job {
         self.counts.bound + self.counts.binding > 0 && !self.is_whole()
     }
 
-    /// Whether some of its pods have ended and no other is left.
+    /// Whether its pods have all ended, or have run and are gone, or are another scheduler's.
     pub fn is_finished(&self) -> bool {
         let ended = self.counts.succeeded + self.counts.failed;
-        ended > 0 && ended as usize == self.tasks.len()
+        (ended > 0 || self.spec.has_run) && ended as usize == self.tasks.len()
     }
 
     /// Whether the task owns other members, as a Spark driver does.

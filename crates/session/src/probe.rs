@@ -1,6 +1,6 @@
 //! Filters and scores that depend on more than a shape and one node.
 
-use basalt_model::Node;
+use basalt_model::{Node, NodeId};
 use smallvec::SmallVec;
 
 use crate::{Topic, Verdict};
@@ -21,6 +21,11 @@ pub trait Probe {
     /// Asked only of nodes that accept the shape, but also of those that lack the room.
     fn check(&self, node: &Node) -> Verdict {
         Verdict::Fits
+    }
+
+    /// If it rejects all but a few nodes: those. They are then compared directly, and no ranking is cached.
+    fn only(&self) -> Option<&[NodeId]> {
+        None
     }
 
     /// What could turn a rejection into a pass, other than a change on the rejected node itself.

@@ -163,7 +163,7 @@ impl fmt::Display for Limit {
 /// Something that can happen, and that a waiting job can sleep on.
 ///
 /// Room that is freed on a node and changes of a node need no topic: the job's pod is checked against that node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Topic {
     /// The `event` label of the wake-up counter.
     pub event: &'static str,

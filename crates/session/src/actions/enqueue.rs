@@ -1,0 +1,120 @@
+//! Admission: whether a job may compete at all, and whether a claimant stays within its limits.
+
+use basalt_api::{EvictionCause, Kind};
+use basalt_model::{JobId, Origin, Resources, TaskId};
+
+use super::{Action, Options};
+use crate::placement::{Claimant, Miss};
+use crate::session::Session;
+use crate::victims::Law;
+use crate::{Applicant, CORE, Horizon, Reason, Topic};
+
+type Outcome = Result<(), Box<Miss>>;
+
+/// Whether the job is sound, and its queue open.
+pub(crate) fn eligibility(session: &Session, id: JobId) -> Outcome {
+    let job = &session.model.jobs[id];
+    let Some(queue) = job.spec.queue.map(|queue| &session.model.queues[queue]) else {
+        return Err(
+            Miss::refused(None, Reason::missing(CORE, job.key.kind, &job.key.namespace, &job.key.name)).personal()
+        );
+    };
+    if let Some(fault) = &job.spec.fault {
+        return Err(Miss::refused(None, Reason::text(CORE, &**fault)).personal());
+    }
+    match &queue.object {
+        Some(_) if queue.is_open() => Ok(()),
+        Some(_) => {
+            let closed = Reason::naming(CORE, "queue \"{}\" is closed", queue.name.clone());
+            Err(Miss::refused(None, closed.hard().cured_by(Topic::object(Kind::Queue, "", &queue.name))))
+        }
+        None => Err(Miss::refused(None, Reason::missing(CORE, Kind::Queue, "", &queue.name))),
+    }
+}
+
+/// Whether a group is admitted, or may be now.
+pub(crate) fn enqueue(session: &Session, id: JobId, options: &Options) -> Outcome {
+    eligibility(session, id)?;
+    let job = &session.model.jobs[id];
+    if job.admitted || job.counts.placed() > 0 || job.spec.min_resources.is_none() {
+        return Ok(());
+    }
+    let tasks: Vec<TaskId> = job.waiting_tasks().take(job.spec.min_member.max(1) as usize).collect();
+    vote(session, id, &tasks, &job.unmet_resources(), options)
+}
+
+/// An implicit job has no phase to keep, so it is voted on each time that it tries to start.
+pub(crate) fn enqueue_implicit(session: &Session, claimant: &Claimant, options: &Options) -> Outcome {
+    let job = &session.model.jobs[claimant.job];
+    let starts = job.spec.origin == Origin::Implicit && job.counts.placed() == 0;
+    if starts { vote(session, claimant.job, &claimant.tasks, &claimant.charge, options) } else { Ok(()) }
+}
+
+/// Whether the claimant may be placed now, as far as the policy's actions, its queue and its quota go.
+pub(crate) fn admit(session: &Session, claimant: &Claimant, options: &Options) -> Outcome {
+    let model = &session.model;
+    let lacking = claimant.tasks.iter().find_map(|task| match model.tasks[*task].charge().is_request_free() {
+        true if !options.has(Action::Backfill) => {
+            Some("the pod requests nothing, and the policy lacks the backfill action")
+        }
+        false if !options.has(Action::Allocate) => Some("the policy lacks the allocate action"),
+        _ => None,
+    });
+    if let Some(text) = lacking {
+        return Err(Miss::refused(None, Reason::fixed(CORE, text)));
+    }
+    let verdict = session.roster.admit(model, claimant.job, &claimant.tasks, &claimant.charge, Horizon::Now);
+    Miss::of(None, verdict).map_or(Ok(()), Err)?;
+    enqueue_implicit(session, claimant, options)?;
+    session.reservations.admit(session, claimant).map_err(|reason| {
+        let mut miss = Miss::refused(None, reason);
+        miss.sharing = crate::placement::Sharing::Timed;
+        miss
+    })
+}
+
+/// Admission must not stand in eviction's way, nor in that of a reservation.
+fn vote(session: &Session, job: JobId, tasks: &[TaskId], need: &Resources, options: &Options) -> Outcome {
+    let ask = |credit: &Resources| session.roster.enqueue(&session.model, &Applicant { job, need, credit });
+    let Some(reason) = options.has(Action::Enqueue).then(|| ask(&Resources::ZERO).err()).flatten() else {
+        return Ok(());
+    };
+    let law = |action: Action| {
+        let causes = [action.cause().filter(|_| options.has(action))?];
+        Law::for_claim(session, (job, tasks, need), &causes, true, true)
+    };
+    let is_waived = !reason.hard && (session.reservations.of(job).is_some() || law(Action::Reclaim).is_some());
+    if is_waived || law(Action::Preempt).is_some_and(|law| passes_with_victims(session, job, &law, &ask)) {
+        return Ok(());
+    }
+    let mut miss = Miss::refused(None, reason);
+    miss.curable = true;
+    Err(miss)
+}
+
+/// Counts the job's lawful victims as free, and asks again each time that their number has doubled.
+fn passes_with_victims(
+    session: &Session,
+    job: JobId,
+    law: &Law,
+    ask: &dyn Fn(&Resources) -> Result<(), Reason>,
+) -> bool {
+    let (model, spec) = (&session.model, &session.model.jobs[job].spec);
+    let peers = spec.queue.into_iter().flat_map(|queue| &model.queues[queue].jobs).map(|job| &model.jobs[*job]);
+    let tasks = peers
+        .filter(|peer| peer.counts.placed() > 0 && peer.spec.priority <= spec.priority)
+        .flat_map(|peer| &peer.tasks);
+    let is_victim = |task: &&TaskId| {
+        model.tasks[**task].node().is_some()
+            && model.tasks[**task].leaving.is_none()
+            && law.permit(session, &[**task]) == Ok(EvictionCause::Preempt)
+    };
+    let mut credit = Resources::ZERO;
+    for (index, task) in tasks.filter(is_victim).enumerate() {
+        credit += model.tasks[*task].charge();
+        if (index + 1).is_power_of_two() && ask(&credit).is_ok() {
+            return true;
+        }
+    }
+    !credit.is_zero() && ask(&credit).is_ok()
+}

@@ -1,0 +1,171 @@
+//! Chooses the starving jobs that get a reservation, and keeps each one's plan current.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use basalt_api::Time;
+use basalt_model::JobId;
+
+use super::eligibility;
+use crate::ReservationLimits;
+use crate::reservation::Reservation;
+use crate::session::Session;
+use crate::victims::{WORK_PER_CYCLE, pause_after};
+use crate::waiting::{Backlog, OrderKey};
+
+/// How long a job that could never fit is passed over, unless a node changes.
+const PASS_OVER: Duration = Duration::from_secs(60);
+const MOST_PLANS: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Reserver {
+    /// The version of the cluster at the last look, and when the next may be.
+    looked: Option<(u64, Time)>,
+    /// When to look even if nothing changes.
+    deadline: Option<Time>,
+    /// How many reservations there were then.
+    held: usize,
+    /// For each reservation, the fewest pods that it has awaited, and since when.
+    progress: BTreeMap<JobId, (usize, Time)>,
+    hopeless: BTreeMap<JobId, (u64, Time)>,
+    expired: BTreeMap<JobId, Time>,
+}
+
+impl Reserver {
+    pub(crate) fn forget(&mut self, job: JobId) {
+        self.hopeless.remove(&job);
+        self.expired.remove(&job);
+    }
+
+    pub(crate) fn nodes_changed(&mut self) {
+        self.hopeless.clear();
+    }
+
+    pub(crate) fn next_wake(&self, session: &Session, backlog: &Backlog, version: u64) -> Option<Time> {
+        let (looked, again) =
+            self.looked.filter(|_| session.roster.traits.reserves.is_some() && !backlog.cohorts.is_empty())?;
+        if session.reservations.all.len() < self.held {
+            return Some(session.model.now);
+        }
+        (looked != version).then_some(again).into_iter().chain(self.deadline).min()
+    }
+
+    /// Says whether any reservation began or ended.
+    pub(crate) fn run(&mut self, session: &mut Session, backlog: &mut Backlog, version: u64) -> bool {
+        let owners = |session: &Session| {
+            session.reservations.all.iter().map(|it| it.job).collect::<std::collections::BTreeSet<_>>()
+        };
+        let (before, limits, now) = (owners(session), session.roster.traits.reserves, session.model.now);
+        let lapsed: Vec<JobId> =
+            before.iter().copied().filter(|job| limits.is_none() || starving_since(session, *job).is_none()).collect();
+        lapsed.into_iter().for_each(|job| session.reserve(job, None));
+        let is_due = self.looked.is_none_or(|(looked, again)| looked != version && again <= now)
+            || self.deadline.is_some_and(|deadline| deadline <= now)
+            || session.reservations.all.len() < self.held;
+        if let Some(limits) = limits.filter(|_| is_due) {
+            let mut work = 0;
+            self.deadline = None;
+            self.replan(session, limits, &mut work);
+            self.choose(session, backlog, limits, version, &mut work);
+            self.looked = Some((version, now + pause_after(work)));
+        }
+        let after = owners(session);
+        self.held = after.len();
+        self.progress.retain(|job, _| after.contains(job));
+        before.symmetric_difference(&after).for_each(|job| backlog.retry(*job));
+        before != after
+    }
+
+    fn look_again_at(&mut self, time: Time) {
+        self.deadline = Some(self.deadline.map_or(time, |known| known.min(time)));
+    }
+
+    fn replan(&mut self, session: &mut Session, limits: ReservationLimits, work: &mut usize) {
+        let now = session.model.now;
+        let known: Vec<(JobId, Time)> = session.reservations.all.iter().map(|it| (it.job, it.starving_since)).collect();
+        for (job, since) in known {
+            let plan = Reservation::plan(session, job, since, work).filter(|plan| {
+                let is_on_its_way = self.note_progress(session, plan, limits) > now;
+                if !is_on_its_way {
+                    self.expired.insert(job, now + limits.expiry);
+                }
+                is_on_its_way
+            });
+            session.reserve(job, plan);
+        }
+    }
+
+    /// Returns when the reservation expires: a start that is known and still ahead is progress enough.
+    fn note_progress(&mut self, session: &mut Session, plan: &Reservation, limits: ReservationLimits) -> Time {
+        let now = session.model.now;
+        let (fewest, since) = self.progress.entry(plan.job).or_insert((usize::MAX, now));
+        if plan.awaited.len() < *fewest {
+            (*fewest, *since) = (plan.awaited.len(), now);
+        }
+        let expires = plan.start.map_or(*since, |start| start.max(*since)) + limits.expiry;
+        // At its start, a pod that has overrun may be evicted.
+        plan.start
+            .filter(|start| *start >= now)
+            .into_iter()
+            .for_each(|start| session.roster.out.wake_at(start + Duration::from_secs(1)));
+        if expires > now {
+            self.look_again_at(expires);
+        }
+        expires
+    }
+
+    fn choose(
+        &mut self,
+        session: &mut Session,
+        backlog: &Backlog,
+        limits: ReservationLimits,
+        version: u64,
+        work: &mut usize,
+    ) {
+        let now = session.model.now;
+        self.expired.retain(|_, until| *until > now);
+        let heads = backlog.cohorts.values().filter_map(|cohort| Some(cohort.members.first()?.job));
+        let mut starving = Vec::new();
+        for job in heads.chain(backlog.fresh.keys().copied()).filter(|job| session.reservations.of(*job).is_none()) {
+            let Some(since) = starving_since(session, job) else { continue };
+            let passed_over = self.hopeless.get(&job).map(|(seen, until)| (*seen != version).then_some(*until));
+            let Some(due) = passed_over.unwrap_or(Some(since)) else { continue };
+            match due.max(self.expired.get(&job).copied().unwrap_or_default()) {
+                due if due > now => self.look_again_at(due),
+                _ => starving.push((Reverse(session.model.jobs[job].spec.priority), OrderKey::of(session, job), since)),
+            }
+        }
+        starving.sort_unstable();
+        for (tried, (Reverse(priority), OrderKey { job, .. }, since)) in starving.into_iter().enumerate() {
+            let all = &session.reservations.all;
+            let weakest = all.iter().rev().min_by_key(|it| it.priority).filter(|_| all.len() >= limits.count);
+            if weakest.is_some_and(|weakest| weakest.priority >= priority) {
+                break;
+            }
+            if tried == MOST_PLANS || *work >= WORK_PER_CYCLE {
+                return self.look_again_at(now + pause_after(*work));
+            }
+            let displaced = weakest.map(|weakest| weakest.job);
+            match Reservation::plan(session, job, since, work) {
+                // It is about to be placed.
+                Some(plan) if plan.awaited.is_empty() && backlog.fresh.contains_key(&job) => {}
+                Some(plan) => {
+                    displaced.into_iter().for_each(|job| session.reserve(job, None));
+                    self.note_progress(session, &plan, limits);
+                    self.hopeless.remove(&job);
+                    session.reserve(job, Some(plan));
+                }
+                None => drop(self.hopeless.insert(job, (version, now + PASS_OVER))),
+            }
+        }
+    }
+}
+
+/// When the patience of a job that waits for its minimums runs out. It is read from its objects, so it survives a restart.
+fn starving_since(session: &Session, id: JobId) -> Option<Time> {
+    let job = &session.model.jobs[id];
+    let first = job.waiting_tasks().next().filter(|_| !job.is_whole() || job.counts.placed() == 0)?;
+    eligibility(session, id).ok()?;
+    Some(job.spec.created.max(session.model.tasks[first].created) + session.roster.patience(&session.model, id)?)
+}

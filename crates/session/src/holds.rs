@@ -1,0 +1,305 @@
+//! Plans that hold room until they can bind: for victims to leave, for volumes, for devices.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use basalt_api::{Bind, Decision, Text, Time, WaitReason};
+use basalt_model::{JobId, NodeId, State, TaskId};
+use rustc_hash::FxHashSet;
+
+use crate::actions::{self, Options};
+use crate::placement::{Claimant, Placer};
+use crate::session::Session;
+use crate::waiting::say;
+use crate::{DomainQuery, Horizon, Readiness, Reason};
+
+/// A wait for volumes or devices that is shorter is not worth a write.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
+
+/// Tasks that bind together, or not at all.
+pub(crate) struct Hold {
+    pub(crate) job: JobId,
+    pub(crate) tasks: Vec<TaskId>,
+    /// Whether the job's minimums depend on it. Its further pods bind no sooner.
+    is_minimum: bool,
+    /// When a cycle first ended with it waiting. Its nodes may have changed since.
+    waiting_since: Option<Time>,
+}
+
+#[derive(Default)]
+pub(crate) struct Holds {
+    /// Oldest first.
+    pub(crate) all: Vec<Hold>,
+    /// Tasks whose `nominatedNodeName` may be wrong.
+    pub(crate) renominated: BTreeSet<TaskId>,
+    /// Jobs that have lost a plan, each with the tasks that must back off and why.
+    pub(crate) died: Vec<(JobId, Option<Failure>)>,
+}
+
+pub(crate) type Failure = (Vec<TaskId>, Reason);
+
+impl Hold {
+    fn state(&self, session: &Session) -> Option<State> {
+        let mut states = self.tasks.iter().map(|task| {
+            let task = session.model.tasks.get(*task).filter(|task| task.job == Some(self.job))?;
+            matches!(task.state, State::Nominated | State::Planned).then_some(task.state)
+        });
+        states.try_fold(State::Planned, |least, state| if state? == State::Nominated { state } else { Some(least) })
+    }
+
+    fn seats(&self, session: &Session) -> Vec<(TaskId, NodeId)> {
+        self.tasks.iter().filter_map(|task| Some((*task, session.model.tasks[*task].node()?))).collect()
+    }
+
+    /// Seats the tasks anew where they are, if they pass every filter and hard limit at that horizon.
+    fn reseat(&self, session: &mut Session, horizon: Horizon) -> Result<(), ()> {
+        let mut seats = self.seats(session);
+        self.tasks.iter().for_each(|task| session.withdraw(*task));
+        let charge = Claimant::new(&session.model, self.job, self.tasks.clone()).charge;
+        let limit = session.roster.admit(&session.model, self.job, &self.tasks, &charge, Horizon::Now);
+        if limit.into_reason().is_some_and(|reason| reason.hard) {
+            return Err(());
+        }
+        let state = if horizon == Horizon::Now { State::Planned } else { State::Nominated };
+        // Rules between the pods may have wanted another order, so each round seats those that it can.
+        while !seats.is_empty() {
+            let before = seats.len();
+            seats.retain(|(task, node)| {
+                let fits = session.check_promised(*task, *node, horizon).fits();
+                fits.then(|| session.place(*task, *node, state)).is_none()
+            });
+            (seats.len() < before).then_some(()).ok_or(())?;
+        }
+        self.is_within_topology(session).then_some(()).ok_or(())
+    }
+
+    fn move_to_free_room(&self, session: &mut Session, options: &Options) -> Result<(), ()> {
+        self.tasks.iter().for_each(|task| session.withdraw(*task));
+        let claimant = Claimant::new(&session.model, self.job, self.tasks.clone());
+        actions::admit(session, &claimant, options)
+            .and_then(|()| Placer::default().place(session, &claimant))
+            .map_err(drop)
+    }
+
+    fn is_within_topology(&self, session: &Session) -> bool {
+        let (model, spec) = (&session.model, &session.model.jobs[self.job].spec);
+        let sub_groups: BTreeSet<_> =
+            self.tasks.iter().filter_map(|task| model.tasks[*task].sub_group.as_deref()).collect();
+        let of_sub_groups = sub_groups
+            .into_iter()
+            .map(|key| (spec.sub_groups.get(key.policy).and_then(|it| it.topology.as_ref()), Some(key)));
+        let mut limits = of_sub_groups.chain([(spec.topology.as_deref(), None)]);
+        limits.all(|(limit, sub_group)| {
+            let Some(limit) = limit.filter(|limit| limit.mode != "soft") else { return true };
+            let (anchors, request) = (&session.anchors(self.job, sub_group), &basalt_model::Resources::ZERO);
+            let query =
+                DomainQuery { limit, within: None, anchors, tasks: &self.tasks, request, needs_free_room: false };
+            session
+                .roster
+                .confiner()
+                .is_some_and(|plugin| plugin.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
+        })
+    }
+
+    /// For a plan that waits for its volumes or devices, and so cannot be lifted to be checked.
+    fn still_has_its_nodes(&self, session: &Session) -> bool {
+        self.seats(session).into_iter().all(|(task, node)| {
+            let (shape, node) = (session.model.tasks[task].shape(), &session.model.nodes[node]);
+            session.could_take(shape, node) && shape.request.iter().all(|(resource, _)| node.free.get(resource) >= 0)
+        })
+    }
+
+    fn prepare(&self, session: &mut Session) -> Readiness {
+        let Session { model, roster, .. } = session;
+        let mut readiness = Readiness::Ready;
+        for task in self.tasks.iter().filter(|task| model.tasks[**task].claims.is_some()) {
+            session.preparing.insert(*task);
+            for member in roster.members.iter_mut().filter(|member| member.switches.predicate) {
+                match member.plugin.prepare(model, *task, &mut roster.out) {
+                    failed @ Readiness::Failed(_) => return failed,
+                    waiting if readiness == Readiness::Ready => readiness = waiting,
+                    _ => {}
+                }
+            }
+        }
+        readiness
+    }
+
+    fn bind(&self, session: &mut Session) {
+        for (id, node) in self.seats(session) {
+            session.model.set_state(id, State::Binding, &mut session.roster);
+            session.model.tasks[id].scheduled = Some(session.model.now);
+            let (model, job) = (&session.model, &session.model.jobs[self.job]);
+            session.roster.out.decisions.push(Decision::Bind(Bind {
+                pod: model.tasks[id].reference(),
+                node: model.nodes[node].name.clone(),
+                job: job.key.name.clone(),
+                queue: job.spec.queue.map(|queue| model.queues[queue].name.clone()).unwrap_or_default(),
+                pod_created: model.tasks[id].created,
+                job_created: job.spec.created,
+            }));
+        }
+    }
+}
+
+impl Holds {
+    /// The claimant must have been placed. `was_whole` is about its job before that.
+    pub(crate) fn add(&mut self, session: &Session, claimant: Claimant, was_whole: bool) {
+        let is_minimum = !was_whole && session.model.jobs[claimant.job].spec.min_member != 1;
+        self.renominated
+            .extend(claimant.tasks.iter().filter(|task| session.model.tasks[**task].state == State::Nominated));
+        self.all.push(Hold { job: claimant.job, tasks: claimant.tasks, is_minimum, waiting_since: None });
+    }
+
+    pub(crate) fn any_nominated(&self, session: &Session) -> bool {
+        self.all.iter().any(|hold| hold.state(session) == Some(State::Nominated))
+    }
+
+    /// Takes up the nominations that an earlier leader left. They are checked like any other.
+    pub(crate) fn restore(&mut self, session: &mut Session) {
+        for job in session.model.jobs.ids().collect::<Vec<_>>() {
+            let model = &session.model;
+            let seat = |task: TaskId| Some((task, model.node_named(&model.tasks[task].nominated)?));
+            let seats: Vec<(TaskId, NodeId)> = model.jobs[job].waiting_tasks().filter_map(seat).collect();
+            if !seats.is_empty() && actions::eligibility(session, job).is_ok() {
+                let was_whole = session.is_whole(&session.model.jobs[job]);
+                seats.iter().for_each(|(task, node)| session.place(*task, *node, State::Nominated));
+                session.commit();
+                self.add(
+                    session,
+                    Claimant::new(&session.model, job, seats.into_iter().map(|(task, _)| task).collect()),
+                    was_whole,
+                );
+            }
+        }
+    }
+
+    /// Ends the plans that have lost a task, or whose job may not be placed any more.
+    pub(crate) fn drop_broken(&mut self, session: &mut Session) {
+        self.end(session, |session, hold| {
+            hold.state(session).is_none()
+                || !session.is_whole(&session.model.jobs[hold.job])
+                || actions::eligibility(session, hold.job).is_err()
+        });
+    }
+
+    /// Promotes the nominations whose room is free, or that fit elsewhere, and ends those whose room will never be.
+    pub(crate) fn review(&mut self, session: &mut Session, options: &Options) {
+        let is_nominated = |session: &Session, hold: &Hold| hold.state(session) == Some(State::Nominated);
+        for hold in &mut self.all {
+            if is_nominated(session, hold) {
+                let in_place = session.attempt(|session| hold.reseat(session, Horizon::Now));
+                let promoted =
+                    in_place.or_else(|()| session.attempt(|session| hold.move_to_free_room(session, options)));
+                hold.waiting_since = hold.waiting_since.filter(|_| promoted.is_err());
+                session.commit();
+            }
+        }
+        if self.any_nominated(session) {
+            session.lift_leaving();
+            self.end(session, |session, hold| {
+                is_nominated(session, hold) && session.suppose(|session| hold.reseat(session, Horizon::Soon)).is_err()
+            });
+            session.put_back_leaving();
+        }
+    }
+
+    /// Binds each plan whose pods are all ready, and tells the others' pods what they wait for. Says whether it bound any.
+    pub(crate) fn bind_ready(&mut self, session: &mut Session) -> bool {
+        self.end(session, |session, hold| {
+            hold.waiting_since.is_some()
+                && hold.state(session) == Some(State::Planned)
+                && !hold.still_has_its_nodes(session)
+        });
+        let (mut behind, mut failed, mut has_bound) = (FxHashSet::default(), Vec::new(), false);
+        self.all.retain_mut(|hold| {
+            let is_due = hold.state(session) == Some(State::Planned) && !behind.contains(&hold.job);
+            let tell_at = *hold.waiting_since.get_or_insert(session.model.now) + BRIEF_WAIT;
+            match is_due.then(|| hold.prepare(session)) {
+                Some(Readiness::Ready) => {
+                    hold.bind(session);
+                    has_bound = true;
+                    return false;
+                }
+                Some(Readiness::Failed(reason)) => failed.push((hold.job, hold.tasks.clone(), reason)),
+                Some(Readiness::Waiting(_)) if session.model.now < tell_at => session.roster.out.wake_at(tell_at),
+                Some(Readiness::Waiting(reason)) => {
+                    hold.tasks.iter().for_each(|task| say(session, *task, WaitReason::Preparing, &reason.to_string()));
+                }
+                None => hold.seats(session).into_iter().for_each(|(task, node)| {
+                    let message =
+                        format!("waiting for room on node {} that is being freed", session.model.nodes[node].name);
+                    say(session, task, WaitReason::Unschedulable, &message);
+                }),
+            }
+            behind.extend(hold.is_minimum.then_some(hold.job));
+            true
+        });
+        for (job, tasks, reason) in failed {
+            self.end(session, |_, hold| hold.tasks == tasks);
+            self.died.push((job, Some((tasks, reason))));
+        }
+        has_bound
+    }
+
+    /// Ends the plans that `is_dead` picks, and with a job's minimum all its other plans.
+    pub(crate) fn end(&mut self, session: &mut Session, mut is_dead: impl FnMut(&mut Session, &Hold) -> bool) {
+        let mut fallen = FxHashSet::default();
+        self.all.retain(|hold| {
+            if !fallen.contains(&hold.job) && !is_dead(session, hold) {
+                return true;
+            }
+            for id in &hold.tasks {
+                let task = session.model.tasks.get(*id).filter(|task| task.job == Some(hold.job));
+                if task.is_some_and(|task| matches!(task.state, State::Nominated | State::Planned)) {
+                    session.abandon(*id);
+                }
+                self.renominated.insert(*id);
+            }
+            fallen.extend(hold.is_minimum.then_some(hold.job));
+            self.died.push((hold.job, None));
+            false
+        });
+    }
+
+    /// Sets and clears `nominatedNodeName`. A bound pod keeps its own, as under kube-scheduler.
+    pub(crate) fn publish_nominations(&mut self, session: &mut Session) {
+        for id in std::mem::take(&mut self.renominated) {
+            let Some(task) = session.model.tasks.get(id).filter(|task| !task.is_bound() && !task.is_finished()) else {
+                continue;
+            };
+            let node = task.assigned.filter(|_| task.state == State::Nominated || !task.nominated.is_empty());
+            let name: Option<Text> = node.map(|node| session.model.nodes[node].name.clone());
+            if name.clone().unwrap_or_default() != task.nominated {
+                session.roster.out.decisions.push(Decision::Nominate { pod: task.reference(), node: name.clone() });
+                session.model.tasks[id].nominated = name.unwrap_or_default();
+            }
+        }
+    }
+}
+
+impl Session {
+    /// The constraint that the waiting task would break on the node.
+    pub(crate) fn breach(&mut self, job: JobId, task: TaskId, node: NodeId) -> Option<Reason> {
+        let limit = self.roster.admit(&self.model, job, &[task], self.model.tasks[task].charge(), Horizon::Now);
+        let reason = self.check_promised(task, node, Horizon::Now).into_reason();
+        reason.or(limit.into_reason().filter(|reason| reason.hard)).or_else(|| {
+            let hold = Hold { job, tasks: vec![task], is_minimum: false, waiting_since: None };
+            let is_within = self.suppose(|session| {
+                session.place(task, node, State::Planned);
+                hold.is_within_topology(session)
+            });
+            (!is_within).then(|| Reason::fixed(crate::CORE, "the node is outside the job's topology limit"))
+        })
+    }
+
+    /// Gives up for good the plan for a task that is not bound.
+    pub(crate) fn abandon(&mut self, task: TaskId) {
+        if self.preparing.remove(&task) {
+            let roster = &mut self.roster;
+            roster.members.iter_mut().for_each(|member| member.plugin.abandon(&self.model, task, &mut roster.out));
+        }
+        self.model.withdraw(task, &mut self.roster);
+        self.outdate_scores();
+    }
+}

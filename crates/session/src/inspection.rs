@@ -1,0 +1,107 @@
+//! Questions to the scheduler that change nothing in the cluster.
+
+use std::collections::BTreeMap;
+
+use basalt_api::{Decision, Evict, ObjectRef, Sample, WaitReason};
+use basalt_model::{JobId, State};
+
+use crate::waiting::{Diagnosis, OrderKey};
+use crate::{Explanation, Scheduler, Table};
+
+/// What a cycle would do.
+#[derive(Debug, Default)]
+pub struct Rehearsal {
+    /// The `namespace/name` of each job that would have pods bound.
+    pub startable_jobs: Vec<String>,
+    pub evictions: Vec<Evict>,
+}
+
+impl Scheduler {
+    /// Runs the actions, and undoes their plans and evictions.
+    pub fn rehearse(&mut self) -> Rehearsal {
+        self.decide(&mut |_| {});
+        let model = &self.session.model;
+        let is_planned = |task: &basalt_model::TaskId| model.tasks[*task].state == State::Planned;
+        let startable = self.holds.all.iter().filter(|hold| hold.tasks.iter().all(is_planned));
+        let mut rehearsal = Rehearsal {
+            startable_jobs: startable.map(|hold| model.jobs[hold.job].to_string()).collect(),
+            ..Rehearsal::default()
+        };
+        rehearsal.startable_jobs.sort_unstable();
+        rehearsal.startable_jobs.dedup();
+        self.holds.end(&mut self.session, |_, _| true);
+        for decision in std::mem::take(&mut self.session.roster.out.decisions) {
+            if let Decision::Evict(evict) = decision {
+                self.task(&evict.pod)
+                    .into_iter()
+                    .for_each(|task| self.session.model.set_leaving(task, None, &mut self.session.roster));
+                rehearsal.evictions.push(evict);
+            }
+        }
+        self.holds.renominated.clear();
+        self.reporter = Default::default();
+        self.next_wake = None;
+        self.absorb();
+        rehearsal
+    }
+
+    /// The constraint that binding the waiting pod to the node would break.
+    pub fn audit(&mut self, pod: &ObjectRef, node: &str) -> Option<String> {
+        let model = &self.session.model;
+        let task = self.task(pod).filter(|task| model.tasks[*task].is_waiting())?;
+        let (job, node) =
+            (model.tasks[task].job?, model.node_named(node).filter(|node| model.nodes[*node].spec.is_ours())?);
+        self.session.breach(job, task, node).map(|reason| reason.to_string())
+    }
+
+    /// What blocks the job now. It is empty if the job has no waiting pod or could be placed.
+    pub fn explain(&mut self, job: JobId) -> Vec<Explanation> {
+        let cohort = self.backlog.cohort_of(job).and_then(|cohort| self.backlog.cohorts.get(&cohort));
+        let protections = cohort.map(|cohort| cohort.protections.clone()).unwrap_or_default();
+        let diagnosis = Diagnosis::of(&mut self.session, job, &self.options, &protections);
+        diagnosis.map(|diagnosis| diagnosis.explanations(&self.session, job).collect()).unwrap_or_default()
+    }
+
+    /// The waiting jobs of the job's queue, itself included, in the order in which they are tried.
+    pub fn queue_order(&self, job: JobId) -> Vec<JobId> {
+        let model = &self.session.model;
+        let peers = model.jobs[job].spec.queue.into_iter().flat_map(|queue| &model.queues[queue].jobs).copied();
+        let mut waiting: Vec<JobId> = peers.filter(|peer| self.backlog.cohort_of(*peer).is_some()).collect();
+        waiting.sort_by_cached_key(|peer| OrderKey::of(&self.session, *peer));
+        waiting
+    }
+
+    pub fn tables(&self) -> Vec<Table> {
+        self.session.roster.members.iter().filter_map(|member| member.plugin.table(&self.session.model)).collect()
+    }
+
+    pub fn samples(&self) -> Vec<Sample> {
+        let (model, mut samples) = (&self.session.model, Vec::new());
+        let mut add = |name, help, labels, value: f64| samples.push(Sample { name, help, labels, value });
+        add("basalt_attempts_total", "Times that a waiting job was tried.", Vec::new(), self.attempts as f64);
+        add(
+            "basalt_reservations",
+            "Jobs for which room is reserved.",
+            Vec::new(),
+            self.session.reservations.all.len() as f64,
+        );
+        for ((event, plugin), count) in &self.backlog.wake_ups {
+            let labels = vec![("event", (*event).to_owned()), ("plugin", (*plugin).to_owned())];
+            add("basalt_wakeups_total", "Times that an event woke a group of like jobs.", labels, *count as f64);
+        }
+        let mut waiting: BTreeMap<(&str, &str), u32> = BTreeMap::new();
+        for (id, task) in
+            model.tasks.iter().filter(|(_, task)| task.job.is_some() && !task.is_bound() && !task.is_finished())
+        {
+            let queue = model.queue_of(id).map_or("", |queue| &model.queues[queue].name);
+            let reason = task.shown.map_or(WaitReason::Unschedulable, |(reason, _)| reason).as_str();
+            *waiting.entry((queue, if task.template.gated { "SchedulingGated" } else { reason })).or_default() += 1;
+        }
+        for ((queue, reason), pods) in waiting {
+            let labels = vec![("queue", queue.to_owned()), ("reason", reason.to_owned())];
+            add("basalt_waiting_pods", "Pods that have no node yet.", labels, pods.into());
+        }
+        self.session.roster.members.iter().for_each(|member| member.plugin.samples(model, &mut samples));
+        samples
+    }
+}

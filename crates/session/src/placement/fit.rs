@@ -1,0 +1,192 @@
+//! One task against the nodes.
+
+use basalt_model::{Model, Node, NodeId, Shape, TaskId, fingerprint};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Miss, Sharing};
+use crate::roster::Roster;
+use crate::session::Session;
+use crate::waiting::Obstacle;
+use crate::{CORE, Cause, Horizon, NodeSet, Probe, Probes, Reason, Role, Topic, Verdict};
+
+const MOST_WITNESSES: usize = 1 << 16;
+
+/// For each shape, a node that could take it if it were empty, or the knowledge that there is none.
+#[derive(Default)]
+pub(crate) struct Witnesses {
+    found: FxHashMap<u64, NodeId>,
+    none: FxHashSet<u64>,
+}
+
+impl Witnesses {
+    pub(crate) fn nodes_changed(&mut self) {
+        self.none.clear();
+    }
+}
+
+impl Session {
+    /// Whether the node could take the shape if it were empty.
+    pub(crate) fn could_take(&self, shape: &Shape, node: &Node) -> bool {
+        shape.request.fits_in(&node.spec.allocatable) && self.roster.accepts(shape, node).is_ok()
+    }
+
+    pub(crate) fn witness(&mut self, shape: &Shape) -> Option<NodeId> {
+        let known = self.witnesses.found.get(&shape.id).and_then(|node| self.model.nodes.get(*node));
+        if let Some(node) = known.filter(|node| self.could_take(shape, node)) {
+            return Some(node.id);
+        }
+        if self.witnesses.none.contains(&shape.id) {
+            return None;
+        }
+        if self.witnesses.found.len() + self.witnesses.none.len() > MOST_WITNESSES {
+            self.witnesses = Witnesses::default();
+        }
+        let found = self.model.nodes.values().find(|node| self.could_take(shape, node)).map(|node| node.id);
+        match found {
+            Some(node) => drop(self.witnesses.found.insert(shape.id, node)),
+            None => drop(self.witnesses.none.insert(shape.id)),
+        }
+        found
+    }
+
+    /// Flags the waiting task if no node could take it, whoever were evicted.
+    pub(crate) fn triage(&mut self, task: TaskId) {
+        let shape = self.model.tasks[task].shape().clone();
+        let hopeless =
+            self.witness(&shape).is_none_or(|witness| match self.roster.probes(&self.model, task, Horizon::Now) {
+                Err(verdict) => matches!(*verdict, Verdict::Never(_)),
+                Ok(probes) => {
+                    let is_out = |node: &Node| matches!(probes.check(node), Verdict::Never(_));
+                    is_out(&self.model.nodes[witness])
+                        && self.model.nodes.values().all(|node| is_out(node) || !self.could_take(&shape, node))
+                }
+            });
+        self.model.set_hopeless(task, hopeless, &mut self.roster);
+    }
+
+    /// The plugins' probes, and the one that keeps reserved room.
+    pub(crate) fn probes(&self, task: TaskId, horizon: Horizon) -> Result<Probes<'_>, Box<Verdict>> {
+        let mut probes = self.roster.probes(&self.model, task, horizon)?;
+        self.reservations.guard(&self.model, task, horizon, &mut probes);
+        Ok(probes)
+    }
+
+    /// The full verdict for an unplaced task on one node.
+    pub(crate) fn check(&self, task: TaskId, node: NodeId, horizon: Horizon) -> Verdict {
+        self.check_with(self.probes(task, horizon), task, node, horizon)
+    }
+
+    /// The same for a task that was promised the node, whatever has been reserved since.
+    pub(crate) fn check_promised(&self, task: TaskId, node: NodeId, horizon: Horizon) -> Verdict {
+        self.check_with(self.roster.probes(&self.model, task, horizon), task, node, horizon)
+    }
+
+    fn check_with(
+        &self,
+        probes: Result<Probes<'_>, Box<Verdict>>,
+        task: TaskId,
+        node: NodeId,
+        horizon: Horizon,
+    ) -> Verdict {
+        let (shape, node) = (self.model.tasks[task].shape(), &self.model.nodes[node]);
+        match probes {
+            Ok(probes) => judge(&self.model, &self.roster, shape, node, &probes, horizon),
+            Err(verdict) if self.could_take(shape, node) => *verdict,
+            Err(_) => judge(&self.model, &self.roster, shape, node, &Probes::default(), horizon),
+        }
+    }
+
+    /// The best node that has room for the task.
+    pub(crate) fn pick(
+        &mut self,
+        task: TaskId,
+        scope: Option<&NodeSet>,
+        avoid: &[NodeId],
+        horizon: Horizon,
+    ) -> Result<NodeId, Box<Miss>> {
+        let Self { model, roster, rankings, reservations, refusals, .. } = self;
+        let mut probes = roster.probes(model, task, horizon).map_err(|verdict| Miss::outright(task, *verdict))?;
+        let is_personal = probes.are_personal();
+        let is_timed = reservations.guard(model, task, horizon, &mut probes);
+        let shape = model.tasks[task].shape();
+        probes.asking = (CORE, true, false);
+        if !avoid.is_empty() {
+            probes.add(Avoid(avoid));
+        }
+        if let Some(refused) = refusals.get(&task) {
+            probes.add(Avoid(refused));
+            if let Some(node) = rankings.best(model, roster, shape, scope, &probes) {
+                return Ok(node);
+            }
+            probes.all.pop();
+        }
+        rankings.best(model, roster, shape, scope, &probes).ok_or_else(|| {
+            let mut miss = Miss::new(task, Obstacle::NoNode(None));
+            miss.sharing = Sharing::of(is_personal, is_timed);
+            miss.reaches_beyond_node = probes.all.iter().any(|entry| entry.role == Role::Global);
+            collect_cures(&probes, &mut miss.cures);
+            miss
+        })
+    }
+
+    /// What could change the probes' answers for the task.
+    pub(crate) fn cures(&self, task: TaskId, cures: &mut Vec<(Topic, &'static str)>) {
+        match self.probes(task, Horizon::Now) {
+            Ok(probes) => collect_cures(&probes, cures),
+            Err(verdict) => cures.extend(Miss::outright(task, *verdict).cures),
+        }
+    }
+}
+
+fn collect_cures(probes: &Probes<'_>, cures: &mut Vec<(Topic, &'static str)>) {
+    let mut topics = Vec::new();
+    for entry in probes.filters() {
+        entry.probe.cures(&mut topics);
+        cures.extend(topics.drain(..).map(|topic| (topic, entry.plugin)));
+    }
+}
+
+/// What is final comes first, so that the verdict names the true blocker.
+pub(crate) fn judge(
+    model: &Model,
+    roster: &Roster,
+    shape: &Shape,
+    node: &Node,
+    probes: &Probes<'_>,
+    horizon: Horizon,
+) -> Verdict {
+    let insufficient = |resource: &basalt_model::Resource| Reason::new(CORE, Cause::Insufficient(resource.clone()));
+    if let Err(reason) = roster.accepts(shape, node) {
+        return Verdict::Never(reason);
+    }
+    if let Some(resource) = shape.request.shortages(&node.spec.allocatable).next() {
+        return Verdict::Never(insufficient(resource));
+    }
+    match (probes.check(node), shape.request.shortages(&node.free).last()) {
+        (verdict @ Verdict::Never(_), _) | (verdict, None) => verdict,
+        // The last shortage is the rarest resource, whose holders are the ones that must go in any case.
+        (_, Some(resource)) => Verdict::full(insufficient(resource), horizon, || {
+            node.tasks.iter().copied().filter(|task| model.tasks[*task].request().get(resource) > 0).collect()
+        }),
+    }
+}
+
+struct Avoid<'a>(&'a [NodeId]);
+
+impl Probe for Avoid<'_> {
+    fn key(&self) -> u64 {
+        fingerprint(self.0)
+    }
+
+    fn role(&self) -> Role {
+        Role::Local
+    }
+
+    fn check(&self, node: &Node) -> Verdict {
+        if self.0.contains(&node.id) {
+            Verdict::Never(Reason::fixed(CORE, "node(s) were tried before"))
+        } else {
+            Verdict::Fits
+        }
+    }
+}

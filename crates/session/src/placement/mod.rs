@@ -1,0 +1,17 @@
+//! Finding nodes: for one task, and for all of a claimant at once.
+
+mod claimant;
+mod fit;
+mod lineup;
+mod miss;
+mod placer;
+mod ranking;
+mod selection;
+
+pub(crate) use claimant::Claimant;
+pub(crate) use fit::{Witnesses, judge};
+pub(crate) use lineup::Lineup;
+pub(crate) use miss::{Miss, Sharing};
+pub(crate) use placer::Placer;
+pub(crate) use ranking::{Rankings, in_scope};
+pub(crate) use selection::{Turn, Turns};

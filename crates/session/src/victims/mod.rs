@@ -1,0 +1,10 @@
+//! The one search for room that is taken: by victims for preempt and reclaim, by pods' ends for reservations.
+
+mod plan;
+mod rules;
+mod search;
+mod sparing;
+
+pub(crate) use rules::{Cost, Law, Refusal, Rules};
+pub(crate) use search::{Search, WORK_PER_CYCLE, pause_after};
+pub(crate) use sparing::spare;

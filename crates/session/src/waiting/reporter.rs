@@ -1,0 +1,152 @@
+//! Tells waiting pods and their groups why. A new reason is told at once, and a new wording at a bounded rate.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Bound;
+use std::time::Duration;
+
+use basalt_api::{Decision, Lane, Time, Wait, WaitReason};
+use basalt_model::{JobId, TaskId, fingerprint};
+use rustc_hash::FxHashMap;
+
+use super::{Backlog, CohortId, Diagnosis, OrderKey};
+use crate::actions::Options;
+use crate::session::Session;
+
+/// The bounds on one cycle's work, so that telling never holds up deciding.
+const MOST_DIAGNOSES: usize = 64;
+const MOST_PODS: usize = 5000;
+const REWORDINGS_PER_SECOND: i64 = 10;
+const TICK: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Reporter {
+    /// Jobs with pods that may have been told nothing, or the wrong reason.
+    pub(crate) untold: BTreeSet<JobId>,
+    /// Jobs whose group's status may be out of date.
+    pub(crate) changed: BTreeSet<JobId>,
+    /// Why each group that is below its minimums waits.
+    pub(crate) headlines: FxHashMap<JobId, Box<str>>,
+    /// The cohorts whose wording is being checked, each with the last member that was.
+    round: VecDeque<(CohortId, Option<OrderKey>)>,
+    /// The version of the cluster when the round began.
+    round_version: Option<u64>,
+    next_tick: Time,
+}
+
+impl Reporter {
+    pub(crate) fn next_wake(&self, backlog: &Backlog, version: u64) -> Option<Time> {
+        let is_stale = !self.round.is_empty() || self.round_version != Some(version) && !backlog.cohorts.is_empty();
+        if self.untold.is_empty() { is_stale.then_some(self.next_tick) } else { Some(Time::default()) }
+    }
+
+    pub(crate) fn forget(&mut self, job: JobId) {
+        self.untold.remove(&job);
+        self.headlines.remove(&job);
+        self.changed.insert(job);
+    }
+
+    pub(crate) fn tell_untold(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options) {
+        let mut diagnoses: FxHashMap<CohortId, Option<Diagnosis>> = FxHashMap::default();
+        let (mut pods, mut later) = (0, Vec::new());
+        while diagnoses.len() < MOST_DIAGNOSES
+            && pods < MOST_PODS
+            && let Some(job) = self.untold.pop_first()
+        {
+            let Some(cohort) = backlog.cohort_of(job) else {
+                later.extend(backlog.fresh.contains_key(&job).then_some(job));
+                continue;
+            };
+            pods += 1 + session.model.jobs[job].counts.waiting as usize;
+            match diagnoses.entry(cohort).or_insert_with(|| diagnose(session, backlog, cohort, job, options)) {
+                Some(diagnosis) => drop(self.tell(session, job, diagnosis, false)),
+                None => backlog.wake(cohort),
+            }
+        }
+        self.untold.extend(later);
+    }
+
+    /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
+    pub(crate) fn reword(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options, version: u64) {
+        let now = session.model.now;
+        if now < self.next_tick || self.round.is_empty() && self.round_version == Some(version) {
+            return;
+        }
+        if self.round.is_empty() {
+            self.round = backlog.cohorts.keys().map(|cohort| (*cohort, None)).collect();
+            self.round_version = Some(version);
+        }
+        let (mut reworded, mut visits) = (0, 0);
+        for _ in 0..self.round.len().min(MOST_DIAGNOSES) {
+            let Some((id, after)) = self.round.pop_front_if(|_| reworded < REWORDINGS_PER_SECOND && visits < MOST_PODS)
+            else {
+                break;
+            };
+            let Some(head) = backlog.head(id) else { continue };
+            let Some(diagnosis) = diagnose(session, backlog, id, head.job, options) else { continue };
+            let words = diagnosis.fingerprint(session, head.job);
+            let Some(cohort) =
+                backlog.cohorts.get_mut(&id).filter(|cohort| after.is_some() || cohort.told != Some(words))
+            else {
+                continue;
+            };
+            cohort.told = after.is_none().then_some(words).or(cohort.told.filter(|told| *told == words));
+            let mut members = cohort.members.range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
+            let last = members.find(|key| {
+                reworded += self.tell(session, key.job, &diagnosis, true);
+                visits += 1 + session.model.jobs[key.job].counts.waiting as usize;
+                reworded >= REWORDINGS_PER_SECOND || visits >= MOST_PODS
+            });
+            self.round.extend(last.map(|key| (id, Some(key.clone()))));
+        }
+        // A large gang is reworded at once, and pays for it afterwards.
+        self.next_tick = now + TICK.saturating_mul((reworded / REWORDINGS_PER_SECOND).max(1) as u32);
+    }
+
+    /// Returns how many pods it reworded.
+    fn tell(&mut self, session: &mut Session, id: JobId, diagnosis: &Diagnosis, rewords: bool) -> i64 {
+        let job = &session.model.jobs[id];
+        if job.reference().is_some() && (!job.admitted || !job.is_whole() || job.counts.standing() == 0) {
+            let headline = diagnosis.headline(session, id).into_boxed_str();
+            if self.headlines.get(&id).is_none_or(|known| rewords && *known != headline) {
+                self.headlines.insert(id, headline);
+                self.changed.insert(id);
+            }
+        }
+        let mut reworded = 0;
+        for (task, wording) in diagnosis.wordings(session, id) {
+            let (reason, message, words) = &*wording;
+            let shown = session.model.tasks[task].shown;
+            let is_rewording = shown.is_some_and(|(shown, _)| shown == *reason);
+            if shown != Some((*reason, *words)) && (rewords || !is_rewording) {
+                reworded += i64::from(is_rewording);
+                say(session, task, *reason, message);
+            }
+        }
+        reworded
+    }
+}
+
+fn diagnose(
+    session: &mut Session,
+    backlog: &Backlog,
+    cohort: CohortId,
+    job: JobId,
+    options: &Options,
+) -> Option<Diagnosis> {
+    Diagnosis::of(session, job, options, &backlog.cohorts.get(&cohort)?.protections)
+}
+
+/// Sets the pod's condition, unless it says so already.
+pub(crate) fn say(session: &mut Session, task: TaskId, reason: WaitReason, message: &str) {
+    let task = &mut session.model.tasks[task];
+    let before = task.shown.replace((reason, fingerprint(message)));
+    if before != task.shown {
+        let lane = if before.is_some_and(|(shown, _)| shown == reason) { Lane::Rewording } else { Lane::Status };
+        session.roster.out.decisions.push(Decision::Wait(Wait {
+            pod: task.reference(),
+            reason,
+            message: message.to_owned(),
+            lane,
+        }));
+    }
+}
