@@ -1,1 +1,7 @@
-//! The status of groups and queues.
+//! The status of groups and queues, written only on change.
+
+mod groups;
+mod queues;
+
+pub use groups::GroupController;
+pub use queues::QueueController;
