@@ -1,0 +1,23 @@
+# basalt's built-in policy. docs/policy.md describes every key.
+actions: "enqueue, allocate, preempt, reclaim, backfill"
+tiers:
+- plugins:
+  - name: priority
+  - name: gang
+  - name: conformance
+  - name: pdb
+  - name: cdp
+  - name: reservation
+- plugins:
+  - name: overcommit
+  - name: drf
+    # Jobs of equal priority take turns, and do not evict each other.
+    enablePreemptable: false
+  - name: predicates
+  - name: proportion
+  - name: elasticquota
+    arguments:
+      monitorAllQuotas: true
+  - name: network-topology
+  - name: nodeorder
+  - name: binpack
