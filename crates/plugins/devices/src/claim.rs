@@ -36,13 +36,20 @@ impl ClaimKey {
     }
 }
 
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(crate) allocation: Rc<AllocationResult>,
+    /// It has outlasted the trial that made it.
+    pub(crate) is_firm: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Claim {
     /// The newest version that is known to be stored: from the watch, or from a write that was confirmed.
     pub(crate) object: Option<Arc<ResourceClaim>>,
     pub(crate) needs: Needs,
     /// The devices chosen for a placed task, until they are stored.
-    pub(crate) plan: Option<Rc<AllocationResult>>,
+    pub(crate) plan: Option<Plan>,
     pub(crate) writer: Writer,
     /// The tasks that name it, and those of them that are placed.
     pub(crate) users: BTreeSet<TaskId>,
@@ -71,7 +78,11 @@ impl Claim {
     }
 
     pub(crate) fn allocation(&self) -> Option<&AllocationResult> {
-        self.written_allocation().or(self.plan.as_deref())
+        self.written_allocation().or(self.planned_allocation())
+    }
+
+    pub(crate) fn planned_allocation(&self) -> Option<&AllocationResult> {
+        self.plan.as_ref().map(|plan| &*plan.allocation)
     }
 
     pub(crate) fn is_being_released(&self) -> bool {

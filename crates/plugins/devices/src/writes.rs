@@ -75,6 +75,10 @@ impl Writer {
         intent.refusal.take().map_or(Ok(()), Err)
     }
 
+    pub(crate) fn is_working_for(&self, task: &Task) -> bool {
+        self.intents.get(&task.uid).is_some_and(|intent| intent.live && intent.refusal.is_none())
+    }
+
     pub(crate) fn give_up(&mut self, task: &Task) {
         if let Some(intent) = self.intents.get_mut(&task.uid) {
             (intent.live, intent.refusal) = (false, None);
@@ -157,7 +161,7 @@ impl Claim {
                 Some(task) if task.state == State::Bound || task.is_finished() => false,
                 task => (intent.live && task.is_some()) || is_reserved_for(&object, uid),
             });
-            let plan = self.plan.as_deref().filter(|_| !contested);
+            let plan = self.planned_allocation().filter(|_| !contested);
             let (operation, outcome) =
                 self.release(model, &object, confining).or_else(|| self.reserve(&object, plan))?;
             let number = fingerprint((&object.metadata, &outcome));

@@ -40,6 +40,7 @@ impl Devices {
                 self.idle.remove(&(before, key.clone()));
             }
             self.idle.extend(since.map(|since| (since, key)));
+            claim.plan.iter_mut().for_each(|plan| plan.is_firm = true);
             claim.payers = shares::payers(model, claim);
             users.extend(&claim.users);
             if claim.allocation().is_none() {

@@ -6,15 +6,14 @@ mod placing;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
-use basalt_api::{AllocationResult, PolicyError, Text, Ticket, Time, WriteError};
+use basalt_api::{PolicyError, Text, Ticket, Time, WriteError};
 use basalt_model::{Change, Model, TaskId};
 use basalt_session::{Horizon, Outbox, Plugin, Probes, Readiness, Setup, Topic, Traits, Verdict};
 use rustc_hash::FxHashMap;
 
 use crate::NAME;
-use crate::claim::ClaimKey;
+use crate::claim::{ClaimKey, Plan};
 use crate::demand::Demand;
 use crate::inventory::Inventory;
 use crate::ledger::Ledger;
@@ -34,8 +33,8 @@ pub(crate) struct Devices {
     selectors: Selectors,
     supply: Supply,
     classes_changed: bool,
-    /// The plans of tasks that are lifted, for when they are put back.
-    shelved: FxHashMap<ClaimKey, Rc<AllocationResult>>,
+    /// The plans of tasks that may be unplaced only for a moment, for when they return.
+    shelved: FxHashMap<ClaimKey, Plan>,
     /// The claim of each write that awaits its answer.
     tickets: FxHashMap<u64, ClaimKey>,
     /// When claims that failed to be written are looked at again.

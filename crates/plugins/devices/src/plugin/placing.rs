@@ -2,19 +2,22 @@
 
 use std::rc::Rc;
 
-use basalt_api::AllocationResult;
-use basalt_model::{Model, NodeId, TaskId};
+use basalt_model::{Model, NodeId, State, Task, TaskId};
 use basalt_session::{Horizon, Outbox, Readiness, Reason};
 
 use super::Devices;
 use crate::NAME;
 use crate::allocation::{is_available_on, taken_by};
-use crate::claim::ClaimKey;
+use crate::claim::{ClaimKey, Plan};
 use crate::demand::Demand;
 use crate::inventory::DeviceId;
 use crate::search::SHORTAGE;
 
-type Plans = Vec<(ClaimKey, Rc<AllocationResult>)>;
+type Plans = Vec<(ClaimKey, Plan)>;
+
+fn waiting_for(key: ClaimKey) -> Readiness {
+    Readiness::Waiting(Reason::naming(NAME, "resourceclaim \"{}\" is being reserved", key.name))
+}
 
 impl Devices {
     pub(super) fn placed(&mut self, model: &Model, task: TaskId, node: NodeId) {
@@ -24,39 +27,44 @@ impl Devices {
         self.plan_ahead(model, task, node);
     }
 
-    /// Takes devices that are free, or else those that victims are giving up. A task that was restored on its
-    /// nominated node may find neither.
+    /// Takes the devices that the task had, or free ones, or else those that victims are giving up. A task that was
+    /// restored on its nominated node may find none.
     pub(super) fn plan_ahead(&mut self, model: &Model, task: TaskId, node: NodeId) {
-        if !model.tasks[task].is_bound() && !self.plan(model, task, node, Horizon::Now) {
-            self.plan(model, task, node, Horizon::Soon);
+        if model.tasks[task].is_bound() {
+            return;
         }
+        let plans = self.shelved_plans(model, task, node).or_else(|| {
+            [Horizon::Now, Horizon::Soon].into_iter().find_map(|horizon| self.new_plans(model, task, node, horizon))
+        });
+        self.adopt(plans.unwrap_or_default());
     }
 
-    /// Gives devices to those of the task's claims that have none, to all or to none of them.
-    fn plan(&mut self, model: &Model, task: TaskId, node: NodeId, horizon: Horizon) -> bool {
-        let Ok(demand) = Demand::of(self, model, task, horizon) else { return false };
-        let chosen = || {
-            let chosen = demand.choose(&model.nodes[node])?;
-            Some(chosen.into_iter().map(|(key, allocation)| (key, Rc::new(allocation))).collect())
-        };
-        let Some(plans) = self.shelved_plans(model, &demand, node).or_else(chosen) else { return false };
-        for (key, plan) in plans {
-            self.shelved.remove(&key);
-            self.ledger.change(&key, |claim| claim.plan = Some(plan));
-        }
-        true
+    /// Devices for all of the task's claims that have none.
+    fn new_plans(&self, model: &Model, task: TaskId, node: NodeId, horizon: Horizon) -> Option<Plans> {
+        let chosen = Demand::of(self, model, task, horizon).ok()?.choose(&model.nodes[node])?;
+        let plan = |(key, allocation)| (key, Plan { allocation: Rc::new(allocation), is_firm: false });
+        Some(chosen.into_iter().map(plan).collect())
     }
 
-    /// Tasks are put back in any order, and choosing afresh could take what another of them needs.
-    fn shelved_plans(&self, model: &Model, demand: &Demand<'_>, node: NodeId) -> Option<Plans> {
+    /// Tasks return in any order, and choosing afresh could take what another of them needs.
+    fn shelved_plans(&self, model: &Model, task: TaskId, node: NodeId) -> Option<Plans> {
+        ClaimKey::all_of(&model.tasks[task]).find(|key| self.shelved.contains_key(key))?;
+        let horizon = if model.tasks[task].state == State::Nominated { Horizon::Soon } else { Horizon::Now };
+        let demand = Demand::of(self, model, task, horizon).ok()?;
         let mut taken: Vec<DeviceId> = Vec::new();
         let still_good = |key: &ClaimKey| {
-            let plan = self.shelved.get(key).filter(|plan| is_available_on(plan, &model.nodes[node]))?;
-            let free = taken_by(plan).all(|device| demand.is_free(&device) && !taken.contains(&device));
-            taken.extend(taken_by(plan));
+            let plan = self.shelved.get(key).filter(|plan| is_available_on(&plan.allocation, &model.nodes[node]))?;
+            let free = taken_by(&plan.allocation).all(|device| demand.is_free(&device) && !taken.contains(&device));
+            taken.extend(taken_by(&plan.allocation));
             free.then(|| (key.clone(), plan.clone()))
         };
         demand.open_claims().map(still_good).collect()
+    }
+
+    fn adopt(&mut self, plans: Plans) {
+        for (key, plan) in plans {
+            self.ledger.change(&key, |claim| claim.plan = Some(plan));
+        }
     }
 
     pub(super) fn unplaced(&mut self, model: &Model, id: TaskId, node: NodeId, out: &mut Outbox) {
@@ -78,7 +86,7 @@ impl Devices {
             if shared {
                 out.raise(key.topic());
             }
-            self.shelved.extend(plan.filter(|_| task.lifted).map(|plan| (key, plan)));
+            self.shelved.extend(plan.filter(|plan| task.lifted || plan.is_firm).map(|plan| (key, plan)));
         }
     }
 
@@ -93,13 +101,16 @@ impl Devices {
     /// The writes go out when the cycle closes, so that the pods that share a claim share them too.
     pub(super) fn reserve(&mut self, model: &Model, id: TaskId, out: &mut Outbox) -> Result<Readiness, Reason> {
         let task = &model.tasks[id];
+        if let Some(key) = self.awaited_claim(task) {
+            return Ok(waiting_for(key));
+        }
         let node = task.assigned.ok_or_else(|| Reason::new(NAME, SHORTAGE))?;
         for key in ClaimKey::all_of(task) {
             if self.is_outdated(&key) {
                 self.change(model, &key, out, |claim| claim.plan = None);
             }
         }
-        let planned = self.plan(model, id, node, Horizon::Now);
+        let planned = self.new_plans(model, id, node, Horizon::Now).map(|plans| self.adopt(plans)).is_some();
         let verdict = Demand::of(self, model, id, Horizon::Now)
             .map_or_else(|verdict| verdict, |demand| demand.check_settled(&model.nodes[node]));
         if let Some(reason) = verdict.into_reason().or_else(|| (!planned).then(|| Reason::new(NAME, SHORTAGE))) {
@@ -112,11 +123,22 @@ impl Devices {
             let refused =
                 |error| Reason::text(NAME, format!("resourceclaim \"{}\" cannot be written: {error}", key.name));
             if !wanted.map_err(refused)? {
-                readiness =
-                    Readiness::Waiting(Reason::naming(NAME, "resourceclaim \"{}\" is being reserved", key.name));
+                readiness = waiting_for(key);
             }
         }
         Ok(readiness)
+    }
+
+    /// A pod is asked about in every cycle, and until the answer to its write comes there is nothing to decide.
+    fn awaited_claim(&self, task: &Task) -> Option<ClaimKey> {
+        let mut awaited = None;
+        for key in ClaimKey::all_of(task) {
+            let claim = self.ledger.get(&key).filter(|claim| claim.writer.is_working_for(task))?;
+            if claim.writer.awaited().is_some() && !claim.is_ready_for(task) {
+                awaited = Some(key);
+            }
+        }
+        awaited
     }
 
     /// Whether the claim's plan is not written yet, and has a device that is gone or that another claim has.
