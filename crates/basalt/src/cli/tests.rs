@@ -1,0 +1,86 @@
+use std::time::Duration;
+
+use super::{Address, Cli, Command};
+
+fn parse(line: &str) -> Result<Cli, String> {
+    let words = std::iter::once("basalt").chain(line.split_whitespace());
+    Cli::from_arguments(words.map(Into::into)).map_err(|error| error.to_string())
+}
+
+#[test]
+fn takes_what_volcanos_chart_passes() {
+    let cli = parse(
+        "--logtostderr --scheduler-conf=/volcano.scheduler/volcano-scheduler.conf --enable-healthz=true \
+         --enable-metrics=true --leader-elect=false --kube-api-qps=2000 --kube-api-burst=2000 --schedule-period=1s \
+         --node-worker-threads=20 -v=3 --scheduler-name=volcano 2>&1",
+    )
+    .unwrap();
+    assert_eq!(cli.ignored, ["--logtostderr", "--node-worker-threads", "2>&1"]);
+    assert!(!cli.scheduler.election.leader_elect);
+    assert_eq!(cli.scheduler.settings().scheduler_names, ["volcano"]);
+    let listeners = [(Address::Everywhere(8080), true), (Address::Everywhere(11251), false)];
+    assert_eq!(cli.scheduler.serving.listeners(), listeners);
+}
+
+#[test]
+fn takes_gos_other_spellings() {
+    let cli = parse("--log_dir /tmp --schedule_period 250ms --v 4 --shadow --leader-elect=F --leader-elect --master=")
+        .unwrap();
+    assert_eq!(cli.ignored, ["--log-dir"]);
+    assert_eq!(cli.scheduler.schedule_period, Duration::from_millis(250));
+    assert!(cli.scheduler.shadow && cli.scheduler.election.leader_elect);
+}
+
+#[test]
+fn lists_repeat_and_split() {
+    let line = "--scheduler-name a --scheduler-name=b --node-selector=example.com/pool:gpu,zone=z1 --node-selector=";
+    let settings = parse(line).unwrap().scheduler.settings();
+    assert_eq!(settings.scheduler_names, ["a", "b"]);
+    assert_eq!(settings.node_selector, [("example.com/pool".into(), "gpu".into()), ("zone".into(), "z1".into())]);
+}
+
+#[test]
+fn the_lease_is_named_after_the_scheduler_in_its_own_namespace() {
+    let lease = |line| {
+        let lease = parse(line).unwrap().scheduler.lease("own", String::new());
+        format!("{}/{}", lease.namespace, lease.name)
+    };
+    assert_eq!(lease(""), "own/basalt");
+    assert_eq!(lease("--scheduler-name=volcano --scheduler-name=other"), "own/volcano");
+    assert_eq!(lease("--leader-elect-resource-namespace=a --leader-elect-resource-name=b"), "a/b");
+    assert_eq!(lease("--lock-object-namespace=old --leader-elect-resource-namespace=a"), "old/basalt");
+}
+
+#[test]
+fn listens_only_where_asked() {
+    let listeners = |line| parse(line).unwrap().scheduler.serving.listeners();
+    assert_eq!(listeners(""), []);
+    assert_eq!(listeners("--listen-address=127.0.0.1:9"), [(Address::At(([127, 0, 0, 1], 9).into()), true)]);
+    assert_eq!(listeners("--listen-address=:9 --enable-metrics=false"), [(Address::Everywhere(9), false)]);
+    assert_eq!(listeners("--listen-address=:9 --healthz-address=:9"), [(Address::Everywhere(9), true)]);
+    assert_eq!(listeners("--healthz-address=:9 --enable-healthz=false"), []);
+}
+
+#[test]
+fn refuses_mistakes_by_name() {
+    for (line, hint) in [
+        ("--sheduler-name=x", "--scheduler-name"),
+        ("--schedule-period=5", "90s"),
+        ("--schedule-period=0", "at least 1ms"),
+        ("--node-selector=gpu", "pool:gpu"),
+        ("--leader-elect=maybe", "boolean"),
+        ("--listen-address=:http", ":8080"),
+        ("--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline must be shorter"),
+        ("--leader-elect-retry-period=10s", "--leader-elect-retry-period must be shorter"),
+        ("--scheduler-sharding-mode=hard", "--node-selector"),
+    ] {
+        let error = parse(line).err().unwrap_or_default();
+        assert!(error.contains(hint), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_commands_arguments_are_left_alone() {
+    let command = parse("check -- --my_policy").unwrap().command;
+    assert!(matches!(command, Some(Command::Check { file }) if file.as_os_str() == "--my_policy"));
+}

@@ -1,0 +1,48 @@
+//! How other threads talk to the engine's.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use basalt_api::{Decision, Event, Outcome, Policy, Sample};
+use tokio::sync::oneshot;
+
+use super::shadow::Shadow;
+
+/// Shorter than Prometheus's usual timeout, so that a busy engine costs a scrape only its own samples.
+const SAMPLES_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) enum Input {
+    Events(Vec<Event>),
+    Outcome(Outcome),
+    Role(Role),
+    /// The policy file has changed.
+    Policy(anyhow::Result<Box<Policy>>),
+    /// Forget the cluster. New watches follow.
+    StartOver,
+    Samples(oneshot::Sender<Vec<Sample>>),
+}
+
+pub(super) enum Role {
+    /// The engine has not seen the whole cluster yet.
+    Syncing,
+    Standby,
+    /// With where its decisions go.
+    Leader(Box<dyn Fn(Vec<Decision>) + Send>),
+    Shadow(Box<Shadow>),
+}
+
+#[derive(Clone)]
+pub(crate) struct EngineHandle(pub(super) mpsc::Sender<Input>);
+
+impl EngineHandle {
+    /// If the engine's thread has ended, the process is about to.
+    pub(super) fn send(&self, input: Input) {
+        let _ = self.0.send(input);
+    }
+
+    pub(crate) async fn samples(&self) -> Vec<Sample> {
+        let (reply, samples) = oneshot::channel();
+        self.send(Input::Samples(reply));
+        tokio::time::timeout(SAMPLES_PATIENCE, samples).await.ok().and_then(Result::ok).unwrap_or_default()
+    }
+}
