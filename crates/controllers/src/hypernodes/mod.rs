@@ -25,6 +25,8 @@ use self::writer::Writer;
 const QUIET: Duration = Duration::from_millis(500);
 /// A burst that goes on is written out this often.
 const LONGEST_BURST: Duration = Duration::from_secs(10);
+/// How long placement may wait for the first tree.
+const FIRST_TREE_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Keeps the HyperNodes that nodes ask for, and touches no others.
 #[derive(Default)]
@@ -38,6 +40,8 @@ pub struct HyperNodeController {
     changed: bool,
     burst: Option<Burst>,
     any_refused: bool,
+    /// Set while the first tree is on its way.
+    building_until: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +83,7 @@ impl HyperNodeController {
         let first = self.last_reconcile.replace(now).is_none();
         if first {
             plan::recall(&mut self.nodes, self.writer.seen());
+            self.building_until = Some(now + FIRST_TREE_PATIENCE);
         }
         if std::mem::take(&mut self.changed) {
             let began = self.burst.map_or(now, |burst| burst.began);
@@ -89,13 +94,20 @@ impl HyperNodeController {
             self.replan(decisions);
         }
         self.writer.write(now, decisions);
+        self.building_until.take_if(|until| *until <= now || !self.writer.is_creating());
+    }
+
+    /// Whether the HyperNodes of the first reconcile are still on their way, as of the last one. Pods that were placed
+    /// meanwhile would see no tree, or a part of it. It ends with the first failure, and after a few seconds at most.
+    pub fn is_building(&self) -> bool {
+        self.building_until.is_some()
     }
 
     /// When `reconcile` next has work, unless an event comes first.
     pub fn next_wake(&self) -> Option<Time> {
         let last = self.last_reconcile?;
         let planning = if self.changed { Some(last) } else { self.burst.map(|burst| burst.due) };
-        planning.into_iter().chain(self.writer.next_wake(last)).min()
+        planning.into_iter().chain(self.building_until).chain(self.writer.next_wake(last)).min()
     }
 
     fn apply_node(&mut self, node: &Arc<Node>) {

@@ -62,6 +62,11 @@ impl Writer {
         self.wanted.contains_key(name)
     }
 
+    /// Whether a HyperNode is yet to appear, and no write has failed.
+    pub(super) fn is_creating(&self) -> bool {
+        self.failures.is_empty() && self.busy.keys().any(|name| !self.seen.contains_key(name))
+    }
+
     pub(super) fn want(&mut self, wanted: BTreeMap<Text, Wanted>) {
         let changed = wanted.iter().filter(|(name, new)| self.wanted.get(*name) != Some(new)).map(|(name, _)| name);
         let unwanted = self.seen.keys().chain(self.wanted.keys()).filter(|name| !wanted.contains_key(*name));

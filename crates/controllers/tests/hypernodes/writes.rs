@@ -95,3 +95,25 @@ fn a_forbidden_write_is_warned_of_once_and_tried_again() {
     server.settle();
     assert_eq!(server.tree(), ["s0 tier 1 nodes 1: a", "s4 tier 2 nodes 1: s0"]);
 }
+
+#[test]
+fn the_first_tree_is_awaited_until_it_is_seen_or_refused_or_overdue() {
+    for (lags, refusal, seconds) in [(false, None, 0), (false, Some(404), 0), (true, None, 3)] {
+        let mut server = Server::default();
+        (server.lags, server.refusal) = (lags, refusal);
+        server.label("a", "s0_s4");
+        server.cycle();
+        assert!(server.controller.is_building());
+        server.cycle();
+        assert_eq!(server.controller.is_building(), lags);
+        server.advance(Duration::from_secs(seconds));
+        assert!(!server.controller.is_building());
+    }
+}
+
+#[test]
+fn a_restart_awaits_no_tree_that_exists() {
+    let mut server = Server::with_nodes(&[("a", "s0_s4")]);
+    server.restart();
+    assert_eq!((server.decide(), server.controller.is_building()), (vec![], false));
+}
