@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use basalt_api::Text;
 use basalt_session::Cause;
+use rustc_hash::FxHashMap;
 
 use crate::inventory::{Device, Flaw, Reachable};
-use crate::needs::{Alternative, Classes, MOST_DEVICES, Needs, is_repelled};
+use crate::needs::{Alternative, Classes, Constraint, MOST_DEVICES, Needs, is_repelled};
 use crate::selector::all_select;
 
-/// Devices looked at for one pod on one node.
-const MOST_STEPS: usize = 100_000;
+/// Comparisons of one device with another, for one pod on one node.
+const MOST_STEPS: usize = 200_000;
 /// It bounds the depth of the recursion.
 const MOST_PICKS: usize = 256;
 
@@ -37,13 +38,20 @@ pub(crate) fn allocate<'a>(
     let mut sieve = Sieve { classes, reachable, is_free, obstacle: None };
     let requests = claims.iter().enumerate().flat_map(|(claim, needs)| needs.requests.iter().map(move |r| (claim, r)));
     let requests: Vec<_> = requests.map(|(claim, alternatives)| sieve.ways(claim, alternatives)).collect();
-    let mut search = Search { claims, devices: &reachable.devices, requests: &requests, picks: Vec::new(), steps: 0 };
-    if requests.iter().all(|ways| !ways.is_empty()) && search.serve(0) {
-        return Ok(search.picks);
+    if requests.iter().all(|ways| !ways.is_empty()) {
+        let rule = |constraint| Rule::new(constraint, &reachable.devices);
+        let rules = claims.iter().map(|needs| needs.constraints.iter().map(rule).collect()).collect();
+        let mut search = Search { rules, requests: &requests, picks: Vec::new(), steps: 0 };
+        if search.serve(0) {
+            return Ok(search.picks);
+        }
+        if search.steps > MOST_STEPS {
+            return Err(GAVE_UP);
+        }
     }
     let ambiguous = reachable.flaws.iter().find(|(_, flaw)| *flaw == Flaw::Ambiguous);
     let ambiguous = ambiguous.map(|(pool, _)| Cause::Naming("resource pool {} names a device twice", pool.clone()));
-    Err(if search.steps > MOST_STEPS { GAVE_UP } else { sieve.obstacle.or(ambiguous).unwrap_or(SHORTAGE) })
+    Err(sieve.obstacle.or(ambiguous).unwrap_or(SHORTAGE))
 }
 
 /// An alternative that has enough candidates.
@@ -126,9 +134,25 @@ impl Sieve<'_> {
     }
 }
 
+/// A constraint, with a number for each device's value of its attribute.
+struct Rule {
+    distinct: bool,
+    values: Vec<Option<usize>>,
+}
+
+impl Rule {
+    fn new(constraint: &Constraint, devices: &[Rc<Device>]) -> Self {
+        let mut numbers = FxHashMap::default();
+        let values = devices.iter().enumerate().map(|(index, device)| {
+            device.attribute(&constraint.attribute).map(|value| *numbers.entry(value).or_insert(index))
+        });
+        Self { distinct: constraint.distinct, values: values.collect() }
+    }
+}
+
 struct Search<'s, 'a> {
-    claims: &'s [&'a Needs],
-    devices: &'s [Rc<Device>],
+    /// By claim.
+    rules: Vec<Vec<Rule>>,
     requests: &'s [Vec<Way<'a>>],
     picks: Vec<Pick<'a>>,
     steps: usize,
@@ -148,7 +172,11 @@ impl<'a> Search<'_, 'a> {
         if missing == 0 {
             return self.serve(request + 1);
         }
-        self.steps += if self.picks.len() < MOST_PICKS { candidates.len() } else { MOST_STEPS + 1 };
+        let comparisons = candidates.len() * (1 + self.picks.len());
+        self.steps += if self.picks.len() < MOST_PICKS { comparisons } else { MOST_STEPS + 1 };
+        if self.steps > MOST_STEPS {
+            return false;
+        }
         let open: Vec<usize> = candidates.iter().copied().filter(|device| self.admits(way, *device)).collect();
         let mut failed: Vec<usize> = Vec::new();
         for (position, &device) in open.iter().enumerate() {
@@ -175,12 +203,10 @@ impl<'a> Search<'_, 'a> {
             pick.device == device && (pick.claim == way.claim || !(own.admin_access || pick.alternative.admin_access))
         };
         let meets = |index: &usize| {
-            let constraint = &self.claims[way.claim].constraints[*index];
-            let value = |device: usize| self.devices[device].attribute(&constraint.attribute);
-            let mut bound =
-                self.picks.iter().filter(|p| p.claim == way.claim && p.alternative.constraints.contains(index));
-            let mine = value(device);
-            mine.is_some() && bound.all(|pick| (value(pick.device) != mine) == constraint.distinct)
+            let Rule { distinct, values } = &self.rules[way.claim][*index];
+            let is_bound = |pick: &&Pick<'_>| pick.claim == way.claim && pick.alternative.constraints.contains(index);
+            let agrees = |pick: &Pick<'_>| (values[pick.device] != values[device]) == *distinct;
+            values[device].is_some() && self.picks.iter().filter(is_bound).all(agrees)
         };
         !self.picks.iter().any(clashes) && own.constraints.iter().all(meets)
     }
@@ -188,9 +214,8 @@ impl<'a> Search<'_, 'a> {
     /// Whether nothing tells the two apart, so that where one led to no solution the other cannot either.
     fn are_alike(&self, one: usize, other: usize) -> bool {
         let serves = |way: &Way<'_>, device: usize| way.candidates.binary_search(&device).is_ok();
-        let mut attributes = self.claims.iter().flat_map(|needs| &needs.constraints).map(|rule| &rule.attribute);
-        self.picks.iter().all(|pick| pick.device != one && pick.device != other)
+        self.rules.iter().flatten().all(|rule| rule.values[one] == rule.values[other])
+            && self.picks.iter().all(|pick| pick.device != one && pick.device != other)
             && self.requests.iter().flatten().all(|way| serves(way, one) == serves(way, other))
-            && attributes.all(|name| self.devices[one].attribute(name) == self.devices[other].attribute(name))
     }
 }

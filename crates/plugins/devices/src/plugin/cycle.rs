@@ -13,7 +13,12 @@ use crate::shares;
 impl Devices {
     pub(super) fn take_stock(&mut self, model: &Model, out: &mut Outbox) {
         let mut refreshed = self.inventory.refresh(model);
-        refreshed.homes.iter().for_each(|home| self.announce_at(model, home.as_ref(), None, out));
+        for home in &refreshed.homes {
+            match home {
+                Some(name) => model.node_named(name).into_iter().for_each(|node| out.refilter(node)),
+                None => self.announce_roaming(out),
+            }
+        }
         if mem::take(&mut self.classes_changed) {
             refreshed.pools.extend(self.inventory.pool_keys().cloned());
         }

@@ -118,33 +118,24 @@ impl Devices {
 
     /// Wakes the jobs that could use the devices. A node that has changed anyway needs no word.
     pub(super) fn announce(&mut self, model: &Model, devices: &[DeviceId], changed: Option<NodeId>, out: &mut Outbox) {
-        let mut last = None;
+        let mut last = changed;
         for id in devices {
-            let rivals = self.ledger.takers(id).iter();
-            let rivals =
-                rivals.filter(|key| self.ledger.get(key).is_some_and(|claim| claim.users.len() > claim.placed.len()));
+            let is_wanted = |claim: &Claim| claim.users.len() > claim.placed.len();
+            let rivals = self.ledger.takers(id).iter().filter(|key| self.ledger.get(key).is_some_and(is_wanted));
             rivals.for_each(|key| out.raise(key.topic()));
-            let Some(home) = self.inventory.get(id).map(|device| device.home().cloned()) else { continue };
-            if last.as_ref() != Some(&home) {
-                self.announce_at(model, home.as_ref(), changed, out);
-                last = Some(home);
+            let Some(device) = self.inventory.get(id) else { continue };
+            let Some(home) = device.home() else {
+                self.announce_roaming(out);
+                continue;
+            };
+            if let Some(node) = model.node_named(home).filter(|node| last.replace(*node) != Some(*node)) {
+                out.freed(node);
             }
         }
     }
 
-    /// `home` is a node's name, or `None` for any node.
-    pub(super) fn announce_at(
-        &mut self,
-        model: &Model,
-        home: Option<&Text>,
-        changed: Option<NodeId>,
-        out: &mut Outbox,
-    ) {
-        if let Some(name) = home {
-            model.node_named(name).filter(|node| Some(*node) != changed).into_iter().for_each(|node| out.freed(node));
-        } else {
-            self.epoch += 1;
-            out.raise(roaming_topic());
-        }
+    pub(super) fn announce_roaming(&mut self, out: &mut Outbox) {
+        self.epoch += 1;
+        out.raise(roaming_topic());
     }
 }
