@@ -1,0 +1,4 @@
+//! Protections, on the engine.
+
+mod budgets;
+mod cooldown;
