@@ -1,0 +1,111 @@
+//! From paths to the documents in them.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use basalt_api::{Limits, Place, Problem, Text, from_yaml};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::Value;
+
+use crate::Error;
+
+const LIMITS: Limits = Limits { bytes: 512 << 20, depth: 64, alias_expansion: 5_000_000 };
+
+/// One manifest, and the file that it came from.
+pub(super) struct Document {
+    pub(super) origin: Text,
+    pub(super) value: Value,
+}
+
+pub(super) fn documents(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            collect(path, &mut files).map_err(Error::io("read", path.display()))?;
+        } else {
+            files.push(path.clone());
+        }
+    }
+    let mut documents = Vec::new();
+    for file in files {
+        let (origin, text) = read_text(&file, &LIMITS)?;
+        for value in parse(&origin, &text)? {
+            unwrap_lists(value, &mut |value| documents.push(Document { origin: origin.clone(), value }));
+        }
+    }
+    Ok(documents)
+}
+
+/// Links to folders are not followed, as they can form a loop.
+fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            collect(&path, files)?;
+        } else if ["yaml", "yml", "json"].iter().any(|wanted| has_extension(&path, wanted)) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// The name for messages, and the text. `-` is standard input.
+pub(crate) fn read_text(path: &Path, limits: &Limits) -> Result<(Text, String), Error> {
+    let (origin, source): (Text, Box<dyn Read>) = if path == Path::new("-") {
+        ("standard input".into(), Box::new(io::stdin()))
+    } else {
+        let origin = Text::from(path.to_string_lossy());
+        let file = File::open(path).map_err(Error::io("read", &origin))?;
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
+        limits.check_size(&origin, usize::try_from(size).unwrap_or(usize::MAX))?;
+        (origin, Box::new(file))
+    };
+    let mut text = String::new();
+    let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
+    decoder.take(limits.bytes as u64 + 1).read_to_string(&mut text).map_err(Error::io("read", &origin))?;
+    limits.check_size(&origin, text.len())?;
+    Ok((origin, text))
+}
+
+/// JSON goes first: it is read far faster, and a run of JSON values, as `jq` prints them, is not YAML.
+fn parse(origin: &str, text: &str) -> Result<Vec<Value>, Problem> {
+    serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().or_else(|json_error| {
+        from_yaml(origin, text, &LIMITS).map_err(|yaml_error| {
+            if has_extension(Path::new(origin), "json") {
+                Problem::new(&Place::file(origin), json_error.to_string())
+            } else {
+                yaml_error
+            }
+        })
+    })
+}
+
+fn unwrap_lists(mut value: Value, found: &mut impl FnMut(Value)) {
+    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+    match (item_kind, value.get_mut("items").map(Value::take)) {
+        (Some(kind), Some(Value::Array(items))) => {
+            for mut item in items {
+                // The items of a typed list, such as a PodList, leave their type out.
+                if let Value::Object(fields) = &mut item {
+                    fields.entry("kind").or_insert_with(|| kind.as_str().into());
+                    fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
+                }
+                unwrap_lists(item, found);
+            }
+        }
+        (Some(_), Some(Value::Null)) => {}
+        _ => match value {
+            Value::Null => {}
+            Value::Array(items) => items.into_iter().for_each(|item| unwrap_lists(item, found)),
+            value => found(value),
+        },
+    }
+}

@@ -1,0 +1,117 @@
+//! A replay in figures.
+
+use std::collections::BTreeMap;
+
+use basalt_api::Time;
+use basalt_model::{Resource, Resources};
+use serde::Serialize;
+
+use super::{History, JobRecord, Slices};
+use crate::Eviction;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Summary {
+    pub(crate) duration_seconds: f64,
+    /// For each resource that pods ask for, accelerators first.
+    pub(crate) utilisation: Vec<Utilisation>,
+    pub(crate) waits: Waits,
+    pub(crate) waits_by_queue: Vec<Waits>,
+    pub(crate) waits_by_size: Vec<Waits>,
+    pub(crate) evictions_by_cause: BTreeMap<&'static str, usize>,
+    /// The running time of pods that were then evicted.
+    pub(crate) lost_pod_seconds: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Utilisation {
+    pub(crate) resource: String,
+    pub(crate) overall: f64,
+    /// Up to the last arrival, which leaves out the cluster running dry. `None` if all jobs arrive at once.
+    pub(crate) during_arrivals: Option<f64>,
+}
+
+/// From a job's arrival until its first pod is bound. The times are `None` if no job started.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Waits {
+    pub(crate) name: String,
+    pub(crate) jobs: usize,
+    pub(crate) never_started: usize,
+    pub(crate) median_seconds: Option<f64>,
+    pub(crate) p95_seconds: Option<f64>,
+    pub(crate) longest_seconds: Option<f64>,
+}
+
+impl Summary {
+    pub(crate) fn new(history: &History, evictions: &[Eviction]) -> Self {
+        let jobs: Vec<&JobRecord> = history.jobs.iter().filter(|job| !job.running_on_arrival).collect();
+        let mut evictions_by_cause = BTreeMap::new();
+        for eviction in evictions {
+            *evictions_by_cause.entry(eviction.decision.cause.as_str()).or_default() += 1;
+        }
+        let evicted = history.stays.iter().filter(|stay| stay.evicted);
+        let lost = evicted.filter_map(|stay| Some(stay.ended?.since(stay.started?).as_secs_f64()));
+        Self {
+            duration_seconds: history.end.since(history.start).as_secs_f64(),
+            utilisation: utilisation(history),
+            waits: Waits::of("all jobs".to_owned(), &jobs),
+            waits_by_queue: waits_by(&jobs, |job| job.queue.clone(), ToString::to_string),
+            waits_by_size: waits_by(&jobs, |job| u64::from(job.pods).next_power_of_two(), size_name),
+            evictions_by_cause,
+            lost_pod_seconds: lost.fold(0.0, |sum, seconds| sum + seconds),
+        }
+    }
+}
+
+fn utilisation(history: &History) -> Vec<Utilisation> {
+    let asked: Resources = history.stays.iter().map(|stay| &stay.charge).sum();
+    let mut resources: Vec<&Resource> = asked.iter().map(|(resource, _)| resource).collect();
+    resources.retain(|resource| **resource != Resource::Pods || asked.is_request_free());
+    resources.sort_by_key(|resource| !resource.name().contains('/'));
+    let last_arrival = Some(history.last_arrival()).filter(|last| *last > history.start);
+    let measure = |resource: &Resource| {
+        let until = |to: Time| {
+            let shares = history.share(history.stays.iter(), resource, Slices { from: history.start, to, count: 1 });
+            shares.first().copied().unwrap_or(0.0)
+        };
+        Utilisation {
+            resource: resource.to_string(),
+            overall: until(history.end),
+            during_arrivals: last_arrival.map(until),
+        }
+    };
+    resources.into_iter().map(measure).collect()
+}
+
+fn waits_by<K: Ord>(jobs: &[&JobRecord], key: impl Fn(&JobRecord) -> K, name: impl Fn(&K) -> String) -> Vec<Waits> {
+    let mut groups = BTreeMap::<K, Vec<&JobRecord>>::new();
+    jobs.iter().for_each(|job| groups.entry(key(job)).or_default().push(job));
+    groups.iter().map(|(key, jobs)| Waits::of(name(key), jobs)).collect()
+}
+
+fn size_name(most: &u64) -> String {
+    match most {
+        1 => "1 pod".to_owned(),
+        2 => "2 pods".to_owned(),
+        _ => format!("{}-{most} pods", most / 2 + 1),
+    }
+}
+
+impl Waits {
+    fn of(name: String, jobs: &[&JobRecord]) -> Self {
+        let mut waits: Vec<_> = jobs.iter().filter_map(|job| Some(job.started?.since(job.arrived))).collect();
+        waits.sort();
+        let nearest_rank =
+            |percent: usize| Some(waits.get((waits.len() * percent).div_ceil(100).checked_sub(1)?)?.as_secs_f64());
+        Self {
+            name,
+            jobs: jobs.len(),
+            never_started: jobs.len() - waits.len(),
+            median_seconds: nearest_rank(50),
+            p95_seconds: nearest_rank(95),
+            longest_seconds: nearest_rank(100),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The report for programs.
+
+use serde_json::{Map, Value, json};
+
+use super::Run;
+
+pub(crate) fn json(runs: &[Run]) -> String {
+    let report = match runs {
+        [run] => of_run(run),
+        runs => json!({"runs": runs.iter().map(of_run).collect::<Value>()}),
+    };
+    format!("{report:#}\n")
+}
+
+fn of_run(run: &Run) -> Value {
+    let cluster = &run.cluster;
+    let bindings = run.bindings().map(|bind| json!({"pod": bind.pod.to_string(), "node": bind.node}));
+    let evictions = cluster.evictions().iter().map(|eviction| {
+        let decision = &eviction.decision;
+        json!({
+            "pod": decision.pod.to_string(),
+            "for": decision.claimant,
+            "node": eviction.node,
+            "cause": decision.cause.as_str(),
+        })
+    });
+    let waiting = cluster.waiting().into_iter();
+    let pending = waiting.map(|it| json!({"pod": it.pod.to_string(), "reason": it.reason, "message": it.message}));
+    let tables = cluster.engine().tables().into_iter().map(|table| {
+        let row =
+            |cells: Vec<String>| table.columns.iter().map(|name| name.to_lowercase()).zip(cells).collect::<Value>();
+        (table.name.to_owned(), table.rows.into_iter().map(row).collect::<Value>())
+    });
+    let mut report = json!({
+        "policy": run.policy,
+        "bindings": bindings.collect::<Value>(),
+        "evictions": evictions.collect::<Value>(),
+        "pending": pending.collect::<Value>(),
+        "stats": {"decisionSeconds": cluster.decision_time().as_secs_f64()},
+        "tables": tables.collect::<Map<_, _>>(),
+    });
+    if let Some((_, summary)) = &run.replay {
+        report["replay"] = json!(summary);
+    }
+    report
+}

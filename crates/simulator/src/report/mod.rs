@@ -1,0 +1,29 @@
+//! What a simulation prints.
+
+mod figures;
+mod json;
+mod layout;
+mod text;
+
+use basalt_api::Bind;
+
+pub(crate) use self::figures::{Figures, span};
+pub(crate) use self::json::json;
+pub use self::layout::{columns, printable};
+pub(crate) use self::text::text;
+use crate::Cluster;
+use crate::replay::{History, Summary};
+
+/// The input under one policy.
+pub(crate) struct Run {
+    pub(crate) policy: String,
+    pub(crate) cluster: Cluster,
+    pub(crate) replay: Option<(History, Summary)>,
+}
+
+impl Run {
+    /// Every bind of a replay. Otherwise only those that still stand.
+    fn bindings(&self) -> impl Iterator<Item = &Bind> {
+        self.cluster.bindings().iter().filter(|bind| self.replay.is_some() || self.cluster.object(&bind.pod).is_some())
+    }
+}

@@ -1,0 +1,5 @@
+mod controllers;
+mod manifests;
+mod replay;
+mod settled;
+mod support;
