@@ -4,12 +4,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use basalt_api::{Kind, PersistentVolume, Text};
-use basalt_model::{Node, fingerprint};
+use basalt_model::{Model, Node, NodeId, fingerprint};
 use basalt_session::{Probe, Reason, Role, Scoring, Topic, Verdict};
 use basalt_storage::{Zones, claim_class, topic};
 use smallvec::SmallVec;
 
 use crate::needs::{Need, Needs, Want};
+use crate::places::FewNodes;
 use crate::scores::Shape;
 use crate::supply::{Supply, growth};
 use crate::{NAME, released, stock};
@@ -48,18 +49,32 @@ pub(crate) struct Fit<'a> {
     supply: &'a Supply,
     needs: Needs<'a>,
     shape: Option<&'a Shape>,
+    /// The few nodes that a volume or a selected node leaves.
+    only: Option<FewNodes>,
 }
 
 impl<'a> Fit<'a> {
     /// `None` if all nodes are alike to the pod's claims.
-    pub(crate) fn new(supply: &'a Supply, mut needs: Needs<'a>, shape: Option<&'a Shape>) -> Option<Self> {
+    pub(crate) fn new(
+        model: &Model,
+        supply: &'a Supply,
+        mut needs: Needs<'a>,
+        shape: Option<&'a Shape>,
+    ) -> Option<Self> {
         needs.retain(|need| match &need.want {
             Want::Bound(volume) => stock::affinity(volume).is_some(),
             Want::Open(_, provisioner) => shape.is_some() || !provisioner.is_unlimited(),
             _ => true,
         });
         let shape = shape.filter(|_| needs.iter().any(|need| matches!(need.want, Want::Open(..))));
-        (!needs.is_empty()).then_some(Self { supply, needs, shape })
+        let only = needs.iter().find_map(|need| match &need.want {
+            Want::Bound(volume) | Want::Matched(volume) => supply.nodes.few(&stock::anchors(volume)),
+            Want::Provisioned(site, _) if site.segment.is_none() => {
+                Some(model.node_named(&site.node).into_iter().collect())
+            }
+            _ => None,
+        });
+        (!needs.is_empty()).then_some(Self { supply, needs, shape, only })
     }
 
     fn is_settled(&self) -> bool {
@@ -77,6 +92,9 @@ impl Hash for Need<'_> {
             Want::Settling(_) => {}
             Want::Matched(volume) => (stock::affinity(volume), Zones::of(volume)).hash(state),
             Want::Provisioned(site, _) => (site, claim_class(self.claim)).hash(state),
+            Want::Open(search, provisioner) if search.is_empty() && !provisioner.is_metered => {
+                claim_class(self.claim).hash(state);
+            }
             Want::Open(_, provisioner) => {
                 (claim_class(self.claim), provisioner.is_metered, stock::request(self.claim)).hash(state);
                 (&spec.access_modes, &spec.selector, &spec.volume_mode, &spec.volume_attributes_class_name).hash(state);
@@ -92,6 +110,10 @@ impl Probe for Fit<'_> {
 
     fn role(&self) -> Role {
         if self.is_settled() { Role::Local } else { Role::Global }
+    }
+
+    fn only(&self) -> Option<&[NodeId]> {
+        self.only.as_deref()
     }
 
     fn check(&self, node: &Node) -> Verdict {

@@ -113,7 +113,7 @@ impl Plugin for VolumeBinding {
         let verdict = restrictions::check_exclusive(model, &needs, &self.users, horizon);
         self.inline_disks.probe(model, task, horizon, probes);
         self.preferences.probe(model, task, &needs, &self.users, probes);
-        if let Some(fit) = Fit::new(&self.supply, needs, self.preferences.shape()) {
+        if let Some(fit) = Fit::new(model, &self.supply, needs, self.preferences.shape()) {
             probes.add(fit);
         }
         verdict

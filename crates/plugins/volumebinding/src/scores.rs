@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::needs::{Need, Want, segment, spans_nodes};
 
 /// More than other plugins' scores add up to: these preferences decide whether a job starts at all.
-const DECISIVE: f64 = 1e9;
+const DECISIVE: f64 = 1e5;
 const REMEMBERED_FAILURES: usize = 16;
 
 #[derive(Deserialize)]

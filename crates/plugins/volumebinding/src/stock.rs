@@ -142,6 +142,10 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.shelves.is_empty()
+    }
+
     /// The smallest volume for the claim on that node, and of equals the first by name.
     pub(crate) fn best(&self, node: &Node, is_taken: impl Fn(&Text) -> bool) -> Option<&'a Arc<PersistentVolume>> {
         let buckets = self.shelves.iter().flat_map(|shelf| shelf.volumes.buckets(&node.spec.labels));

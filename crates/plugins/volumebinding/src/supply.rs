@@ -141,7 +141,8 @@ impl Supply {
 
     fn grow(&mut self, kind: Kind, class: &str, anchors: &Anchors<'_>, out: &mut Outbox) {
         match self.nodes.few(anchors) {
-            Some(nodes) => nodes.into_iter().for_each(|node| out.freed(node)),
+            // More than freed room: a pod that no node could ever take may now have one.
+            Some(nodes) => nodes.into_iter().for_each(|node| out.refilter(node)),
             None => self.grow_widely(kind, class, out),
         }
     }
