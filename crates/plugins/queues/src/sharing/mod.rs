@@ -5,6 +5,7 @@ mod allot;
 mod enqueue;
 mod reclaim;
 mod report;
+mod standoff;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -149,7 +150,8 @@ impl Sharing {
     /// `old` is the tree that the present figures belong to, if it has just been replaced.
     fn reallot(&mut self, model: &Model, old: Option<&Tree>, out: &mut Outbox) {
         let usage = self.recount(model);
-        let allotments = allot(self.rule, &self.tree, &usage, &model.total);
+        let mut allotments = allot(self.rule, &self.tree, &usage, &model.total);
+        standoff::resolve(model, &self.tree, &usage, &mut allotments);
         for (at, branch) in self.tree.branches.iter().enumerate() {
             let Some(was) = old.map_or(Some(at), |old| old.position(branch.id)) else { continue };
             let (now, before) = (&allotments[at], &self.allotments[was]);
