@@ -1,0 +1,76 @@
+use basalt_api::{Decision, Kind};
+use basalt_testkit::{Lab, PLACE, pod};
+use serde_json::json;
+
+use crate::{below, cluster, copies, key, member, parent, protected, quota};
+
+fn busy() -> Lab {
+    let mut lab = cluster(PLACE, "", 16);
+    lab.add(parent(quota("p", 4, 10)));
+    lab.add(below("p", quota("a", 3, 6)));
+    copies(&mut lab, 5, protected("a"));
+    lab.add(member("a").named("spare").cpu("500m"));
+    lab.advance(5);
+    lab
+}
+
+fn writes(lab: &Lab) -> usize {
+    let is_ours =
+        |decision: &&Decision| matches!(decision, Decision::Write(write) if write.target.kind == Kind::ElasticQuota);
+    lab.decisions.iter().filter(is_ours).count()
+}
+
+#[test]
+fn figures_are_written_back_and_summed_up_the_tree() {
+    let lab = busy();
+    for name in ["a", "p"] {
+        let object = lab.get(Kind::ElasticQuota, name);
+        assert_eq!(object["status"]["used"], json!({"cpu": "3500m"}));
+        let fields = [
+            ("runtime", "5500m"),
+            ("request", "5500m"),
+            ("non-preemptible-request", "5"),
+            ("non-preemptible-used", "3"),
+        ];
+        for (field, amount) in fields {
+            assert_eq!(object["metadata"]["annotations"][key(field)], json!({"cpu": amount}).to_string(), "{field}");
+        }
+    }
+}
+
+#[test]
+fn nothing_is_written_without_a_change_even_after_a_restart() {
+    let mut lab = busy();
+    let before = writes(&lab);
+    lab.add(pod("plain"));
+    lab.advance(60);
+    lab.restart();
+    lab.advance(60);
+    assert_eq!(writes(&lab), before);
+}
+
+#[test]
+fn a_status_that_somebody_overwrote_is_put_right() {
+    let mut lab = busy();
+    lab.patch(Kind::ElasticQuota, "a", json!({"status": {"used": {"cpu": "1", "memory": "1"}}}));
+    lab.settle();
+    assert_eq!(lab.get(Kind::ElasticQuota, "a")["status"]["used"], json!({"cpu": "3500m"}));
+}
+
+#[test]
+fn the_table_is_an_indented_tree() {
+    let table = busy().engine.tables().into_iter().find(|table| table.name == "quotas").unwrap();
+    assert_eq!(table.rows[0], ["p", "cpu 4", "cpu 5500m", "cpu 3500m", "cpu 10"]);
+    assert_eq!(table.rows[1], ["  a", "cpu 3", "cpu 5500m", "cpu 3500m", "cpu 6"]);
+}
+
+#[test]
+fn with_the_last_quota_its_series_and_the_table_go_away() {
+    let mut lab = busy();
+    let labels = [("name", "a"), ("parent", "p"), ("is_parent", "false"), ("resource", "cpu"), ("field", "max")];
+    assert_eq!(lab.sample("scheduler_elastic_quota_status", &labels), Some(6000.0));
+    ["a", "p"].iter().for_each(|name| lab.delete(Kind::ElasticQuota, name));
+    lab.settle();
+    assert_eq!(lab.sample("scheduler_elastic_quota_status", &[]), None);
+    assert!(lab.engine.tables().iter().all(|table| table.name != "quotas"));
+}

@@ -1,0 +1,70 @@
+use std::collections::BTreeSet;
+
+use basalt_api::Kind;
+use basalt_testkit::{GPU, PLACE, group, node, pod, queue};
+use serde_json::json;
+
+use crate::{NESTED, below, cluster, cpu, deserving, run};
+
+#[test]
+fn gauges_have_volcanos_names_and_units_under_either_plugin() {
+    for plugins in [&["proportion"][..], &["capacity"], &["capacity", "proportion"]] {
+        let mut lab = cluster(PLACE, plugins, 4);
+        lab.add(node("gpus").gpu(4));
+        lab.add(deserving("q", 2).spec(json!({"weight": 3, "capability": cpu(2)})));
+        lab.job(group("job", 1).queue("q"), 3, pod("").gpu(1).resource("memory", "1Ki"));
+        lab.settle();
+        let expected = [
+            ("allocated_milli_cpu", 2000.0),
+            ("allocated_memory_bytes", 2048.0),
+            ("allocated_scalar_resources", 2000.0),
+            ("request_milli_cpu", 3000.0),
+            ("deserved_milli_cpu", 2000.0),
+            ("capacity_milli_cpu", 2000.0),
+            ("real_capacity_scalar_resources", 4000.0),
+            ("inqueue_milli_cpu", 0.0),
+            ("share", 1.0),
+            ("weight", 3.0),
+            // Under proportion, its share also has the third GPU.
+            ("overused", f64::from(plugins[0] == "capacity")),
+        ];
+        for (name, value) in expected {
+            let found = lab.sample(&format!("volcano_queue_{name}"), &[("queue_name", "q")]);
+            assert_eq!(found, Some(value), "{name} under {plugins:?}");
+        }
+        assert_eq!(lab.sample("volcano_queue_request_scalar_resources", &[("resource", GPU)]), Some(3000.0));
+        assert_eq!(lab.sample("volcano_job_share", &[("job_ns", "default"), ("job_id", "job")]), Some(0.5));
+        let samples = lab.engine.samples();
+        assert_eq!(
+            samples.iter().map(|sample| (sample.name, &sample.labels)).collect::<BTreeSet<_>>().len(),
+            samples.len()
+        );
+    }
+}
+
+#[test]
+fn the_series_of_a_deleted_queue_go_away() {
+    let mut lab = cluster(PLACE, &["proportion"], 4);
+    lab.add(queue("q"));
+    lab.settle();
+    assert!(lab.sample("volcano_queue_weight", &[("queue_name", "q")]).is_some());
+    lab.delete(Kind::Queue, "q");
+    lab.settle();
+    assert_eq!(lab.sample("volcano_queue_weight", &[("queue_name", "q")]), None);
+}
+
+#[test]
+fn the_table_is_an_indented_tree() {
+    let mut lab = cluster(PLACE, &[NESTED], 2);
+    lab.add(deserving("team", 2));
+    lab.add(deserving("a", 1).spec(below("team")));
+    run(&mut lab, "a", 2);
+    lab.add(pod("next").queue("a"));
+    lab.settle();
+    let table = lab.engine.tables().into_iter().find(|table| table.name == "queues").unwrap();
+    assert_eq!(
+        table.rows.iter().map(|row| row[0].as_str()).collect::<Vec<_>>(),
+        ["root", "  default", "  team", "    a"]
+    );
+    assert_eq!(table.rows[3][1..], ["cpu 1", "cpu 2", "-", "1", "cpu 1", "open"]);
+}
