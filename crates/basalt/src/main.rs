@@ -21,6 +21,7 @@ fn main() -> ExitCode {
     logging::init(&cli.logging);
     let result = match cli.command {
         None => scheduler::run(&cli.scheduler, &cli.ignored),
+        Some(Command::Simulate(simulate)) => simulate.run().map_err(Into::into),
         Some(Command::Check { file }) => commands::check(&file),
         Some(Command::Crds) => commands::crds(),
         Some(Command::Snapshot(source)) => commands::snapshot(&source),

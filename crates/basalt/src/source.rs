@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use basalt_api::{Event, Object};
 use basalt_cluster::{Access, Rate, list_all};
+use basalt_simulator::read_manifests;
 use clap::Args;
 
 /// A cluster, or manifests that stand for one.
@@ -20,7 +21,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn objects(&self) -> Result<Vec<Object>> {
-        if self.filename.is_empty() { self.cluster.objects() } else { anyhow::bail!("this build cannot read manifests") }
+        if self.filename.is_empty() { self.cluster.objects() } else { Ok(read_manifests(&self.filename)?) }
     }
 }
 

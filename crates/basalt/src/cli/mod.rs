@@ -8,6 +8,7 @@ mod tests;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use basalt_simulator::Simulate;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 pub(crate) use flags::{Address, SchedulerFlags};
@@ -32,6 +33,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run the scheduler on manifests, with no cluster
+    Simulate(Box<Simulate>),
     /// Check a policy file, with no cluster
     Check {
         /// A policy, as for --scheduler-conf
