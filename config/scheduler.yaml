@@ -20,4 +20,8 @@ tiers:
       monitorAllQuotas: true
   - name: network-topology
   - name: nodeorder
-  - name: binpack
+    arguments:
+      # Spreading by load would scatter GPU pods, which gpupack keeps together.
+      leastrequested.weight: 0
+      balancedresource.weight: 0
+  - name: gpupack
