@@ -106,7 +106,13 @@ impl Engine {
     /// Calls `finished` as each stage ends.
     pub fn cycle_staged(&mut self, now: Time, finished: &mut dyn FnMut(Stage)) -> Vec<Decision> {
         self.catch_up(now);
-        let mut decisions = self.scheduler.cycle(finished);
+        let mut decisions = Vec::new();
+        self.hypernodes.reconcile(now, &mut decisions);
+        // A pod that is bound before the first tree stands may be far from its peers for good.
+        if self.hypernodes.is_building() {
+            return decisions;
+        }
+        decisions.append(&mut self.scheduler.cycle(finished));
         self.with_cache(|_, _| ());
         let mut jobs = self.scheduler.take_changed_jobs();
         jobs.extend(std::mem::take(&mut self.stirred));
@@ -114,7 +120,6 @@ impl Engine {
         jobs.into_iter()
             .for_each(|job| self.groups.reconcile(model, job, self.scheduler.headline(job), &mut decisions));
         self.queues.reconcile(model, &mut decisions);
-        self.hypernodes.reconcile(now, &mut decisions);
         decisions.extend(self.cache.take_notices().into_iter().map(Decision::Notice));
         finished(Stage::Close);
         decisions
@@ -122,6 +127,9 @@ impl Engine {
 
     /// When to run a cycle if no event or outcome comes first. A time that has passed means at once.
     pub fn next_wake(&self) -> Option<Time> {
+        if self.hypernodes.is_building() {
+            return self.hypernodes.next_wake();
+        }
         let times =
             [self.scheduler.next_wake(), self.cache.next_wake(), self.queues.next_wake(), self.hypernodes.next_wake()];
         times.into_iter().flatten().min()

@@ -165,7 +165,10 @@ impl Scheduler {
         let Some(task) = self.session.model.tasks.get(id) else { return };
         let charge = (!extra.is_zero()).then(|| Box::new(task.request().clone() + extra));
         if task.surcharged != charge {
-            self.session.model.rewrite_task(id, |task| task.surcharged = charge, &mut self.session.roster);
+            let roster = &mut self.session.roster;
+            self.session.model.rewrite_task(id, |task| task.surcharged = charge, roster);
+            // It is the same pod, and keeps its back-off and its plan.
+            roster.notes.retain(|note| !matches!(note, Note::TaskRemoved(task) if *task == id));
         }
     }
 

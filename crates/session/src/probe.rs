@@ -99,6 +99,10 @@ impl<'a> Probes<'a> {
         self.all.iter().any(|entry| matches!(entry.role, Role::Local | Role::Global))
     }
 
+    pub(crate) fn only(&self) -> Option<&[NodeId]> {
+        self.filters().find_map(|entry| entry.probe.only())
+    }
+
     pub(crate) fn pass(&self, node: &Node) -> bool {
         self.filters().all(|entry| entry.probe.check(node).fits())
     }

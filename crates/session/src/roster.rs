@@ -142,7 +142,7 @@ impl Roster {
         Ok(())
     }
 
-    /// A final or hard rejection comes before any other.
+    /// A hard rejection comes first, and then a final one.
     pub(crate) fn admit(
         &self,
         model: &Model,
@@ -155,12 +155,10 @@ impl Roster {
         for member in self.switched(|on| on.allocatable) {
             match member.plugin.admit(model, job, tasks, charge, horizon) {
                 Verdict::Fits => {}
-                Verdict::Full { reason, holders } if !reason.hard => {
-                    if worst.fits() {
-                        worst = Verdict::Full { reason, holders };
-                    }
-                }
-                decisive => return decisive,
+                verdict if verdict.reason().is_some_and(|reason| reason.hard) => return verdict,
+                verdict @ Verdict::Never(_) if !matches!(worst, Verdict::Never(_)) => worst = verdict,
+                verdict if worst.fits() => worst = verdict,
+                _ => {}
             }
         }
         worst

@@ -30,6 +30,13 @@ impl Verdict {
         matches!(self, Self::Fits)
     }
 
+    pub fn reason(&self) -> Option<&Reason> {
+        match self {
+            Self::Fits => None,
+            Self::Full { reason, .. } | Self::Never(reason) => Some(reason),
+        }
+    }
+
     pub fn into_reason(self) -> Option<Reason> {
         match self {
             Self::Fits => None,

@@ -57,8 +57,11 @@ impl Session {
                 Err(verdict) => matches!(*verdict, Verdict::Never(_)),
                 Ok(probes) => {
                     let is_out = |node: &Node| matches!(probes.check(node), Verdict::Never(_));
-                    is_out(&self.model.nodes[witness])
-                        && self.model.nodes.values().all(|node| is_out(node) || !self.could_take(&shape, node))
+                    let is_useless = |node: &Node| is_out(node) || !self.could_take(&shape, node);
+                    match probes.only() {
+                        Some(few) => few.iter().filter_map(|node| self.model.nodes.get(*node)).all(is_useless),
+                        None => is_out(&self.model.nodes[witness]) && self.model.nodes.values().all(is_useless),
+                    }
                 }
             });
         self.model.set_hopeless(task, hopeless, &mut self.roster);

@@ -90,7 +90,7 @@ impl Rankings {
         if ranking.slots == 0 {
             return None;
         }
-        if let Some(few) = probes.filters().find_map(|entry| entry.probe.only()) {
+        if let Some(few) = probes.only() {
             let few = few.iter().copied().filter(|node| scope.is_none_or(|scope| scope.contains(*node)));
             return ranking.best_among(model, few, probes);
         }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Law, Rules, Search, spare};
 use crate::placement::{Claimant, Miss, Placer};
 use crate::session::Session;
-use crate::{Cause, Horizon, NodeSet, Verdict};
+use crate::{Cause, Horizon, NodeSet, Verdict, rank_of_share};
 
 /// With at most so many candidates, every set of them is tried before the search gives up.
 const FEW_CANDIDATES: usize = 10;
@@ -98,13 +98,10 @@ impl Search {
 
     fn exhaustively(&mut self, session: &mut Session, claimant: &Claimant) -> Option<Plan> {
         let is_placed = |task: &TaskId| session.model.tasks[*task].node().is_some();
-        let mut candidates: Vec<TaskId> = self.known_candidates().filter(is_placed).take(FEW_CANDIDATES + 1).collect();
+        let candidates: Vec<TaskId> = self.known_candidates().filter(is_placed).take(FEW_CANDIDATES + 1).collect();
         if candidates.len() > FEW_CANDIDATES {
             return None;
         }
-        // A queue must be above its share for each victim, so the small ones go while it still is.
-        let size = |task: &TaskId| session.model.tasks[*task].charge().dominant_share(&session.model.total);
-        candidates.sort_by(|a, b| size(a).total_cmp(&size(b)));
         let members =
             |set: u32| candidates.iter().enumerate().filter(move |(bit, _)| set >> bit & 1 == 1).map(|(_, task)| *task);
         let mut sets: Vec<u32> = (1..1 << candidates.len()).collect();
@@ -112,10 +109,7 @@ impl Search {
         let start = session.savepoint();
         sets.into_iter().find_map(|set| {
             let mut plan = |session: &mut Session| {
-                let is_gone = |session: &Session, task: TaskId| session.model.tasks[task].lifted;
-                members(set).try_for_each(|task| {
-                    (is_gone(session, task) || self.take(session, task).is_some()).then_some(())
-                })?;
+                self.take_all(session, members(set).collect())?;
                 admit(session, claimant, Horizon::Now).fits().then_some(())?;
                 let mut idle = Search::new(Rules::Nobody);
                 let mut placer = Placer { search: Some(&mut idle), ..Placer::default() };
@@ -125,6 +119,21 @@ impl Search {
             };
             session.attempt(|session| plan(session).ok_or(())).ok()
         })
+    }
+
+    /// A queue must be above its share for each victim, so the small ones go first, while it still is.
+    fn take_all(&mut self, session: &mut Session, mut victims: Vec<TaskId>) -> Option<()> {
+        while !victims.is_empty() {
+            let size = |task: &TaskId| {
+                let unit = self.rules.unit(session, *task).ok()?;
+                let charge: Resources = unit.iter().map(|task| session.model.tasks[*task].charge()).sum();
+                Some((rank_of_share(charge.dominant_share(&session.model.total)), *task))
+            };
+            let (_, smallest) = victims.iter().filter_map(size).min()?;
+            self.take(session, smallest)?;
+            victims.retain(|task| !session.model.tasks[*task].lifted);
+        }
+        Some(())
     }
 
     fn spare_victims(
