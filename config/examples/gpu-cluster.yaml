@@ -84,7 +84,7 @@ spec:
         resources:
           limits: {cpu: 88, memory: 900Gi, nvidia.com/gpu: 8}
 ---
-# A gang without one. A node is free for one of its workers, but it needs two, so it takes none.
+# A gang without one. It needs two whole nodes, so it waits for the first gang to end.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -51,9 +51,10 @@ pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Object>, Error> {
     Manifests::read(paths).map(|manifests| manifests.objects)
 }
 
-/// The last moment that the objects know of, which is the best guess at when they were saved.
+/// The last moment that the objects know of, rounded up to a second: the best guess at when they were saved.
 pub fn latest_time(objects: &[Object]) -> Time {
-    named_times(objects.iter()).max().unwrap_or(DEFAULT_START)
+    let Time(millis) = named_times(objects.iter()).max().unwrap_or(DEFAULT_START);
+    Time(millis.saturating_add(999).div_euclid(1000).saturating_mul(1000))
 }
 
 fn named_times<'a>(objects: impl Iterator<Item = &'a Object>) -> impl Iterator<Item = Time> {

@@ -44,8 +44,8 @@ pub(crate) struct Stay {
 pub(super) struct Newcomer {
     pub(super) pod: ObjectRef,
     pub(super) running: bool,
-    /// It follows an evicted or finished pod of its job.
-    pub(super) successor: bool,
+    /// The job of the evicted or finished pod that it follows.
+    pub(super) continues: Option<usize>,
 }
 
 impl History {
@@ -59,10 +59,10 @@ impl History {
         let Some(task) = model.task_named(&newcomer.pod.namespace, &newcomer.pod.name) else { return };
         let charge = model.tasks[task].charge().clone();
         let job = model.job_of(task).map(|job| {
-            let number = self.job_number(model, job, now);
+            let number = newcomer.continues.unwrap_or_else(|| self.job_number(model, job, now));
             let record = &mut self.jobs[number];
             record.running_on_arrival |= newcomer.running;
-            if !newcomer.successor {
+            if newcomer.continues.is_none() {
                 record.pods += 1;
                 record.request += &charge;
             }
@@ -106,11 +106,12 @@ impl History {
         self.end = now;
     }
 
-    pub(super) fn leave(&mut self, pod: &ObjectRef, evicted: bool, now: Time) {
-        if let Some(stay) = self.open.remove(pod).map(|position| &mut self.stays[position]) {
-            (stay.ended, stay.evicted) = (Some(now), evicted);
-            self.end = now;
-        }
+    /// Returns the pod's job.
+    pub(super) fn leave(&mut self, pod: &ObjectRef, evicted: bool, now: Time) -> Option<usize> {
+        let stay = &mut self.stays[self.open.remove(pod)?];
+        (stay.ended, stay.evicted) = (Some(now), evicted);
+        self.end = now;
+        stay.job
     }
 
     pub(super) fn note_capacity(&mut self, total: &Resources, now: Time) {

@@ -55,7 +55,7 @@ pub(crate) fn replay(
         let now = player.cluster.now();
         player.end_what_is_due();
         while let Some((_, object)) = arrivals.next_if(|(time, _)| *time <= now) {
-            player.admit(object, false);
+            player.admit(object, None);
         }
         player.cluster.settle()?;
         player.take_note();
@@ -109,7 +109,7 @@ struct Player {
 }
 
 impl Player {
-    fn admit(&mut self, object: Object, successor: bool) {
+    fn admit(&mut self, object: Object, continues: Option<usize>) {
         let reference = object.reference();
         if let Object::Pod(pod) = &object
             && !pod.is_finished()
@@ -119,7 +119,7 @@ impl Player {
                 self.plan_finish(&reference, pod.status.start_time.unwrap_or(self.cluster.now()));
             }
             self.endings.extend(pod.metadata.deletion_timestamp.map(|time| (time, reference.clone())));
-            self.newcomers.push(Newcomer { pod: reference, running, successor });
+            self.newcomers.push(Newcomer { pod: reference, running, continues });
         }
         self.cluster.apply(object);
     }
@@ -159,24 +159,24 @@ impl Player {
         {
             let Some(Object::Pod(pod)) = self.cluster.object(&reference).cloned() else { continue };
             let evicted = self.victims.remove(&reference);
-            self.history.leave(&reference, evicted, now);
+            let record = self.history.leave(&reference, evicted, now);
             if pod.metadata.deletion_timestamp.is_none() {
-                self.finish(&reference, &pod);
+                self.finish(&reference, &pod, record);
                 continue;
             }
             self.cluster.remove(&reference);
             let comebacks = self.comebacks.entry(key(&Object::Pod(pod.clone()))).or_default();
             if evicted && *comebacks < MAX_COMEBACKS {
                 *comebacks += 1;
-                self.succeed(&pod, pod.metadata.name.clone());
+                self.submit_successor(&pod, pod.metadata.name.clone(), record);
             }
         }
     }
 
-    fn finish(&mut self, reference: &ObjectRef, pod: &Arc<Pod>) {
+    fn finish(&mut self, reference: &ObjectRef, pod: &Arc<Pod>, record: Option<usize>) {
         self.finished += 1;
         self.cluster.finish(reference);
-        let followed = self.start_next_completion(pod);
+        let followed = self.start_next_completion(pod, record);
         let mut kept = false;
         for parent in parents(pod) {
             let family = self.families.entry(parent.clone()).or_default();
@@ -194,7 +194,7 @@ impl Player {
     }
 
     /// Starts another pod if the Job has completions left.
-    fn start_next_completion(&mut self, pod: &Arc<Pod>) -> bool {
+    fn start_next_completion(&mut self, pod: &Arc<Pod>, record: Option<usize>) -> bool {
         let Some(job) = parents(pod).find(|parent| parent.kind == Kind::Job) else { return false };
         let Some(left) = self.further_pods.get_mut(&job).filter(|left| **left > 0) else { return false };
         *left -= 1;
@@ -202,12 +202,12 @@ impl Player {
         if let Some(lifetime) = self.lifetimes.get(&key(&Object::Pod(pod.clone()))).copied() {
             self.lifetimes.insert(next.clone(), lifetime);
         }
-        self.succeed(pod, next.name);
+        self.submit_successor(pod, next.name, record);
         true
     }
 
-    /// Submits a new pod like this one.
-    fn succeed(&mut self, pod: &Pod, name: Text) {
+    /// Submits a new pod like this one, for the same job of the history.
+    fn submit_successor(&mut self, pod: &Pod, name: Text, record: Option<usize>) {
         self.successors += 1;
         let mut pod = Pod { status: Default::default(), ..pod.clone() };
         pod.spec.node_name = Text::default();
@@ -215,6 +215,6 @@ impl Player {
         (metadata.name, metadata.uid) = (name, uid(3, self.successors));
         (metadata.creation_timestamp, metadata.deletion_timestamp) = (None, None);
         metadata.deletion_grace_period_seconds = None;
-        self.admit(Object::Pod(Arc::new(pod)), true);
+        self.admit(Object::Pod(Arc::new(pod)), record);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::iter;
 
-use basalt_api::{Bind, Object};
+use basalt_api::{Bind, Object, ObjectRef};
 use basalt_model::{Resource, effective_request};
 
 use super::{Figures, Run, columns, printable};
@@ -25,23 +25,31 @@ pub(crate) fn text(runs: &[Run]) -> String {
 
 fn settled(run: &Run) -> Vec<String> {
     let cluster = &run.cluster;
-    let placed = run
-        .bindings()
+    let mut bindings: Vec<&Bind> = run.bindings().collect();
+    bindings.sort_by_key(|bind| name_order(&bind.pod));
+    let placed = bindings
+        .iter()
         .map(|bind| vec![bind.pod.to_string(), bind.node.to_string(), bind.queue.to_string(), request(run, bind)]);
     let evicted = cluster.evictions().iter().map(|it| {
         let claimant = it.decision.claimant.clone().unwrap_or_else(|| "-".to_owned());
         vec![it.decision.pod.to_string(), it.node.to_string(), it.decision.cause.as_str().to_owned(), claimant]
     });
-    let waiting = cluster.waiting();
+    let mut waiting = cluster.waiting();
+    waiting.sort_by(|a, b| name_order(&a.pod).cmp(&name_order(&b.pod)));
     let mut sections = vec![
         table(&["placed", "node", "queue", "request"], placed.collect()),
         table(&["evicted", "node", "cause", "for"], evicted.collect()),
     ];
     sections.extend(cluster.engine().tables().into_iter().map(|it| table(&it.columns, it.rows)));
     sections.push(why("WAITING", &waiting, usize::MAX));
-    let (placed, evicted) = (run.bindings().count(), cluster.evictions().len());
+    let (placed, evicted) = (bindings.len(), cluster.evictions().len());
     sections.push(format!("Pods: {placed} placed, {evicted} evicted, {} waiting.\n", waiting.len()));
     sections
+}
+
+/// `worker-9` comes before `worker-10`.
+fn name_order(pod: &ObjectRef) -> impl Ord {
+    (&pod.namespace, pod.name.trim_end_matches(|c: char| c.is_ascii_digit()), pod.name.len(), &pod.name)
 }
 
 fn request(run: &Run, bind: &Bind) -> String {
