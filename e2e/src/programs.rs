@@ -22,7 +22,7 @@ const KUBERNETES: &str = "kubernetes-server=1.34.3";
 pub const API_SERVER: Program = Program { name: "kube-apiserver", package: KUBERNETES };
 pub const CONTROLLER_MANAGER: Program = Program { name: "kube-controller-manager", package: KUBERNETES };
 pub const KUBE_SCHEDULER: Program = Program { name: "kube-scheduler", package: KUBERNETES };
-pub const KUBECTL: Program = Program { name: "kubectl", package: KUBERNETES };
+pub const KUBECTL: Program = Program { name: "kubectl", package: "kubernetes-client=1.34.3" };
 pub const ETCD: Program = Program { name: "etcd", package: "etcd=3.4.16" };
 pub const HELM: Program = Program { name: "helm", package: "kubernetes-helm=4.2.0" };
 pub const PROMETHEUS: Program = Program { name: "prometheus", package: "prometheus=2.34.0" };

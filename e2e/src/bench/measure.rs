@@ -132,7 +132,7 @@ struct Binds(Receiver<Instant>);
 impl Binds {
     /// Asks for metadata alone and parses nothing, to take as little CPU from the scheduler as it can.
     fn watch(api: &Api) -> Result<Self> {
-        let path = format!("{}?watch=1&timeoutSeconds=86400&fieldSelector=spec.nodeName!%3D", POD.path(None));
+        let path = POD.path(None) + "?watch=1&resourceVersion=0&timeoutSeconds=86400&fieldSelector=spec.nodeName!%3D";
         let stream = api.stream(&path, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")?;
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
