@@ -28,10 +28,14 @@ impl Kind {
     }
 }
 
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const RESOURCE: &str = "resource.k8s.io/v1";
 const STORAGE: &str = "storage.k8s.io/v1";
 const VOLCANO: &str = "scheduling.volcano.sh/v1beta1";
 
+pub const ADMISSION_BINDING: Kind =
+    Kind::global(ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings");
+pub const ADMISSION_POLICY: Kind = Kind::global(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
 pub const CLAIM: Kind = Kind::namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 pub const CONFIG_MAP: Kind = Kind::namespaced("v1", "ConfigMap", "configmaps");
 pub const CRD: Kind = Kind::global("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use basalt_e2e::{Json, Process, eventually, free_address, http_get, in_repository, items, programs, text};
+use basalt_e2e::kinds::{ADMISSION_BINDING, ADMISSION_POLICY, POD};
+use basalt_e2e::manifests::pod;
+use basalt_e2e::{
+    Json, Manifest, Process, Refusal, eventually, free_address, http_get, in_repository, items, programs, text,
+};
 use regex::Regex;
 use serde_json::json;
 
@@ -21,7 +25,12 @@ fn every_panel_has_data_and_every_rule_evaluates() -> Result<()> {
         lab.start_kubelet();
         let basalt = lab.start_basalt()?;
         let prometheus = Prometheus::start(lab, &basalt.metrics_address)?;
+        // A rate needs a scrape from before the work.
+        eventually(|| prometheus.check_data("basalt_leader == 1"))?;
+        refuse_binds_of(lab, "refused")?;
         tour::take(lab)?;
+        lab.api.create(&pod("refused", 1))?;
+        eventually(|| lab.check_waits("refused", "SchedulerError", "not this one"))?;
 
         let queries = panel_queries()?;
         eventually(|| {
@@ -34,6 +43,21 @@ fn every_panel_has_data_and_every_rule_evaluates() -> Result<()> {
         eventually(|| prometheus.check_rules())?;
         check_names(&basalt.metrics()?)
     })
+}
+
+/// Has the API server refuse a pod's binds, so that there are errors to count.
+fn refuse_binds_of(lab: &Lab, pod: &str) -> Result<()> {
+    let binds =
+        json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]});
+    let rule = json!({"expression": format!("request.name != '{pod}'"), "message": "not this one"});
+    lab.api.create_each([
+        Manifest::new(ADMISSION_POLICY, pod)
+            .spec(json!({"matchConstraints": {"resourceRules": [binds]}, "validations": [rule]})),
+        Manifest::new(ADMISSION_BINDING, pod).spec(json!({"policyName": pod, "validationActions": ["Deny"]})),
+    ])?;
+    // The server takes a moment to load a policy. Until then it answers that the pod does not exist.
+    let binding = json!({"metadata": {"name": pod}, "target": {"name": "anywhere"}});
+    eventually(|| Refusal::allow(422, lab.api.post(POD, pod, "binding", binding.clone())))
 }
 
 struct Prometheus {
@@ -104,16 +128,20 @@ fn check_names(page: &str) -> Result<()> {
     let pattern = Regex::new(r"\b(?:basalt|volcano|scheduler)_[a-z0-9_]+")?;
     let names_in = |file: &str| -> Result<BTreeSet<String>> {
         let content = fs::read_to_string(in_repository(file))?;
-        Ok(pattern.find_iter(&content).map(|name| name.as_str().trim_end_matches("_bucket").to_owned()).collect())
+        Ok(pattern.find_iter(&content).map(|name| name.as_str().to_owned()).collect())
     };
     let exported = page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
     let exported: BTreeSet<_> = exported.map(str::to_owned).collect();
 
+    let series = page.lines().filter_map(|line| Some(pattern.find(line)?.as_str().to_owned())).collect();
     let in_rules = names_in(RULES)?;
-    let unknown: Vec<_> = in_rules.difference(&exported).collect();
+    let unknown: Vec<_> = in_rules.difference(&series).collect();
     ensure!(unknown.is_empty(), "{RULES} uses metrics that are not exported: {unknown:?}");
-    let documented = names_in("docs/metrics.md")?;
+    let mut documented = BTreeSet::new();
+    for page in ["metrics", "operations", "topology", "volumes"] {
+        documented.extend(names_in(&format!("docs/{page}.md"))?);
+    }
     let undocumented: Vec<_> = exported.difference(&documented).collect();
-    ensure!(undocumented.is_empty(), "docs/metrics.md lacks {undocumented:?}");
+    ensure!(undocumented.is_empty(), "docs/metrics.md and the pages that it links to lack {undocumented:?}");
     Ok(())
 }

@@ -102,7 +102,9 @@ fn quotas(lab: &Lab) -> Result<()> {
 }
 
 fn topology(lab: &Lab) -> Result<()> {
-    let racked = |(name, rack)| node(name, 2).label(POOL, "racked").label("volcano.sh/hypernodes", rack);
+    let racked = |(name, rack)| {
+        node(name, 2).offering(json!({GPU: "1"})).label(POOL, "racked").label("volcano.sh/hypernodes", rack)
+    };
     lab.api.create_each([("a0", "a_spine"), ("b0", "b_spine"), ("c0", "c_spine")].map(racked))?;
     eventually(|| lab.check_field(HYPER_NODE, "spine", "/status/nodeCount", 3))?;
     lab.api.create(&racked(("b1", "b_spine")))?;
