@@ -82,7 +82,7 @@ fn volumes(lab: &Lab) -> Result<()> {
     lab.check_field(CLAIM, "provisioned", "/status/phase", "Bound")?;
     lab.check_field(CLAIM, "matched", "/spec/volumeName", "ready-made")?;
     lab.api.create(&in_pool(pod("over-the-limit", 1), "disks").mounting("surplus"))?;
-    eventually(|| lab.check_waits("over-the-limit", "Unschedulable", DISKS))
+    eventually(|| lab.check_waits("over-the-limit", "Unschedulable", "max volume count"))
 }
 
 fn quotas(lab: &Lab) -> Result<()> {
