@@ -75,7 +75,19 @@ pub fn from_yaml<T: DeserializeOwned>(origin: &str, text: &str, limits: &Limits)
     serde_saphyr::from_multiple_with_options(text, limits.options()).map_err(|error| {
         let file = Place::file(origin);
         let place = error.location().map_or_else(|| file.clone(), |location| file.at(location));
-        Problem::new(&place, limits.describe(&error))
+        Problem::new(&place, limits.describe(&error) + &invisible_cause(text, place.line).unwrap_or_default())
+    })
+}
+
+/// White space that looks right and is not YAML's. The parser often trips only on the line after it.
+fn invisible_cause(text: &str, line: u64) -> Option<String> {
+    let line = usize::try_from(line).ok()?;
+    text.lines().zip(1..=line).skip(line.saturating_sub(2)).find_map(|(text, number)| {
+        if text.contains('\u{a0}') {
+            Some(format!("; line {number} has a no-break space"))
+        } else {
+            text.trim_start_matches(' ').starts_with('\t').then(|| format!("; line {number} is indented with a tab"))
+        }
     })
 }
 

@@ -63,6 +63,8 @@ fn mistakes_name_their_place_and_their_cure() {
         ("actions: [a]", "actions must be names with commas"),
         ("actions: a\ntiers:\n- plugins: [gang]", "p.yaml:3:13: a plugin must be a map such as `name: gang`"),
         ("actions: a\n---\nactions: b", "p.yaml:3:1: a policy is one YAML document"),
+        ("actions:\u{a0}a\ntiers: []", "line 1 has a no-break space"),
+        ("actions: a\ntiers:\n- plugins:\n\t- name: gang", "line 4 is indented with a tab"),
         ("kind: ConfigMap", "this is a ConfigMap"),
         ("actions: a\ntiers: [", "p.yaml:2:"),
     ] {
