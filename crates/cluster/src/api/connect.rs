@@ -15,16 +15,23 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use super::{Api, Incoming, Outgoing, Transport};
 use crate::{Observer, Rate};
 
+/// kube's messages already hold their causes, so those are not chained again.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    #[error("cannot use the kubeconfig")]
-    Kubeconfig(#[from] KubeconfigError),
-    #[error("no cluster found; pass --kubeconfig")]
-    NoCluster(#[from] InferConfigError),
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(KubeconfigError),
+    #[error("no cluster found; pass --kubeconfig ({0})")]
+    NoCluster(InferConfigError),
     #[error("{0:?} is not the URL of an API server, such as https://127.0.0.1:6443")]
     Master(String),
-    #[error("cannot use the cluster's credentials")]
-    Credentials(#[source] Box<kube::Error>),
+    #[error("cannot use the cluster's credentials: {0}")]
+    Credentials(Box<kube::Error>),
+}
+
+impl From<KubeconfigError> for ConnectError {
+    fn from(error: KubeconfigError) -> Self {
+        Self::Kubeconfig(error)
+    }
 }
 
 impl From<kube::Error> for ConnectError {
@@ -48,7 +55,7 @@ impl Access {
                 Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &KubeConfigOptions::default()).await?
             }
             (None, Some(master)) => Config::new(master.clone()),
-            (None, None) => Config::infer().await?,
+            (None, None) => Config::infer().await.map_err(ConnectError::NoCluster)?,
         };
         if let Some(master) = master {
             config.cluster_url = master;
