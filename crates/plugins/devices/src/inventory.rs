@@ -169,7 +169,15 @@ impl Inventory {
         if let Some(new) = new {
             self.pools.entry(pool_key(new)).or_default().slices.insert(new.metadata.name.clone(), new.clone());
         }
-        self.outdated.extend(old.into_iter().chain(new).map(|slice| pool_key(slice)));
+        for key in old.into_iter().chain(new).map(|slice| pool_key(slice)) {
+            // A standby never refreshes, and must not keep the pools that have come and gone.
+            if self.pools.get(&key).is_some_and(|pool| pool.slices.is_empty() && pool.devices.is_empty()) {
+                self.pools.remove(&key);
+                self.outdated.remove(&key);
+            } else {
+                self.outdated.insert(key);
+            }
+        }
     }
 
     pub(crate) fn refresh(&mut self, model: &Model) -> Refreshed {

@@ -56,11 +56,14 @@ impl Ledger {
                 self.takers.remove(device);
             }
         }
-        if claim.is_forgettable() {
+        let is_gone = claim.is_forgettable();
+        // A standby runs no cycle that would empty these.
+        for pending in [&mut self.to_review, &mut self.to_write] {
+            _ = if is_gone { pending.remove(key) } else { pending.insert(key.clone()) };
+        }
+        if is_gone {
             self.claims.remove(key);
         }
-        self.to_review.insert(key.clone());
-        self.to_write.insert(key.clone());
         released
     }
 

@@ -81,11 +81,11 @@ impl Plugin for Devices {
         self.shelved.clear();
         self.take_stock(model, out);
         self.review_claims(model, out);
+        self.watch_idle_claims(model, out);
     }
 
     fn close(&mut self, model: &Model, out: &mut Outbox) {
         self.write_claims(model, out);
-        self.watch_idle_claims(model, out);
     }
 
     fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {
