@@ -102,7 +102,10 @@ struct AntiAffinity<'a> {
 
 impl Probe for AntiAffinity<'_> {
     fn key(&self) -> u64 {
-        fingerprint((versions(&self.shunned), versions(&self.shunning)))
+        // A gang's own term starts to shun it with the first member placed. That must not cost a new ranking.
+        let (own, mut others) = (versions(&self.shunned), versions(&self.shunning));
+        others.retain(|version| !own.contains(version));
+        fingerprint((own, others))
     }
 
     fn role(&self) -> Role {
