@@ -97,12 +97,14 @@ fn a_hypernode_may_hold_both_nodes_and_hypernodes() {
 
 #[test]
 fn jobs_are_placed_in_the_tree_that_the_controller_builds() {
-    let mut lab = lab();
-    for (name, chain) in [("n0-r0", "r0_s0"), ("n0-r1", "r1_s0"), ("n1-r1", "r1_s0")] {
-        lab.add(node(name).label("volcano.sh/hypernodes", chain));
+    for limit in [within(1), json!({"mode": "soft"})] {
+        let mut lab = lab();
+        for (name, chain) in [("n0-r0", "r0_s0"), ("n0-r1", "r1_s0"), ("n1-r1", "r1_s0")] {
+            lab.add(node(name).label("volcano.sh/hypernodes", chain));
+        }
+        gang(&mut lab, "gang", 2, limit);
+        assert_eq!(spread(&lab, "gang"), "r1:2");
     }
-    gang(&mut lab, "gang", 2, within(1));
-    assert_eq!(spread(&lab, "gang"), "r1:2");
 }
 
 #[test]
