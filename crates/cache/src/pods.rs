@@ -90,6 +90,10 @@ impl Cache {
         let same_place = old.assigned == new.assigned && (old.state == new.state || old.is_bound() && new.is_bound());
         let (left_job, left_template) = (old.job, old.template.clone());
         let (state, leaving) = (new.state, new.leaving);
+        // What it would cost to evict a node's pods is cached, and depends on when they started.
+        if let Some(node) = old.node().filter(|_| (old.started, old.scheduled) != (new.started, new.scheduled)) {
+            books.model.touch(node, false);
+        }
         let task = &mut books.model.tasks[id];
         (task.running, task.ready, task.scheduled, task.started) = (new.running, new.ready, new.scheduled, new.started);
         (task.shown, task.nominated) = (new.shown, new.nominated);

@@ -52,6 +52,12 @@ pub(crate) fn assemble(policy: &Policy, settings: &Settings) -> Result<Assembly,
             built.into_iter().map(|member| Member { fingerprint: fingerprint((member.name, terms)), ..member }),
         );
     }
+    if let Some(first) = policy.actions.first().filter(|_| members.iter().all(|member| member.name != "predicates")) {
+        warnings.push(Problem::new(
+            &first.place,
+            "no tier lists predicates, so pods' selectors, tolerations and affinities are ignored",
+        ));
+    }
     Ok(Assembly { members, options, warnings })
 }
 

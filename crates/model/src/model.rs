@@ -194,6 +194,10 @@ impl Model {
             return;
         }
         let left = self.jobs[id].spec.queue;
+        if self.jobs[id].spec.priority != spec.priority {
+            let nodes = self.jobs[id].tasks.iter().filter_map(|task| self.tasks[*task].node());
+            nodes.for_each(|node| self.recency.touch(node));
+        }
         self.rebook_job(id, |job| job.spec = spec);
         observer.observe(self, Change::JobChanged(id));
         if let Some(queue) = left {

@@ -151,6 +151,11 @@ impl Holds {
         self.all.push(Hold { job: claimant.job, tasks: claimant.tasks, is_minimum, waiting_since: None });
     }
 
+    /// Whether a plan has been made or promoted in this cycle.
+    pub(crate) fn any_new(&self) -> bool {
+        self.all.iter().any(|hold| hold.waiting_since.is_none())
+    }
+
     pub(crate) fn any_nominated(&self, session: &Session) -> bool {
         self.all.iter().any(|hold| hold.state(session) == Some(State::Nominated))
     }

@@ -106,7 +106,8 @@ pub trait Plugin {
     }
 
     /// Votes on evicting `victims` next: one placed task, or all those of a job. Earlier victims of the plan are
-    /// unplaced, and the claimant may be placed in part.
+    /// unplaced, and the claimant may be placed in part. Members of a job with the same template, state and times
+    /// are taken to get the same vote.
     fn vote(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Vote {
         Vote::Abstain
     }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use basalt_api::{EvictionCause, Switches};
-use basalt_model::{Change, JobId, Model, Node, NodeId, Observer, QueueId, Resources, Shape, TaskId, fingerprint};
+use basalt_model::{
+    Change, JobId, Model, Node, NodeId, Observer, QueueId, Resource, Resources, Shape, TaskId, fingerprint,
+};
 
 use crate::{Admission, Applicant, Claim, Horizon, Outbox, Plugin, Probes, Rank, Reason, Topic, Traits, Verdict, Vote};
 
@@ -110,6 +112,10 @@ impl Roster {
             let text = "the pod has resource claims, but the policy does not turn on Dynamic Resource Allocation";
             return Err(Box::new(Verdict::Never(Reason::fixed(crate::CORE, text))));
         }
+        if let Some((resource, _)) = model.tasks[task].request().iter().find(|(resource, _)| is_shared_gpu(resource)) {
+            let text = "the pod requests {}, which needs Volcano's deviceshare plugin; that is not supported";
+            return Err(Box::new(Verdict::Never(Reason::naming(crate::CORE, text, resource.name()))));
+        }
         rejection.map_or(Ok(probes), Err)
     }
 
@@ -207,6 +213,11 @@ impl Roster {
         }
         if allowed { Vote::Allow } else { Vote::Deny }
     }
+}
+
+/// The scheduler must pick the card for such a pod, which would otherwise be bound and never start.
+fn is_shared_gpu(resource: &Resource) -> bool {
+    matches!(resource, Resource::Other(name) if name.starts_with("volcano.sh/vgpu-") || name.starts_with("volcano.sh/gpu-"))
 }
 
 fn votes_on(member: &Member, cause: EvictionCause) -> bool {

@@ -41,6 +41,8 @@ pub struct Scheduler {
     /// Rises with everything that could change an answer.
     pub(crate) version: u64,
     pub(crate) attempts: u64,
+    /// No search for victims is repeated before then.
+    pub(crate) searches_rest_until: Time,
     /// What has happened since the sleepers were last checked.
     pub(crate) raised: FxHashSet<Topic>,
     pub(crate) freed: BTreeSet<NodeId>,
@@ -71,6 +73,7 @@ impl Scheduler {
             reserver: Reserver::default(),
             version: 0,
             attempts: 0,
+            searches_rest_until: Time::default(),
             raised: FxHashSet::default(),
             freed: BTreeSet::new(),
             changed: BTreeSet::new(),
@@ -247,10 +250,9 @@ impl Scheduler {
         {
             self.session.roster.out.wake_at(now + NOMINATION_CHECK);
         }
-        let evicts = self.options.actions.iter().any(|action| action.cause().is_some());
         let times = [
             self.session.roster.out.timers.first().copied(),
-            evicts.then(|| self.backlog.claimants(self.version).map(|(_, due)| due).min()).flatten(),
+            self.claimants().map(|(_, due)| due.unwrap_or(now)).min(),
             self.reporter.next_wake(&self.backlog, self.version),
             self.backoffs.next_wake(),
             self.repairs.next_wake(now, &self.options),

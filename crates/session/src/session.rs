@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::placement::{Rankings, Witnesses};
 use crate::reservation::Reservations;
 use crate::roster::Roster;
+use crate::victims::Prospects;
 
 #[derive(Default)]
 pub(crate) struct Session {
@@ -13,6 +14,7 @@ pub(crate) struct Session {
     pub(crate) roster: Roster,
     pub(crate) rankings: Rankings,
     pub(crate) witnesses: Witnesses,
+    pub(crate) prospects: Prospects,
     pub(crate) reservations: Reservations,
     /// The nodes on which a task's bind was refused. Any other is tried first.
     pub(crate) refusals: FxHashMap<TaskId, Vec<NodeId>>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use basalt_api::{Decision, Evict, EvictionCause};
+use basalt_api::{Decision, Evict, EvictionCause, Time};
 use basalt_model::{JobId, TaskId};
 
 use super::enqueue::enqueue_implicit;
@@ -10,7 +10,7 @@ use super::{Options, enqueue};
 use crate::placement::{Claimant, Miss, Sharing, Turn, Turns};
 use crate::scheduler::Scheduler;
 use crate::session::Session;
-use crate::victims::{Law, Rules, Search, WORK_PER_CYCLE, pause_after};
+use crate::victims::{Law, REST_PER_WORK, Rules, Search, WORK_PER_CYCLE, pause_after};
 use crate::waiting::{Agenda, CohortId, Obstacle};
 
 /// The cohorts that look for victims in this cycle, across its passes.
@@ -29,9 +29,9 @@ struct Progress {
 
 impl Evictor {
     pub(crate) fn new(scheduler: &Scheduler) -> Self {
-        let evicts = scheduler.options.actions.iter().any(|action| action.cause().is_some());
-        let claimants = evicts.then(|| scheduler.backlog.claimants(scheduler.version)).into_iter().flatten();
-        let due = claimants.filter(|(_, due)| *due <= scheduler.session.model.now);
+        let (now, binds) = (scheduler.session.model.now, scheduler.holds.any_new());
+        // A first search may call off this cycle's plans. One that is repeated can let their binds go first.
+        let due = scheduler.claimants().filter(|(_, due)| due.is_none_or(|due| due <= now && !binds));
         Self { due: due.map(|(cohort, _)| (cohort, Progress::default())).collect(), causes: Vec::new() }
     }
 
@@ -77,13 +77,16 @@ impl Evictor {
             }
         }
         scheduler.session.put_back_leaving();
+        let rested = scheduler.session.model.now.max(scheduler.searches_rest_until);
+        scheduler.searches_rest_until = rested + REST_PER_WORK * search.work.min(10 * WORK_PER_CYCLE) as u32;
     }
 
     /// The cohorts that every pass has failed rest until the cluster changes.
     pub(crate) fn finish(self, scheduler: &mut Scheduler, version: u64) {
+        let searchers = self.due.len();
         for (id, progress) in self.due.into_iter().filter(|(_, progress)| progress.passes >= self.causes.len()) {
             if let Some(cohort) = scheduler.backlog.cohorts.get_mut(&id) {
-                cohort.searched = Some((version, scheduler.session.model.now + pause_after(progress.work)));
+                cohort.searched = Some((version, scheduler.session.model.now + pause_after(progress.work, searchers)));
                 cohort.protections = progress.protections;
             }
         }
@@ -96,6 +99,8 @@ impl Evictor {
             return Some(Sharing::Alike);
         }
         if !session.model.jobs[job].admitted && session.model.jobs[job].reference().is_some() {
+            session.model.set_admission(job, true, false);
+            scheduler.reporter.changed.insert(job);
             backlog.retry(job);
             return None;
         }
@@ -146,6 +151,18 @@ impl Evictor {
     }
 }
 
+impl Scheduler {
+    /// The cohorts that may look for victims: at once if they never have, and else from that time.
+    pub(crate) fn claimants(&self) -> impl Iterator<Item = (CohortId, Option<Time>)> {
+        let evicts = self.options.actions.iter().any(|action| action.cause().is_some());
+        let cohorts = evicts.then_some(&self.backlog.cohorts).into_iter().flatten();
+        cohorts.filter(|(_, cohort)| cohort.block.is_curable).filter_map(|(id, cohort)| match cohort.searched {
+            None => Some((*id, None)),
+            Some((seen, again)) => (seen != self.version).then_some((*id, Some(again.max(self.searches_rest_until)))),
+        })
+    }
+}
+
 fn evict_for(session: &mut Session, claimant: &Claimant, victims: &[TaskId], search: &Search) {
     for id in victims {
         let (model, victim) = (&session.model, &session.model.tasks[*id]);
@@ -157,7 +174,9 @@ fn evict_for(session: &mut Session, claimant: &Claimant, victims: &[TaskId], sea
         let (job, pod) = (&model.jobs[claimant.job], heir.as_deref().unwrap_or_default());
         let queue = job.spec.queue.map(|queue| model.queues[queue].name.as_str()).unwrap_or_default();
         let message = match cause {
-            EvictionCause::Reclaim => format!("reclaimed for pod {pod} in queue {queue}, which is within its share"),
+            EvictionCause::Reclaim => {
+                format!("reclaimed for pod {pod} in queue {queue}, whose queue or quota is owed the room")
+            }
             _ => format!("preempted for pod {pod} of priority {} in queue {queue}", job.spec.priority),
         };
         session.evict(*id, cause, heir, message);

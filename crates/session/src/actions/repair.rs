@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use basalt_api::{EvictionCause, Time, WaitReason, format_duration};
-use basalt_model::{Job, JobId, Model};
+use basalt_model::{Job, JobId, Model, Resources, TaskId};
 
 use super::Options;
+use crate::roster::Grounds;
 use crate::session::Session;
+use crate::{Claim, Vote};
 
 /// A gang that merely lost a member is not here: it goes first when room is free, and is never evicted for it.
 #[derive(Default)]
@@ -55,12 +57,23 @@ impl Repairs {
         for id in &overdue {
             let (job, timeout) = (&session.model.jobs[*id], format_duration(options.gang_repair_timeout));
             let message = format!("released, as gang {job} stayed below its minimum for {timeout}");
-            for task in job.tasks.clone() {
-                if session.model.tasks[task].is_bound() && session.model.tasks[task].leaving.is_none() {
-                    session.evict(task, EvictionCause::BrokenGang, None, message.clone());
-                }
+            let stays =
+                |task: &TaskId| session.model.tasks[*task].is_bound() && session.model.tasks[*task].leaving.is_none();
+            let members: Vec<TaskId> = job.tasks.iter().copied().filter(stays).collect();
+            if is_vetoed(session, &members) {
+                self.suspect(*id, session.model.now);
+            } else {
+                members
+                    .into_iter()
+                    .for_each(|task| session.evict(task, EvictionCause::BrokenGang, None, message.clone()));
             }
         }
         !overdue.is_empty()
     }
+}
+
+fn is_vetoed(session: &Session, members: &[TaskId]) -> bool {
+    let (cause, nothing) = (EvictionCause::BrokenGang, &Resources::ZERO);
+    let claim = Claim { cause, job: None, tasks: &[], charge: nothing, allocated_after: nothing, admitting: false };
+    session.roster.vote(&session.model, &claim, &Grounds::default(), members) != Vote::Allow
 }

@@ -68,7 +68,7 @@ impl Reserver {
             self.deadline = None;
             self.replan(session, limits, &mut work);
             self.choose(session, backlog, limits, version, &mut work);
-            self.looked = Some((version, now + pause_after(work)));
+            self.looked = Some((version, now + pause_after(work, 1)));
         }
         let after = owners(session);
         self.held = after.len();
@@ -144,7 +144,7 @@ impl Reserver {
                 break;
             }
             if tried == MOST_PLANS || *work >= WORK_PER_CYCLE {
-                return self.look_again_at(now + pause_after(*work));
+                return self.look_again_at(now + pause_after(*work, 1));
             }
             let displaced = weakest.map(|weakest| weakest.job);
             match Reservation::plan(session, job, since, work) {

@@ -208,7 +208,7 @@ impl Placer<'_> {
         for (index, task) in tasks.iter().enumerate() {
             let shape = session.model.tasks[*task].shape().clone();
             let (slots, wanted) = shapes.entry(shape.id).or_insert_with(|| match self.search.as_deref_mut() {
-                Some(search) => (search.slots(session, &shape, scope), 0),
+                Some(search) => (search.slots(session, &shape, scope, tasks.len() as u64), 0),
                 None => (session.rankings.slots(&session.model, &session.roster, &shape, scope), 0),
             });
             *wanted += 1;

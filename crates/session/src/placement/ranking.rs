@@ -14,7 +14,7 @@ use crate::{NodeSet, Probes, Scoring};
 const BUDGET: usize = 64 << 20;
 /// With few nodes, the budget alone would keep the shapes of long-gone pods.
 const MOST_SHAPES: usize = 4096;
-const LINES_PER_SHAPE: usize = 8;
+const LINES_PER_SHAPE: usize = 16;
 /// More pods of one shape than any node takes, and few enough to sum without care.
 const MOST_SLOTS: u32 = 1 << 20;
 

@@ -97,6 +97,13 @@ impl Search {
     }
 
     fn exhaustively(&mut self, session: &mut Session, claimant: &Claimant) -> Option<Plan> {
+        for task in &claimant.tasks {
+            let shape = session.model.tasks[*task].shape().clone();
+            if self.known_candidates().nth(FEW_CANDIDATES).is_some() {
+                break;
+            }
+            self.slots(session, &shape, None, u64::MAX);
+        }
         let is_placed = |task: &TaskId| session.model.tasks[*task].node().is_some();
         let candidates: Vec<TaskId> = self.known_candidates().filter(is_placed).take(FEW_CANDIDATES + 1).collect();
         if candidates.len() > FEW_CANDIDATES {

@@ -1,7 +1,9 @@
 //! Who may go, with whom, and at what cost.
 
+use std::rc::Rc;
+
 use basalt_api::EvictionCause;
-use basalt_model::{Job, JobId, Resources, Task, TaskId};
+use basalt_model::{Job, JobId, Model, Resources, Task, TaskId};
 
 use crate::roster::Grounds;
 use crate::session::Session;
@@ -167,6 +169,26 @@ impl Rules {
         }
     }
 
+    /// Whether two placed members of one job differ in nothing that decides whether they may go, or with how many.
+    pub(super) fn judges_alike(&self, session: &Session, a: TaskId, b: TaskId) -> bool {
+        let traits = |id: TaskId| {
+            let task = &session.model.tasks[id];
+            let is_special = session.spared.contains_key(&id) || session.preparing.contains(&id);
+            let times = (task.scheduled, task.started, task.leaving);
+            (
+                Rc::as_ptr(&task.template),
+                task.state,
+                task.lifted,
+                task.running,
+                task.ready,
+                times,
+                &task.surcharged,
+                is_special,
+            )
+        };
+        traits(a) == traits(b)
+    }
+
     pub(crate) fn cost(&self, session: &Session, victims: &[TaskId]) -> Cost {
         victims.iter().fold(Cost::NOTHING, |cost, task| cost.and(self.cost_of(session, *task)))
     }
@@ -180,14 +202,18 @@ impl Rules {
                 Cost { tier: end.map_or(i64::MAX, |end| end.0), pods: 1, lost_seconds: 0 }
             }
             Self::Eviction(law) => {
-                let job_priority = model.job_of(id).map_or(0, |job| job.spec.priority);
-                let tier = (i64::from(job_priority) << 32) + (i64::from(task.template.priority) - i64::from(i32::MIN));
-                let tier = if law.is_overrun(session, id) { i64::MIN } else { tier };
+                let tier = if law.is_overrun(session, id) { i64::MIN } else { importance(model, id) };
                 // A plan that is called off evicts no pod.
                 Cost { tier, pods: task.is_bound().into(), lost_seconds: model.now.since(started).as_secs() }
             }
         }
     }
+}
+
+/// The priority of the task's job, and then its own.
+pub(super) fn importance(model: &Model, task: TaskId) -> i64 {
+    let of_job = model.job_of(task).map_or(0, |job| job.spec.priority);
+    (i64::from(of_job) << 32) + (i64::from(model.tasks[task].template.priority) - i64::from(i32::MIN))
 }
 
 fn never_ends(task: &Task) -> bool {

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::time::Duration;
 
 use basalt_api::EvictionCause;
-use basalt_model::{Node, NodeId, Resources, Shape, TaskId, fingerprint};
+use basalt_model::{JobId, NodeId, Resources, TaskId, fingerprint};
 use rustc_hash::FxHashMap;
 
+use super::survey::{Line, Survey};
 use super::{Cost, Refusal, Rules, spare};
 use crate::placement::in_scope;
 use crate::session::Session;
@@ -20,11 +21,14 @@ use crate::{Horizon, NodeSet, Verdict};
 const WORK_PER_STEP: usize = 10;
 
 /// Once a pass has done so much, its other searches wait for the next cycle, and binds go out meanwhile.
-pub(crate) const WORK_PER_CYCLE: usize = 500_000;
+pub(crate) const WORK_PER_CYCLE: usize = 100_000;
+/// Several times what a unit of work takes, so that searches which are repeated leave most of the time to placing.
+pub(crate) const REST_PER_WORK: Duration = Duration::from_micros(2);
 
-/// How long to wait before a search is repeated: a second, and longer after a costly one.
-pub(crate) fn pause_after(work: usize) -> Duration {
-    Duration::from_secs(1) + Duration::from_micros(50) * work.min(WORK_PER_CYCLE) as u32
+/// How long to wait before a search is repeated: a second, and longer after a costly one or if many want their turn.
+pub(crate) fn pause_after(work: usize, searchers: usize) -> Duration {
+    let turns = work.min(10 * WORK_PER_CYCLE) * searchers.clamp(25, 1000);
+    Duration::from_secs(1) + REST_PER_WORK * turns as u32
 }
 
 pub(crate) struct Search {
@@ -41,36 +45,15 @@ pub(crate) struct Search {
     pub(crate) causes: FxHashMap<TaskId, EvictionCause>,
     /// By task: what it costs with all that must go with it, if it may go at all.
     candidates: Vec<Option<Option<Cost>>>,
-    surveys: FxHashMap<u64, Survey>,
-}
-
-/// The bounds of all nodes for one shape.
-#[derive(Default)]
-struct Survey {
-    as_of: u64,
-    bounds: Vec<Bound>,
-    line: Option<Line>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Bound {
-    /// `None` if no victims make room.
-    cost: Option<Cost>,
-    /// How many pods of the shape would fit if every candidate went.
-    slots: u32,
-    revision: u32,
-}
-
-/// The nodes that are still to be tried for tasks with one scope and one set of probes.
-struct Line {
-    key: u64,
-    heap: BinaryHeap<Reverse<(Cost, NodeId, u32)>>,
+    /// The last member of each job that was judged. Most of the others are like it, and asking the plugins is costly.
+    likes: FxHashMap<JobId, (TaskId, Result<Cost, Refusal>)>,
+    pub(super) surveys: FxHashMap<u64, Survey>,
 }
 
 impl Search {
     pub(crate) fn new(rules: Rules) -> Self {
-        let (protections, causes, candidates, surveys) = Default::default();
-        Self { rules, frugal: false, hit_budget: false, work: 0, protections, causes, candidates, surveys }
+        let (protections, causes, candidates, likes, surveys) = Default::default();
+        Self { rules, frugal: false, hit_budget: false, work: 0, protections, causes, candidates, likes, surveys }
     }
 
     pub(crate) fn start_over(&mut self, rules: Rules) {
@@ -81,36 +64,13 @@ impl Search {
         if self.frugal != frugal {
             (self.frugal, self.candidates, self.surveys) = (frugal, Vec::new(), FxHashMap::default());
             self.protections.clear();
+            self.likes.clear();
         }
     }
 
     /// What was learnt by trying nodes does not outlast the plan that it was learnt in.
     pub(crate) fn forget_trials(&mut self) {
         self.surveys.values_mut().for_each(|survey| survey.line = None);
-    }
-
-    /// At most how many pods of the shape victims can make room for.
-    pub(crate) fn slots(&mut self, session: &Session, shape: &Shape, scope: Option<&NodeSet>) -> u64 {
-        let survey = self.take_survey(session, shape);
-        let slots = in_scope(&session.model, scope).filter_map(|node| survey.bounds.get(node.index()));
-        let slots = slots.map(|bound| u64::from(bound.slots)).sum();
-        self.surveys.insert(shape.id, survey);
-        slots
-    }
-
-    /// A guess at the cost of the tasks in a domain, to try the likely domains first.
-    pub(crate) fn estimate(&mut self, session: &Session, tasks: &[TaskId], domain: &NodeSet) -> Option<Cost> {
-        let shape = session.model.tasks[*tasks.first()?].shape();
-        let survey = self.take_survey(session, shape);
-        let bounds = domain.nodes().iter().filter_map(|node| survey.bounds.get(node.index()));
-        let mut bounds: Vec<(Cost, u32)> = bounds.filter_map(|bound| Some((bound.cost?, bound.slots))).collect();
-        self.surveys.insert(shape.id, survey);
-        bounds.sort_unstable();
-        let mut sums = bounds.into_iter().scan((Cost::NOTHING, 0), |sum, (cost, slots)| {
-            *sum = (sum.0.and(cost), sum.1 + slots as usize);
-            Some(*sum)
-        });
-        sums.find(|(_, slots)| *slots >= tasks.len()).map(|(cost, _)| cost)
     }
 
     /// Lifts victims until the task fits on the node that it returns.
@@ -134,6 +94,11 @@ impl Search {
         while let Some(Reverse((least, node, revision))) = heap.pop() {
             let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
             if is_out || survey.bounds[node.index()].revision != revision {
+                continue;
+            }
+            let (close, _) = self.refine(session, &mut survey, &shape, node);
+            if close.is_none_or(|close| close > least) {
+                heap.extend(close.map(|close| Reverse((close, node, revision))));
                 continue;
             }
             let start = session.savepoint();
@@ -220,16 +185,21 @@ impl Search {
         if let Some(known) = self.candidates[task.index()] {
             return known;
         }
-        let unit = self.rules.unit(session, task);
-        if let Err(Refusal::Protected(why)) = unit {
+        let model = &session.model;
+        let like = model.tasks[task].job.and_then(|job| self.likes.get(&job));
+        let answer = match like.filter(|(other, _)| self.rules.judges_alike(session, *other, task)) {
+            Some((_, answer)) => *answer,
+            None => {
+                let answer = self.rules.unit(session, task).map(|unit| self.price(session, &unit));
+                self.likes.extend(model.tasks[task].job.map(|job| (job, (task, answer))));
+                answer
+            }
+        };
+        if let Err(Refusal::Protected(why)) = answer {
             *self.protections.entry(why).or_default() += 1;
         }
-        let cost = unit.as_ref().ok().map(|unit| self.price(session, unit));
+        let cost = answer.ok().map(|cost| if cost.pods > 1 { cost } else { self.price(session, &[task]) });
         self.candidates[task.index()] = Some(cost);
-        // Each member of a gang that has no surplus has the same answer, and a large gang is costly to ask.
-        if session.model.job_of(task).is_some_and(|job| job.counts.standing() <= job.spec.min_member) {
-            unit.iter().flatten().for_each(|fellow| self.candidates[fellow.index()] = Some(cost));
-        }
         cost
     }
 
@@ -242,69 +212,5 @@ impl Search {
     fn price(&self, session: &Session, victims: &[TaskId]) -> Cost {
         let cost = self.rules.cost(session, victims);
         Cost { tier: if self.frugal { i64::MIN } else { cost.tier }, ..cost }
-    }
-
-    /// Up to date, and out of the map until the caller puts it back.
-    fn take_survey(&mut self, session: &Session, shape: &Shape) -> Survey {
-        let model = &session.model;
-        let mut survey = self.surveys.remove(&shape.id).unwrap_or_default();
-        survey.bounds.resize(model.nodes.span(), Bound::default());
-        for id in model.nodes_changed_since(survey.as_of) {
-            let Some(node) = model.nodes.get(id) else { continue };
-            let (cost, slots) = self.bound(session, shape, node).map_or((None, 0), |(cost, slots)| (Some(cost), slots));
-            let bound = &mut survey.bounds[id.index()];
-            *bound = Bound { cost, slots, revision: bound.revision + 1 };
-            let entry = survey.entry(id);
-            survey.line.iter_mut().for_each(|line| line.heap.extend(entry));
-        }
-        survey.as_of = model.node_clock();
-        survey
-    }
-
-    fn bound(&mut self, session: &Session, shape: &Shape, node: &Node) -> Option<(Cost, u32)> {
-        if !session.could_take(shape, node) {
-            return None;
-        }
-        self.work += node.tasks.len();
-        let request = |task: TaskId| session.model.tasks[task].request();
-        let mut candidates: Vec<(Cost, TaskId)> =
-            node.tasks.iter().filter_map(|task| Some((self.candidate(session, *task)?, *task))).collect();
-        candidates.sort_unstable();
-        let (mut room, mut tier) = (node.free.clone(), i64::MIN);
-        for (cost, task) in &candidates {
-            tier = if shape.request.fits_in(&room) { tier } else { cost.tier };
-            room += request(*task);
-        }
-        let slots = Some(shape.request.times_in(&room)).filter(|slots| *slots > 0)?;
-        candidates.retain(|(cost, _)| cost.tier <= tier);
-        let fewest = |(resource, lacking): (&basalt_model::Resource, i128)| {
-            let most = candidates.iter().map(|(_, task)| request(*task).get(resource)).max().unwrap_or(0).max(1);
-            ((lacking + most - 1) / most) as usize
-        };
-        let tasks = shape
-            .request
-            .beyond(&node.free)
-            .iter()
-            .filter(|(resource, _)| shape.request.get(resource) > 0)
-            .map(fewest)
-            .max();
-        let Some(tasks) = tasks else { return Some((Cost::NOTHING, slots)) };
-        let smallest_unit = candidates.iter().map(|(cost, _)| cost.pods).min().unwrap_or(0);
-        let mut losses: Vec<u64> =
-            candidates.iter().map(|(cost, _)| cost.lost_seconds / u64::from(cost.pods.max(1))).collect();
-        losses.sort_unstable();
-        let pods = if smallest_unit == 0 { 0 } else { smallest_unit.max(tasks as u32) };
-        let lost_seconds = match smallest_unit {
-            0 | 1 => losses.iter().take(pods as usize).sum(),
-            _ => losses.first().map_or(0, |least| least.saturating_mul(pods.into())),
-        };
-        Some((Cost { tier, pods, lost_seconds }, slots))
-    }
-}
-
-impl Survey {
-    fn entry(&self, node: NodeId) -> Option<Reverse<(Cost, NodeId, u32)>> {
-        let bound = self.bounds.get(node.index())?;
-        Some(Reverse((bound.cost?, node, bound.revision)))
     }
 }

@@ -197,15 +197,6 @@ impl Backlog {
         }
     }
 
-    /// The cohorts that eviction could help and that have not looked since the cluster changed, with when they may.
-    pub(crate) fn claimants(&self, version: u64) -> impl Iterator<Item = (CohortId, Time)> {
-        let curable = self.cohorts.iter().filter(|(_, cohort)| cohort.block.is_curable);
-        curable.filter_map(move |(id, cohort)| match cohort.searched {
-            None => Some((*id, Time::default())),
-            Some((searched, again)) => (searched != version).then_some((*id, again)),
-        })
-    }
-
     fn dissolve(&mut self, id: CohortId) {
         let members = self.cohorts.get(&id).into_iter().flat_map(|cohort| &cohort.members);
         for job in members.map(|key| key.job).collect::<Vec<_>>() {

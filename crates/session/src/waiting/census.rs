@@ -44,6 +44,8 @@ impl Census {
         let probes = session.probes(task, Horizon::Now).unwrap_or_default();
         let mut census = Self { request: shape.request.clone(), ..Self::default() };
         let mut counts: FxHashMap<Cause, usize> = FxHashMap::default();
+        // Shortages are the common cause, and are counted without hashing.
+        let mut short_of = Resources::ZERO;
         let mut nearest: Vec<(f64, &Text, Resources)> = Vec::new();
         for node in in_scope(model, scope).filter_map(|id| model.nodes.get(id)).filter(|node| node.spec.is_ours()) {
             census.nodes += 1;
@@ -53,7 +55,7 @@ impl Census {
                 Some(Cause::Insufficient(_)) => {
                     let mut lacks = Resources::ZERO;
                     for resource in shape.request.shortages(room) {
-                        *counts.entry(Cause::Insufficient(resource.clone())).or_default() += 1;
+                        short_of.set(resource, short_of.get(resource) + 1);
                         census.most_free.set(resource, census.most_free.get(resource).max(node.free.get(resource)));
                         lacks.set(resource, shape.request.get(resource) - node.free.get(resource));
                     }
@@ -68,7 +70,9 @@ impl Census {
                 None => {}
             }
         }
-        census.causes = counts.into_iter().collect();
+        let shortages =
+            short_of.iter().map(|(resource, nodes)| (Cause::Insufficient(resource.clone()), nodes as usize));
+        census.causes = counts.into_iter().chain(shortages).collect();
         census.causes.sort_by_cached_key(|(cause, count)| (std::cmp::Reverse(*count), cause.to_string()));
         census.near_misses =
             nearest.into_iter().map(|(_, node, lacks)| NearMiss { node: node.clone(), lacks }).collect();

@@ -15,6 +15,8 @@ use crate::session::Session;
 /// The bounds on one cycle's work, so that telling never holds up deciding.
 const MOST_DIAGNOSES: usize = 64;
 const MOST_PODS: usize = 5000;
+/// Each diagnosis may look at every node.
+const NODES_PER_TICK: usize = 10_000;
 const REWORDINGS_PER_SECOND: i64 = 10;
 const TICK: Duration = Duration::from_secs(1);
 
@@ -46,23 +48,37 @@ impl Reporter {
     }
 
     pub(crate) fn tell_untold(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options) {
-        let mut diagnoses: FxHashMap<CohortId, Option<Diagnosis>> = FxHashMap::default();
-        let (mut pods, mut later) = (0, Vec::new());
-        while diagnoses.len() < MOST_DIAGNOSES
+        let (mut diagnoses, mut pods, mut later) = (0, 0, Vec::new());
+        while diagnoses < MOST_DIAGNOSES
             && pods < MOST_PODS
-            && let Some(job) = self.untold.pop_first()
+            && let Some(first) = self.untold.pop_first()
         {
-            let Some(cohort) = backlog.cohort_of(job) else {
-                later.extend(backlog.fresh.contains_key(&job).then_some(job));
+            let Some(cohort) = backlog.cohort_of(first) else {
+                later.extend(backlog.fresh.contains_key(&first).then_some(first));
                 continue;
             };
-            pods += 1 + session.model.jobs[job].counts.waiting as usize;
-            match diagnoses.entry(cohort).or_insert_with(|| diagnose(session, backlog, cohort, job, options)) {
-                Some(diagnosis) => drop(self.tell(session, job, diagnosis, false)),
-                None => backlog.wake(cohort),
+            diagnoses += 1;
+            let Some(diagnosis) = diagnose(session, backlog, cohort, first, options) else {
+                backlog.wake(cohort);
+                continue;
+            };
+            for job in [first].into_iter().chain(self.untold_members(backlog, cohort)) {
+                if pods < MOST_PODS {
+                    pods += 1 + session.model.jobs[job].counts.waiting as usize;
+                    self.untold.remove(&job);
+                    self.tell(session, job, &diagnosis, false);
+                }
             }
         }
         self.untold.extend(later);
+    }
+
+    /// Walks whichever of the two sets is smaller.
+    fn untold_members(&self, backlog: &Backlog, id: CohortId) -> Vec<JobId> {
+        match backlog.cohorts.get(&id).filter(|cohort| cohort.members.len() < self.untold.len()) {
+            Some(cohort) => cohort.members.iter().map(|key| key.job).filter(|job| self.untold.contains(job)).collect(),
+            None => self.untold.iter().copied().filter(|job| backlog.cohort_of(*job) == Some(id)).collect(),
+        }
     }
 
     /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
@@ -76,7 +92,8 @@ impl Reporter {
             self.round_version = Some(version);
         }
         let (mut reworded, mut visits) = (0, 0);
-        for _ in 0..self.round.len().min(MOST_DIAGNOSES) {
+        let diagnoses = (NODES_PER_TICK / session.model.nodes.len().max(1)).clamp(1, MOST_DIAGNOSES);
+        for _ in 0..self.round.len().min(diagnoses) {
             let Some((id, after)) = self.round.pop_front_if(|_| reworded < REWORDINGS_PER_SECOND && visits < MOST_PODS)
             else {
                 break;

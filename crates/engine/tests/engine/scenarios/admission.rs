@@ -111,3 +111,12 @@ fn a_pod_that_requests_nothing_needs_backfill() {
     lab.settle();
     assert_eq!(lab.bound("free"), 1);
 }
+
+#[test]
+fn a_pod_that_wants_a_share_of_a_gpu_is_refused_aloud() {
+    let mut lab = cluster(PLACE, 0);
+    lab.add(node("n0").resource("volcano.sh/vgpu-number", 8));
+    lab.add(pod("shared").resource("volcano.sh/vgpu-number", 1));
+    lab.settle();
+    assert_says(&lab, "shared", "deviceshare");
+}

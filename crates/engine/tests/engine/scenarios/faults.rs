@@ -111,3 +111,12 @@ fn an_audit_objects_only_to_a_bind_that_breaks_a_constraint() {
     assert_eq!(audit("n1"), None);
     assert!(audit("n0").unwrap().contains("taint"));
 }
+
+#[test]
+fn a_half_bound_gang_that_a_plugin_protects_stays() {
+    let mut lab = cluster(PLACE, 1);
+    lab.refused.insert("gang-1".into());
+    lab.job(group("gang", 2), 2, pod("").spec(json!({"priorityClassName": "system-node-critical"})));
+    lab.advance(900);
+    assert_eq!((lab.bound("gang"), lab.evicted.len()), (1, 0));
+}
