@@ -20,6 +20,8 @@ tiers:
   - name: elasticquota
     arguments:
       monitorAllQuotas: true
+      # Creating a first quota must not end preemption among the pods that have none.
+      disableDefaultQuotaPreemption: false
   - name: network-topology
   - name: nodeorder
     arguments:
