@@ -5,13 +5,13 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use basalt_api::{Kind, Object, Policy, Text};
+use basalt_api::{Kind, Object, Policy};
 use basalt_engine::{DEFAULT_POLICY, Engine, Settings};
 
 use crate::manifests::read_text;
 use crate::replay::{Script, Summary, has_arrivals, replay};
 use crate::report::{self, Run};
-use crate::{Cluster, Error, Manifests, html, latest_time, printable};
+use crate::{Cluster, Error, Manifests, Scope, html, latest_time, printable};
 
 /// Without a replay, the scheduler's delays run out for this long after its last move.
 const QUIET: Duration = Duration::from_mins(15);
@@ -40,37 +40,14 @@ pub struct Simulate {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
-    /// Schedule the pods with this schedulerName; repeat for several [default: basalt, volcano, and pods with none]
-    #[arg(long, value_name = "NAME")]
-    scheduler_name: Vec<Text>,
-
-    /// The queue of pods that name none [default: default]
-    #[arg(long, value_name = "NAME")]
-    default_queue: Option<Text>,
-
-    /// Use only the nodes with this label
-    #[arg(long, value_name = "KEY:VALUE", value_delimiter = ',', value_parser = label)]
-    node_selector: Vec<(Text, Text)>,
-
-    /// Provisioners whose volumes take no attach slot
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    ignored_provisioners: Vec<Text>,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Output {
+pub enum Output {
     Table,
     Json,
-}
-
-fn label(text: &str) -> Result<(Text, Text), &'static str> {
-    let (key, value) = text.split_once([':', '=']).ok_or("write it as key:value")?;
-    Ok((key.trim().into(), value.trim().into()))
-}
-
-/// Whose pods are scheduled when the command line does not say. The empty name stands for pods that give none.
-pub fn default_scheduler_names() -> Vec<Text> {
-    ["basalt", "volcano", ""].map(Text::from).to_vec()
 }
 
 /// With no path, the built-in policy.
@@ -91,7 +68,7 @@ impl Simulate {
 
     pub fn run_on(self, out: &mut dyn Write, notes: &mut dyn Write, show_progress: bool) -> Result<(), Error> {
         let mut console = Console { notes, show_progress };
-        let settings = self.settings();
+        let settings = self.scope.settings();
         let engines = self.engines(&settings, &mut console)?;
         let manifests = Manifests::read(&self.paths)?;
         manifests.notes.iter().chain(&advice(&manifests.objects, &settings)).for_each(|note| console.say("note", note));
@@ -122,23 +99,6 @@ impl Simulate {
         }
         self.html
             .map_or(Ok(()), |path| std::fs::write(&path, html::page(&runs)).map_err(Error::io("write", path.display())))
-    }
-
-    fn settings(&self) -> Settings {
-        let mut scheduler_names = self.scheduler_name.clone();
-        if scheduler_names.is_empty() {
-            scheduler_names = default_scheduler_names();
-        } else if scheduler_names.iter().any(|name| name == "default-scheduler") {
-            scheduler_names.push(Text::default());
-        }
-        let defaults = Settings::default();
-        Settings {
-            scheduler_names,
-            default_queue: self.default_queue.clone().unwrap_or_else(|| defaults.default_queue.clone()),
-            node_selector: self.node_selector.clone(),
-            ignored_provisioners: self.ignored_provisioners.clone(),
-            ..defaults
-        }
     }
 
     fn engines(&self, settings: &Settings, console: &mut Console) -> Result<Vec<(String, Engine)>, Error> {

@@ -10,9 +10,11 @@ mod html;
 mod manifests;
 mod replay;
 mod report;
+mod scope;
 
 pub use cluster::{Cluster, Eviction, Waiting};
-pub use command::{Simulate, default_scheduler_names, read_policy};
+pub use command::{Output, Simulate, read_policy};
 pub use error::Error;
-pub use manifests::{Manifests, latest_time, read_manifests};
-pub use report::{columns, printable};
+pub use manifests::{Manifests, default_storage_class, latest_time, read_manifests};
+pub use report::{columns, printable, tree_json, tree_text, wrapped};
+pub use scope::{Scope, default_scheduler_names};

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use basalt_api::{Bind, Decision, Event, Evict, Kind, Object, ObjectRef, Outcome, Pod, Text, Time, Wait};
-use basalt_engine::Engine;
+use basalt_engine::{Engine, Explanation};
+use basalt_model::JobId;
 use rustc_hash::FxHashMap;
 
 use self::binder::Binder;
@@ -92,7 +93,8 @@ impl Cluster {
         self.store.remove(object);
     }
 
-    pub(crate) fn finish(&mut self, pod: &ObjectRef) {
+    /// The pod succeeds.
+    pub fn finish(&mut self, pod: &ObjectRef) {
         self.store.update_pod(pod, pods::finish);
     }
 
@@ -129,6 +131,17 @@ impl Cluster {
             }
         }
         Ok(())
+    }
+
+    /// Brings the engine's books and shares up to date, and leaves every pod where it is.
+    pub fn take_stock(&mut self) {
+        self.deliver();
+        self.engine.rehearse(self.now());
+    }
+
+    /// See [`Engine::explain`].
+    pub fn explain(&mut self, job: JobId) -> Vec<Explanation> {
+        self.engine.explain(job)
     }
 
     /// Moves the clock forward. It does not settle.

@@ -67,7 +67,7 @@ fn implied_objects(objects: &[(Text, Object)]) -> Vec<Object> {
 }
 
 /// The newest class that is marked as the default.
-pub(crate) fn default_storage_class<'a>(objects: impl Iterator<Item = &'a Object>) -> Option<Text> {
+pub fn default_storage_class<'a>(objects: impl Iterator<Item = &'a Object>) -> Option<Text> {
     let classes = objects.filter(|object| object.kind() == Kind::StorageClass).map(Object::metadata);
     classes
         .filter(|class| class.annotations.get("storageclass.kubernetes.io/is-default-class") == Some("true"))

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use basalt_api::{Object, ObjectRef, Text, Time};
 
-pub(crate) use defaults::default_storage_class;
+pub use defaults::default_storage_class;
 pub(crate) use files::read_text;
 
 use crate::Error;

@@ -29,3 +29,12 @@ pub fn columns(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     };
     rows.iter().map(line).collect()
 }
+
+/// The text, made [`printable`], in lines that fit a terminal. The first starts with `lead`, and the rest line up.
+pub fn wrapped(lead: &str, text: &str) -> String {
+    const WIDTH: usize = 120;
+    let indent = " ".repeat(lead.len());
+    let options = textwrap::Options::new(WIDTH).initial_indent(lead).subsequent_indent(&indent);
+    textwrap::fill(&printable(text), options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
+        + "\n"
+}

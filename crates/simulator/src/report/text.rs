@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::iter;
 
 use basalt_api::{Bind, Object, ObjectRef};
+use basalt_engine::Table;
 use basalt_model::{Resource, effective_request};
 
-use super::{Figures, Run, columns, printable};
+use super::{Figures, Run, columns, printable, tree_text, wrapped};
 use crate::Waiting;
 
 /// How many pods are named beside one message.
@@ -40,11 +41,27 @@ fn settled(run: &Run) -> Vec<String> {
         table(&["placed", "node", "queue", "request"], placed.collect()),
         table(&["evicted", "node", "cause", "for"], evicted.collect()),
     ];
-    sections.extend(cluster.engine().tables().into_iter().map(|it| table(&it.columns, it.rows)));
+    sections.extend(cluster.engine().tables().into_iter().map(|table| tree_text(&without_idle_queues(table))));
     sections.push(why("WAITING", &waiting, usize::MAX));
     let (placed, evicted) = (bindings.len(), cluster.evictions().len());
     sections.push(format!("Pods: {placed} placed, {evicted} evicted, {} waiting.\n", waiting.len()));
     sections
+}
+
+fn without_idle_queues(mut table: Table) -> Table {
+    let is_busy = |row: &Vec<String>| {
+        let mut cells = table.columns.iter().zip(row);
+        cells.any(|(column, cell)| match *column {
+            "used" => cell != "-",
+            "waiting" => cell != "0",
+            "state" => cell != "open" && cell != "closed",
+            _ => false,
+        })
+    };
+    if table.name == "queues" {
+        table.rows.retain(is_busy);
+    }
+    table
 }
 
 /// `worker-9` comes before `worker-10`.
@@ -81,7 +98,8 @@ fn why(title: &str, waiting: &[Waiting], most: usize) -> String {
         if pods.len() > NAMED_PODS {
             names += &format!(" and {} more", pods.len() - NAMED_PODS);
         }
-        text += &format!("{}\n    {}: {}\n", printable(&names), printable(reason), printable(message));
+        text += &wrapped("", &names);
+        text += &wrapped("    ", &format!("{reason}: {message}"));
     }
     if entries.len() > most {
         text += &format!("{} more messages are in `-o json`.\n", entries.len() - most);

@@ -110,3 +110,15 @@ fn the_page_stands_alone_and_keeps_names_as_text() {
     assert!(page.contains("&lt;script&gt;&quot;x&quot;&amp;"));
     assert!(!["<script", "src=", "href=", "NaN"].iter().any(|text| page.contains(text)));
 }
+
+#[test]
+fn the_policy_to_compare_with_lacks_only_reservation() {
+    let settings = |text: &'static str| text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let (reservation, rest): (Vec<_>, Vec<_>) =
+        settings(basalt_engine::DEFAULT_POLICY).partition(|line| line.trim() == "- name: reservation");
+    assert_eq!(reservation.len(), 1);
+    assert_eq!(
+        settings(include_str!("../../../../config/examples/week-no-reservation.yaml")).collect::<Vec<_>>(),
+        rest
+    );
+}

@@ -65,3 +65,9 @@ fn a_closed_pipe_is_no_error() {
     assert!(run(io::ErrorKind::BrokenPipe).is_ok());
     assert!(run(io::ErrorKind::StorageFull).is_err());
 }
+
+#[test]
+fn idle_queues_are_left_out_of_the_report() {
+    let report = printed(&[EXAMPLE]).0;
+    assert!(report.contains("\n  research ") && !report.contains("\n  default "), "{report}");
+}
