@@ -23,6 +23,9 @@ fn main() -> ExitCode {
         None => scheduler::run(&cli.scheduler, &cli.ignored),
         Some(Command::Simulate(simulate)) => simulate.run().map_err(Into::into),
         Some(Command::Check { file }) => commands::check(&file),
+        Some(Command::Explain { subject, namespace, inquiry }) => commands::explain(&subject, &namespace, &inquiry),
+        Some(Command::Queues(inquiry)) => commands::queues(&inquiry),
+        Some(Command::Topology(inquiry)) => commands::topology(&inquiry),
         Some(Command::Crds) => commands::crds(),
         Some(Command::Snapshot(source)) => commands::snapshot(&source),
     };

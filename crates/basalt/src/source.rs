@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
-use basalt_api::{Event, Object};
+use basalt_api::{Event, Object, Time};
 use basalt_cluster::{Access, Rate, list_all};
-use basalt_simulator::read_manifests;
+use basalt_engine::Engine;
+use basalt_explain::Situation;
+use basalt_simulator::{Output, Scope, latest_time, printable, read_manifests, read_policy};
 use clap::Args;
 
 /// A cluster, or manifests that stand for one.
@@ -22,6 +25,37 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn objects(&self) -> Result<Vec<Object>> {
         if self.filename.is_empty() { self.cluster.objects() } else { Ok(read_manifests(&self.filename)?) }
+    }
+}
+
+/// The flags of the commands that ask the engine about a cluster.
+#[derive(Args)]
+pub(crate) struct Inquiry {
+    #[command(flatten)]
+    source: Source,
+    /// The policy file [default: the built-in policy]
+    #[arg(long, value_name = "FILE")]
+    scheduler_conf: Option<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
+    /// The form of the answer
+    #[arg(short, long, value_enum, default_value_t = Output::Table)]
+    pub(crate) output: Output,
+}
+
+impl Inquiry {
+    pub(crate) fn situation(&self) -> Result<Situation> {
+        let (policy, settings) = (read_policy(self.scheduler_conf.as_deref())?, self.scope.settings());
+        for warning in Engine::new(&policy, settings.clone())?.warnings() {
+            eprintln!("warning: {}", printable(&warning.to_string()));
+        }
+        let objects = self.source.objects()?;
+        let now = if self.source.filename.is_empty() {
+            Time(0) + Duration::from_secs(UNIX_EPOCH.elapsed()?.as_secs())
+        } else {
+            latest_time(&objects)
+        };
+        Ok(Situation { objects, policy, settings, now })
     }
 }
 

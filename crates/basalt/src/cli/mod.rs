@@ -8,13 +8,14 @@ mod tests;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use basalt_explain::Subject;
 use basalt_simulator::Simulate;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 pub(crate) use flags::{Address, SchedulerFlags};
 
 use crate::logging::LogFlags;
-use crate::source::Source;
+use crate::source::{Inquiry, Source};
 
 /// A batch scheduler for Kubernetes. Without a command, it schedules.
 #[derive(Parser)]
@@ -35,6 +36,20 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run the scheduler on manifests, with no cluster
     Simulate(Box<Simulate>),
+    /// Say why a pod or a group waits, and what would start it
+    Explain {
+        /// pod/NAME or podgroup/NAME
+        subject: Subject,
+        /// The namespace of the pod or group
+        #[arg(short, long, default_value = "default")]
+        namespace: String,
+        #[command(flatten)]
+        inquiry: Inquiry,
+    },
+    /// Show the queue and quota trees, with share, use and backlog
+    Queues(Inquiry),
+    /// Show the network tree, with free and total resources
+    Topology(Inquiry),
     /// Check a policy file, with no cluster
     Check {
         /// A policy, as for --scheduler-conf

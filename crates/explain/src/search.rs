@@ -1,0 +1,105 @@
+//! Tries remedies, alone and then in chains, and keeps those that start the job.
+
+use std::collections::VecDeque;
+
+use basalt_engine::Explanation;
+use basalt_simulator::Cluster;
+
+use crate::goal::Goal;
+use crate::remedies::{self, Remedy};
+use crate::{Cure, Situation, eviction};
+
+const LONGEST_CHAIN: usize = 4;
+const MOST_CURES: usize = 5;
+/// Every trial reads the whole cluster, so a large one gets fewer.
+const OBJECTS_IN_ALL_TRIALS: usize = 4_000_000;
+const FEWEST_TRIALS: usize = 16;
+const MOST_TRIALS: usize = 80;
+
+struct Search<'a> {
+    situation: &'a Situation,
+    goal: &'a Goal,
+    trials_left: usize,
+}
+
+/// Steps that are not enough, and a remedy for what they uncovered.
+struct Lead {
+    so_far: Cure,
+    /// The remedies that were on offer at any earlier link.
+    seen: Vec<String>,
+    remedy: Remedy,
+}
+
+enum Trial {
+    Started(Cure),
+    Blocked(Cure, Vec<Remedy>),
+}
+
+pub(crate) fn cures(situation: &Situation, goal: &Goal, cluster: &Cluster, obstacles: &[Explanation]) -> Vec<Cure> {
+    let trials_left = (OBJECTS_IN_ALL_TRIALS / situation.objects.len().max(1)).clamp(FEWEST_TRIALS, MOST_TRIALS);
+    let mut search = Search { situation, goal, trials_left };
+    let mut leads: VecDeque<Lead> = leads(&Cure::default(), &[], remedies::propose(goal, cluster, obstacles)).collect();
+    let mut cures = Vec::new();
+    while cures.len() < MOST_CURES
+        && let Some(lead) = leads.pop_front()
+    {
+        match search.dose(&lead) {
+            Some(Trial::Started(cure)) => cures.push(cure),
+            Some(Trial::Blocked(so_far, next)) if so_far.steps.len() < LONGEST_CHAIN => {
+                leads.extend(self::leads(&so_far, &lead.seen, next));
+            }
+            _ => {}
+        }
+    }
+    cures
+}
+
+/// A remedy that was on offer before has been tried with fewer other steps.
+fn leads(so_far: &Cure, seen: &[String], mut remedies: Vec<Remedy>) -> impl Iterator<Item = Lead> + use<> {
+    remedies.retain(|remedy| !seen.contains(&remedy.key));
+    let seen: Vec<String> = seen.iter().chain(remedies.iter().map(|remedy| &remedy.key)).cloned().collect();
+    let so_far = so_far.clone();
+    remedies.into_iter().map(move |remedy| Lead { so_far: so_far.clone(), seen: seen.clone(), remedy })
+}
+
+impl Search<'_> {
+    /// Doubles the dose while the same remedy is called for, and then narrows down on the least that works.
+    fn dose(&mut self, lead: &Lead) -> Option<Trial> {
+        let remedy = &lead.remedy;
+        let (mut too_little, mut dose) = (0, remedy.guess.clamp(1, remedy.most.max(1)));
+        let mut cure = loop {
+            match self.trial(lead, dose)? {
+                Trial::Started(cure) => break cure,
+                Trial::Blocked(_, next) if dose < remedy.most && next.iter().any(|it| it.key == remedy.key) => {
+                    (too_little, dose) = (dose, dose.saturating_mul(2).min(remedy.most));
+                }
+                blocked @ Trial::Blocked(..) => return Some(blocked),
+            }
+        };
+        // A guess that works is most often exact.
+        let mut less = if too_little == 0 { dose - 1 } else { too_little.midpoint(dose) };
+        while less > too_little {
+            match self.trial(lead, less) {
+                Some(Trial::Started(smaller)) => (cure, dose) = (smaller, less),
+                Some(Trial::Blocked(..)) => too_little = less,
+                None => break,
+            }
+            less = too_little.midpoint(dose);
+        }
+        Some(Trial::Started(cure))
+    }
+
+    fn trial(&mut self, lead: &Lead, dose: usize) -> Option<Trial> {
+        self.trials_left = self.trials_left.checked_sub(1)?;
+        let (step, changes) = (lead.remedy.make)(dose);
+        let mut cure = lead.so_far.clone();
+        cure.steps.push(step);
+        cure.changes.extend(changes);
+        let mut cluster = self.situation.settled_with(cure.changes.iter())?;
+        if self.goal.is_met(&cluster) {
+            return Some(Trial::Started(Cure { evictions: eviction::victims(self.goal, &cluster).len(), ..cure }));
+        }
+        let obstacles = self.goal.obstacles(&mut cluster);
+        Some(Trial::Blocked(cure, remedies::propose(self.goal, &cluster, &obstacles)))
+    }
+}

@@ -1,0 +1,108 @@
+use std::time::Duration;
+
+use basalt_api::Kind;
+use basalt_engine::DEFAULT_POLICY;
+use basalt_explain::{State, Subject, explain};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn on(node: &str) -> Value {
+    json!({"nodeName": node})
+}
+
+#[test]
+fn pods_that_do_not_wait_for_room_get_a_short_answer() {
+    let objects = [
+        node("n1", 2),
+        pod("running", 1, on("n1")),
+        with(pod("done", 1, on("n1")), json!({"status": {"phase": "Succeeded"}})),
+        pod("gated", 1, json!({"schedulingGates": [{"name": "review"}]})),
+        pod("foreign", 1, json!({"schedulerName": "other"})),
+        pod("fits", 1, json!({})),
+    ];
+    let states =
+        ["running", "done", "gated", "foreign", "fits"].map(|name| ask(&objects, &format!("pod/{name}")).state);
+    assert_eq!(states, [State::Bound, State::Finished, State::Gated, State::OtherScheduler, State::WouldStart]);
+}
+
+#[test]
+fn a_pod_that_would_start_names_its_node_and_its_victims() {
+    let answer = ask(&[node("n1", 1), pod("low", 1, on("n1")), pod("high", 1, json!({"priority": 9}))], "pod/high");
+    assert_eq!((answer.state, answer.placements[0].node.as_str()), (State::WouldStart, "n1"));
+    assert_eq!(answer.victims, ["default/low"]);
+}
+
+#[test]
+fn a_mistyped_name_gets_a_suggestion() {
+    let situation = situation(&gang("train", 2, 1, json!({}), json!({})), DEFAULT_POLICY);
+    let error =
+        |namespace, subject: &str| explain(&situation, namespace, &subject.parse().unwrap()).unwrap_err().to_string();
+    assert!(error("default", "podgroup/trian").ends_with("did you mean podgroup/train -n default?"));
+    assert!(error("ml", "pod/train-1").ends_with("did you mean pod/train-1 -n default?"));
+    assert_eq!(error("default", "pod/zzz"), "there is no pod/zzz in namespace default");
+    assert!(["train", "pod/", "node/n1", "pod/a/b"].iter().all(|text| text.parse::<Subject>().is_err()));
+}
+
+#[test]
+fn nodes_are_counted_by_cause_with_the_nearest_misses() {
+    let cordoned = with(node("n3", 4), json!({"spec": {"unschedulable": true}}));
+    let objects =
+        [node("n1", 4), node("n2", 4), cordoned, pod("a", 3, on("n1")), pod("b", 1, on("n2")), pod("p", 4, json!({}))];
+    let blocker = serde_json::to_value(&ask(&objects, "pod/p").blockers[0]).unwrap();
+    assert_eq!(blocker["causes"][0], json!({"cause": "Insufficient nvidia.com/gpu", "nodes": 2}));
+    assert_eq!(blocker["causes"][1]["nodes"], 1);
+    assert_eq!(
+        blocker["nearestMisses"],
+        json!([{"node": "n2", "lacks": {GPU: "1"}}, {"node": "n1", "lacks": {GPU: "3"}}])
+    );
+}
+
+#[test]
+fn the_expected_start_follows_the_jobs_ahead() {
+    let timed = |name, spec| pod(name, 1, with(json!({"activeDeadlineSeconds": 600}), spec));
+    let objects = [node("n1", 1), timed("running", on("n1")), timed("first", json!({})), timed("second", json!({}))];
+    let answer = ask(&objects, "pod/second");
+    let place = answer.queue.unwrap();
+    assert_eq!((place.position, place.waiting, place.ahead), (2, 2, vec!["default/first".to_owned()]));
+    assert_eq!(answer.expected_start, Some(NOW + Duration::from_secs(1200)));
+    assert_eq!(
+        ask(&[node("n1", 1), pod("endless", 1, on("n1")), pod("p", 1, json!({}))], "pod/p").expected_start,
+        None
+    );
+}
+
+#[test]
+fn it_says_why_eviction_does_not_help() {
+    let why = |victim: Value, gpus, spec, policy| {
+        let situation = situation(&[node("n1", 1), victim, pod("p", gpus, spec)], policy);
+        explain(&situation, "default", &"pod/p".parse().unwrap()).unwrap().eviction.join("; ")
+    };
+    let (low, high) = (|| pod("low", 1, on("n1")), || json!({"priority": 9}));
+    let protected = with(low(), json!({"metadata": {"annotations": {"volcano.sh/preemptable": "false"}}}));
+    let cases = [
+        (why(low(), 1, high(), "actions: allocate\ntiers: [{plugins: [{name: priority}]}]"), "neither the preempt nor"),
+        (why(low(), 2, high(), DEFAULT_POLICY), "no eviction would remove"),
+        (why(low(), 1, with(high(), json!({"preemptionPolicy": "Never"})), DEFAULT_POLICY), "preemptionPolicy: Never"),
+        (why(protected, 1, high(), DEFAULT_POLICY), "1 pod(s) are marked as not preemptable"),
+        (why(low(), 1, json!({}), DEFAULT_POLICY), "no pod in its queue has a priority below its 0"),
+    ];
+    cases.iter().for_each(|(said, expected)| assert!(said.contains(expected), "{said:?} lacks {expected:?}"));
+}
+
+#[test]
+fn names_cannot_drive_the_terminal() {
+    let text = ask(&[node("n\u{1b}[2J", 1), pod("p\u{7}", 2, json!({}))], "pod/p\u{7}").to_string();
+    assert!(text.contains(r"n\u{1b}[2J") && !text.contains(['\u{1b}', '\u{7}']), "{text}");
+}
+
+#[test]
+fn the_tables_show_waiting_pods_as_waiting() {
+    let queue = object(Kind::Queue, "team", json!({}));
+    let objects = [vec![node("n1", 4), queue], gang("g", 2, 1, json!({"queue": "team"}), json!({}))].concat();
+    let tables = situation(&objects, DEFAULT_POLICY).tables().unwrap();
+    let rows = basalt_simulator::tree_json(tables.iter().find(|table| table.name == "queues").unwrap());
+    let team = rows.iter().find(|row| row["name"] == "team").unwrap();
+    assert_eq!((&team["used"], &team["waiting"]), (&json!({}), &json!(2)));
+    assert_eq!((&team["backlog"][GPU], &team["share"][GPU]), (&json!("2"), &json!("2")));
+}

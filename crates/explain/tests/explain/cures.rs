@@ -1,0 +1,89 @@
+use basalt_api::Kind;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn of_gang(mut cluster: Vec<Value>, pods: u32, group: Value, spec: Value) -> Vec<String> {
+    cluster.extend(gang("g", pods, 1, group, spec));
+    cures(&ask(&cluster, "podgroup/g"))
+}
+
+#[test]
+fn a_gang_needs_the_fewest_more_nodes_or_a_lower_minimum() {
+    assert_eq!(
+        of_gang(vec![node("n1", 2)], 7, json!({}), json!({})),
+        ["add 6 nvidia.com/gpu: 3 more nodes like n1", "lower minMember from 7 to 2, the pods that fit"]
+    );
+}
+
+#[test]
+fn jobs_that_are_ahead_take_new_nodes_first() {
+    let mut objects: Vec<_> = (0..6).map(|index| pod(&format!("p{index}"), 1, json!({}))).collect();
+    objects.push(node("n1", 1));
+    assert_eq!(cures(&ask(&objects, "pod/p5")), ["add 5 nvidia.com/gpu: 5 more nodes like n1"]);
+}
+
+#[test]
+fn a_pod_larger_than_any_node_needs_an_enlarged_one() {
+    assert_eq!(
+        cures(&ask(&[node("small", 1), node("large", 4), pod("p", 8, json!({}))], "pod/p")),
+        ["add 8 nvidia.com/gpu: 1 more node like large, but with nvidia.com/gpu 8"]
+    );
+}
+
+#[test]
+fn obstacles_behind_one_another_make_a_chain() {
+    let queue = object(Kind::Queue, "q", json!({"spec": {"capability": {GPU: 1}}, "status": {"state": "Closed"}}));
+    let cures = of_gang(vec![node("n1", 2), queue], 3, json!({"queue": "q"}), json!({}));
+    let chain = "open queue q + raise the capability of queue q from 1 to 3 nvidia.com/gpu + add 2 nvidia.com/gpu: 1 more node like n1";
+    assert!(cures.iter().any(|cure| cure == chain), "{cures:?}");
+}
+
+#[test]
+fn a_quota_needs_a_higher_max() {
+    let quota = object(Kind::ElasticQuota, "default", json!({"spec": {"min": {GPU: 1}, "max": {GPU: 2}}}));
+    let quota = with(
+        quota,
+        json!({"metadata": {"name": "team", "annotations": {"quota.scheduling.koordinator.sh/namespaces": "[\"default\"]"}}}),
+    );
+    let cures = of_gang(vec![node("n1", 8), quota], 3, json!({}), json!({}));
+    assert_eq!(cures[0], "raise the max of elasticquota default/team from 2 to 3 nvidia.com/gpu");
+}
+
+#[test]
+fn what_is_missing_is_created() {
+    let n1 = || vec![node("n1", 4)];
+    assert_eq!(of_gang(n1(), 2, json!({"queue": "q"}), json!({})), ["create queue q"]);
+    assert_eq!(
+        of_gang(n1(), 2, json!({"minMember": 3}), json!({})),
+        ["lower minMember from 3 to 2, the pods that exist"]
+    );
+    let cures_of_claim = of_gang(
+        n1(),
+        1,
+        json!({}),
+        json!({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}),
+    );
+    assert!(cures_of_claim[0].starts_with("create persistentvolumeclaim default/data"), "{cures_of_claim:?}");
+    let orphans = [n1(), gang("g", 2, 1, json!({}), json!({})).split_off(1)].concat();
+    assert_eq!(cures(&ask(&orphans, "podgroup/g")), ["create podgroup default/g with minMember 2"]);
+}
+
+#[test]
+fn closed_nodes_are_opened() {
+    let closed = |spec| vec![with(node("n1", 1), json!({"spec": spec}))];
+    assert_eq!(of_gang(closed(json!({"unschedulable": true})), 1, json!({}), json!({}))[0], "uncordon n1");
+    let taint = json!({"taints": [{"key": "team", "value": "a", "effect": "NoSchedule"}]});
+    assert_eq!(of_gang(closed(taint), 1, json!({}), json!({}))[0], "tolerate the taint team=a:NoSchedule");
+}
+
+#[test]
+fn a_confined_gang_needs_a_larger_rack_or_a_higher_tier() {
+    let racked = |name, rack| {
+        with(node(name, 1), json!({"metadata": {"annotations": {"volcano.sh/hypernodes": format!("{rack},spine")}}}))
+    };
+    let limit = json!({"networkTopology": {"mode": "hard", "highestTierAllowed": 1}});
+    let cures = of_gang(vec![racked("a1", "a"), racked("b1", "b")], 2, limit, json!({}));
+    assert!(cures[0].starts_with("add 1 nvidia.com/gpu: 1 more node like"), "{cures:?}");
+    assert_eq!(cures[1], "allow network tier 2");
+}

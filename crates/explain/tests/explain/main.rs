@@ -1,0 +1,4 @@
+mod answers;
+mod cures;
+mod property;
+mod support;
