@@ -17,7 +17,7 @@ pub struct Answer {
     pub placements: Vec<Placement>,
     /// The pods that would be evicted for it.
     pub victims: Vec<String>,
-    /// How many pods of other jobs the engine starts first. The amounts below count them as running.
+    /// How many other pods the engine starts first. The amounts below count them as running.
     pub started_first: usize,
     pub blockers: Vec<Blocker>,
     pub queue: Option<Place>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use basalt_api::Policy;
-use basalt_engine::Explanation;
+use basalt_engine::{Cause, Explanation, Obstacle};
 use basalt_model::{Job, Model};
 use basalt_simulator::Cluster;
 
@@ -48,9 +48,17 @@ pub(crate) fn why_not(policy: &Policy, model: &Model, job: &Job, obstacles: &[Ex
     };
     let reclaim = match running(&|other| other.spec.queue != job.spec.queue) {
         _ if !has("reclaim") => "the policy lacks the reclaim action",
+        _ if is_at_own_capability(model, job, curable) => "reclaim does not lift a queue's capability",
         0 => "no other queue runs a pod",
         _ => "its share does not let it reclaim enough from other queues",
     };
     let protections = curable.protections.iter().map(|(pods, why)| format!("{pods} pod(s) {why}"));
     protections.chain([preempt, reclaim.to_owned()]).collect()
+}
+
+fn is_at_own_capability(model: &Model, job: &Job, explanation: &Explanation) -> bool {
+    let Obstacle::Refused(reason) = &explanation.obstacle else { return false };
+    let Cause::Limit(limit) = &reason.cause else { return false };
+    let queue = job.spec.queue.map(|queue| &model.queues[queue].name);
+    limit.bound == "capability" && limit.owner.as_ref().map(|owner| &owner.name) == queue
 }

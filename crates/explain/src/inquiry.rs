@@ -1,7 +1,7 @@
 //! From a question to its answer.
 
-use basalt_api::Pod;
-use basalt_engine::{Cause, Explanation, Obstacle};
+use basalt_api::{Object, Pod};
+use basalt_engine::{Cause, Explanation, NearMiss, Obstacle};
 use basalt_model::{Job, JobId, Model, Resource, Resources};
 use basalt_simulator::Cluster;
 
@@ -87,7 +87,7 @@ fn group_standing(situation: &Situation, model: &Model, job: &Job) -> Standing {
 
 fn foreign_member<'a>(situation: &'a Situation, job: &Job) -> Option<&'a Pod> {
     situation.objects.iter().find_map(|object| match object {
-        basalt_api::Object::Pod(pod)
+        Object::Pod(pod)
             if pod.metadata.namespace == job.key.namespace
                 && pod.metadata.annotations.get("scheduling.k8s.io/group-name") == Some(job.key.name.as_str())
                 && !situation.settings.scheduler_names.contains(&pod.spec.scheduler_name) =>
@@ -115,11 +115,8 @@ fn waiting(situation: &Situation, goal: &Goal, mut cluster: Cluster, mut answer:
     let (Some(id), Some(first)) = (goal.job(&cluster), obstacles.first()) else {
         return unblocked(goal, cluster, answer);
     };
-    let own = |pod: &basalt_api::ObjectRef| {
-        model.task_named(&pod.namespace, &pod.name).and_then(|task| model.tasks[task].job)
-    };
     answer.summary = "is waiting".to_owned();
-    answer.started_first = cluster.bindings().iter().filter(|bind| own(&bind.pod) != Some(id)).count();
+    answer.started_first = cluster.bindings().len().saturating_sub(goal.placed(&cluster).count());
     answer.blockers = obstacles.iter().map(|obstacle| blocker(model, obstacle)).collect();
     answer.queue = place(&cluster, id);
     answer.eviction = eviction::why_not(&situation.policy, model, &model.jobs[id], &obstacles);
@@ -175,7 +172,12 @@ fn blocker(model: &Model, explanation: &Explanation) -> Blocker {
     };
     match &explanation.obstacle {
         Obstacle::NoNode(Some(census)) => {
-            let (causes, misses) = (census.causes.iter(), census.near_misses.iter());
+            // A node with no GPUs at all is not near to running a pod that needs them.
+            let is_near = |miss: &&NearMiss| {
+                let room = model.node_named(&miss.node).map(|node| &model.nodes[node].spec.allocatable);
+                room.is_some_and(|room| miss.lacks.iter().all(|(resource, _)| room.get(resource) > 0))
+            };
+            let (causes, misses) = (census.causes.iter(), census.near_misses.iter().filter(is_near));
             blocker.causes =
                 causes.map(|(cause, nodes)| NodeCount { cause: cause.to_string(), nodes: *nodes }).collect();
             blocker.nearest_misses =

@@ -1,6 +1,6 @@
 //! Tries remedies, alone and then in chains, and keeps those that start the job.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use basalt_engine::Explanation;
 use basalt_simulator::Cluster;
@@ -9,7 +9,7 @@ use crate::goal::Goal;
 use crate::remedies::{self, Remedy};
 use crate::{Cure, Situation, eviction};
 
-const LONGEST_CHAIN: usize = 4;
+const LONGEST_CHAIN: usize = 5;
 const MOST_CURES: usize = 5;
 /// Every trial reads the whole cluster, so a large one gets fewer.
 const OBJECTS_IN_ALL_TRIALS: usize = 4_000_000;
@@ -22,11 +22,11 @@ struct Search<'a> {
     trials_left: usize,
 }
 
-/// Steps that are not enough, and a remedy for what they uncovered.
+/// Steps that are not enough, and a remedy to add to them.
 struct Lead {
     so_far: Cure,
-    /// The remedies that were on offer at any earlier link.
-    seen: Vec<String>,
+    /// Of all its remedies.
+    keys: BTreeSet<String>,
     remedy: Remedy,
 }
 
@@ -38,28 +38,32 @@ enum Trial {
 pub(crate) fn cures(situation: &Situation, goal: &Goal, cluster: &Cluster, obstacles: &[Explanation]) -> Vec<Cure> {
     let trials_left = (OBJECTS_IN_ALL_TRIALS / situation.objects.len().max(1)).clamp(FEWEST_TRIALS, MOST_TRIALS);
     let mut search = Search { situation, goal, trials_left };
-    let mut leads: VecDeque<Lead> = leads(&Cure::default(), &[], remedies::propose(goal, cluster, obstacles)).collect();
-    let mut cures = Vec::new();
+    let first = remedies::propose(goal, cluster, obstacles);
+    let mut leads: VecDeque<Lead> = extend(Cure::default(), BTreeSet::new(), first).collect();
+    let (mut cures, mut tried) = (Vec::<(BTreeSet<String>, Cure)>::new(), BTreeSet::new());
     while cures.len() < MOST_CURES
         && let Some(lead) = leads.pop_front()
     {
+        // Shorter chains go first, so a longer one that holds a cure has a needless step.
+        if cures.iter().any(|(keys, _)| keys.is_subset(&lead.keys)) || !tried.insert(lead.keys.clone()) {
+            continue;
+        }
         match search.dose(&lead) {
-            Some(Trial::Started(cure)) => cures.push(cure),
+            Some(Trial::Started(cure)) => cures.push((lead.keys, cure)),
             Some(Trial::Blocked(so_far, next)) if so_far.steps.len() < LONGEST_CHAIN => {
-                leads.extend(self::leads(&so_far, &lead.seen, next));
+                leads.extend(extend(so_far, lead.keys, next));
             }
             _ => {}
         }
     }
-    cures
+    cures.into_iter().map(|(_, cure)| cure).collect()
 }
 
-/// A remedy that was on offer before has been tried with fewer other steps.
-fn leads(so_far: &Cure, seen: &[String], mut remedies: Vec<Remedy>) -> impl Iterator<Item = Lead> + use<> {
-    remedies.retain(|remedy| !seen.contains(&remedy.key));
-    let seen: Vec<String> = seen.iter().chain(remedies.iter().map(|remedy| &remedy.key)).cloned().collect();
-    let so_far = so_far.clone();
-    remedies.into_iter().map(move |remedy| Lead { so_far: so_far.clone(), seen: seen.clone(), remedy })
+fn extend(so_far: Cure, keys: BTreeSet<String>, remedies: Vec<Remedy>) -> impl Iterator<Item = Lead> {
+    remedies.into_iter().filter_map(move |remedy| {
+        let mut keys = keys.clone();
+        keys.insert(remedy.key.clone()).then(|| Lead { so_far: so_far.clone(), keys, remedy })
+    })
 }
 
 impl Search<'_> {
@@ -70,7 +74,11 @@ impl Search<'_> {
         let mut cure = loop {
             match self.trial(lead, dose)? {
                 Trial::Started(cure) => break cure,
-                Trial::Blocked(_, next) if dose < remedy.most && next.iter().any(|it| it.key == remedy.key) => {
+                Trial::Blocked(_, next) if next.iter().any(|it| it.key == remedy.key) => {
+                    // It may still help at the end of another chain, and there in a smaller dose.
+                    if dose >= remedy.most {
+                        return None;
+                    }
                     (too_little, dose) = (dose, dose.saturating_mul(2).min(remedy.most));
                 }
                 blocked @ Trial::Blocked(..) => return Some(blocked),

@@ -49,7 +49,7 @@ impl Answer {
         sections.extend(self.blockers.iter().take(SHOWN).flat_map(Blocker::sections));
         if self.started_first > 0 {
             let note =
-                format!("{} of other jobs would start first, and count as running", counted(self.started_first, "pod"));
+                format!("this counts {} that would start first as running", counted(self.started_first, "other pod"));
             sections.push(("Note:", vec![note]));
         }
         sections.push(("Queue:", self.queue.iter().map(Place::line).collect()));

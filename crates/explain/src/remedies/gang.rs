@@ -55,7 +55,7 @@ pub(super) fn shrink(case: &Case) -> Option<Remedy> {
             Change::patch(&owner, json!({"metadata": {"annotations": {MIN_MEMBER: lower.to_string()}}}))
         }
     };
-    Some(Remedy::single(step, vec![patch]))
+    Some(Remedy { key: format!("minMember of pods that {why}"), ..Remedy::single(step, vec![patch]) })
 }
 
 /// A higher tier of the network.

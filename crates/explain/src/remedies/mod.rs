@@ -72,6 +72,9 @@ impl Case<'_> {
             }
         }
         remedies.extend(limits::open_queue(self));
+        if self.job.spec.queue.is_none_or(|queue| !self.model.queues[queue].is_open()) {
+            return remedies;
+        }
         remedies.extend(gang::ungate(self));
         if lacks_room {
             remedies.extend(access::uncordon(self));

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::access::{barring, is_passing, is_selected};
 use super::{Case, Remedy};
 use crate::Change;
-use crate::text::counted;
+use crate::text::{counted, listed};
 
 const MOST_NODES: usize = 4_096;
 const POD_SLOTS: i128 = 110;
@@ -43,7 +43,7 @@ pub(super) fn add(case: &Case) -> Option<Remedy> {
     // Jobs that are ahead take new room first.
     let waiting: usize = case.model.jobs.values().map(|job| job.counts.waiting.max(job.spec.min_member) as usize).sum();
     let scarce = scarcest(case, shape);
-    let key = format!("nodes like {}", pattern.like);
+    let key = format!("nodes for {}", shape.request);
     Some(Remedy::dosed(key, guess, waiting.min(MOST_NODES), move |count| {
         let gained = scarce.quantity(pattern.allocatable.get(&scarce).saturating_mul(count as i128));
         let step = format!("add {gained} {scarce}: {} {}", counted(count, "more node"), pattern.description);
@@ -51,20 +51,19 @@ pub(super) fn add(case: &Case) -> Option<Remedy> {
     }))
 }
 
-/// One that the pod fits, in the nearest domain, with the least that the pod has no use for, and as large as can be.
+/// One that admits and fits the pod, in the nearest domain, with the least that the pod has no use for, and as large as can be.
 fn model_node<'a>(case: &Case<'a>, shape: &Shape) -> Option<&'a Node> {
     let near = match &case.explanation.obstacle {
         Obstacle::NoNode(Some(census)) if case.explanation.domain.is_some() => census.near_misses.as_slice(),
         _ => &[],
     };
-    let suitable =
-        case.model.nodes.values().filter(|node| is_selected(shape, node) && barring(shape, node).next().is_none());
+    let suitable = case.model.nodes.values().filter(|node| is_selected(shape, node));
     suitable.min_by_key(|node| {
         let room = &node.spec.allocatable;
         let shortfall = shape.request.beyond(room).dominant_share(&shape.request).to_bits();
         let unused = room.iter().filter(|(resource, _)| shape.request.get(resource) == 0).count();
         let is_far = !near.iter().any(|miss| miss.node == node.name);
-        (shortfall, is_far, unused, Reverse(shape.request.times_in(room)), &node.name)
+        (barring(shape, node).count(), shortfall, is_far, unused, Reverse(shape.request.times_in(room)), &node.name)
     })
 }
 
@@ -102,24 +101,29 @@ impl Pattern {
             let is_discovered = switch.metadata().labels.contains_key("basalt.sh/hypernode-source");
             (!is_discovered && members.contains(&member(name))).then(|| (switch.reference(), members))
         });
+        let barred: Vec<_> = barring(shape, node).collect();
+        let mut description = format!("like {name}");
+        if !enlarged.is_zero() {
+            description += &format!(", but with {enlarged}");
+        }
+        if !barred.is_empty() {
+            description += &format!(", without the taint {}", listed(barred.iter().map(|taint| &taint.key)));
+        }
+        let taints = node.spec.taints.iter().filter(|taint| !is_passing(taint) && !barred.contains(taint));
         let original = case.cluster.object(&ObjectRef::named(Kind::Node, "", name));
         Self {
             like: name.to_owned(),
-            description: if enlarged.is_zero() {
-                format!("like {name}")
-            } else {
-                format!("like {name}, but with {enlarged}")
-            },
+            description,
             labels: node.spec.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
             annotations: original.map(|node| node.metadata().annotations.clone()).unwrap_or_default(),
-            taints: node.spec.taints.iter().filter(|taint| !is_passing(taint)).map(|taint| json!(taint)).collect(),
+            taints: taints.map(|taint| json!(taint)).collect(),
             allocatable: room.max(&shape.request),
             companions: case.cluster.objects().filter(is_companion).cloned().collect(),
             switches: switches.collect(),
         }
     }
 
-    /// For a pod that no node would admit, whatever its size.
+    /// For a pod whose selector no node matches.
     fn made_for(shape: &Shape) -> Self {
         let labels: Vec<_> =
             shape.node_selector.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
