@@ -90,16 +90,18 @@ impl Probe for FreeSlots<'_> {
             return Verdict::Never(Reason::naming(NAME, "{} CSI driver is not installed on the node", driver.clone()));
         }
         let full = || self.by_driver().filter(|(driver, disks)| self.is_full(node, driver, disks));
-        if full().next().is_none() {
-            return Verdict::Fits;
-        }
-        Verdict::full(Reason::fixed(NAME, "node(s) exceed max volume count"), self.horizon, || {
-            let mut holders: Vec<TaskId> =
-                full().flat_map(|(driver, disks)| self.rivals(node, driver, disks)).collect();
-            holders.sort_unstable();
-            holders.dedup();
-            holders
-        })
+        let Some((driver, _)) = full().next() else { return Verdict::Fits };
+        Verdict::full(
+            Reason::naming(NAME, "node(s) exceed max volume count of driver {}", driver.clone()),
+            self.horizon,
+            || {
+                let mut holders: Vec<TaskId> =
+                    full().flat_map(|(driver, disks)| self.rivals(node, driver, disks)).collect();
+                holders.sort_unstable();
+                holders.dedup();
+                holders
+            },
+        )
     }
 
     fn cures(&self, topics: &mut Vec<Topic>) {
