@@ -9,7 +9,6 @@ use serde_json::{Map, Value, json};
 
 const ISSUER: &str = "queues";
 const PERIOD: Duration = Duration::from_secs(1);
-/// A create fails for as long as the Queue CRD is absent.
 const RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -60,17 +59,21 @@ impl QueueController {
         let state = match object.status.state.as_str() {
             "" => "Open",
             "Closing" if queue.jobs.is_empty() => "Closed",
-            _ => return None,
+            _ => {
+                self.tried.remove(&queue.name);
+                return None;
+            }
         };
         if self.tried.insert(queue.name.clone(), version.clone()).as_ref() == Some(version) {
             return None;
         }
-        let operation = if object.metadata.uid.is_empty() {
-            Operation::Create(Object::Queue(object.clone()).to_value())
+        // With no ticket, a create waits in the writer for as long as the CRD is absent.
+        let (operation, ticket) = if object.metadata.uid.is_empty() {
+            (Operation::Create(Object::Queue(object.clone()).to_value()), None)
         } else {
-            Operation::PatchStatus(json!({"metadata": {"resourceVersion": version}, "status": {"state": state}}))
+            let patch = json!({"metadata": {"resourceVersion": version}, "status": {"state": state}});
+            (Operation::PatchStatus(patch), Some(Ticket { issuer: ISSUER, number: 0 }))
         };
-        let ticket = Some(Ticket { issuer: ISSUER, number: 0 });
         Some(Decision::Write(Write { target: queue.reference(), operation, lane: Lane::Status, ticket }))
     }
 
