@@ -4,7 +4,8 @@ use basalt_api::{EvictionCause, Kind};
 use basalt_model::{JobId, Origin, Resources, TaskId};
 
 use super::{Action, Options};
-use crate::placement::{Claimant, Miss};
+use crate::placement::{Claimant, Miss, Sharing};
+use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
 use crate::victims::Law;
 use crate::{Applicant, CORE, Horizon, Reason, Topic};
@@ -40,7 +41,10 @@ pub(crate) fn enqueue(session: &Session, id: JobId, options: &Options) -> Outcom
         return Ok(());
     }
     let tasks: Vec<TaskId> = job.waiting_tasks().take(job.spec.min_member.max(1) as usize).collect();
-    vote(session, id, &tasks, &job.unmet_resources(), options)
+    vote(session, id, &tasks, &job.unmet_resources(), options)?;
+    // A group whose pods are all there meets the reservations when they are placed, where run times count.
+    let is_promise = !session.reservations.all.is_empty() && awaits_admission(&session.model, job);
+    if is_promise { respect_reservations(session, id, &[], &job.unmet_resources()) } else { Ok(()) }
 }
 
 /// An implicit job has no phase to keep, so it is voted on each time that it tries to start.
@@ -66,9 +70,13 @@ pub(crate) fn admit(session: &Session, claimant: &Claimant, options: &Options) -
     let verdict = session.roster.admit(model, claimant.job, &claimant.tasks, &claimant.charge, Horizon::Now);
     Miss::of(None, verdict).map_or(Ok(()), Err)?;
     enqueue_implicit(session, claimant, options)?;
-    session.reservations.admit(session, claimant).map_err(|reason| {
+    respect_reservations(session, claimant.job, &claimant.tasks, &claimant.charge)
+}
+
+fn respect_reservations(session: &Session, job: JobId, tasks: &[TaskId], charge: &Resources) -> Outcome {
+    session.reservations.admit(session, job, tasks, charge).map_err(|reason| {
         let mut miss = Miss::refused(None, reason);
-        miss.sharing = crate::placement::Sharing::Timed;
+        miss.sharing = Sharing::Timed;
         miss
     })
 }
@@ -83,7 +91,8 @@ fn vote(session: &Session, job: JobId, tasks: &[TaskId], need: &Resources, optio
         let causes = [action.cause().filter(|_| options.has(action))?];
         Law::for_claim(session, (job, tasks, need), &causes, true, true)
     };
-    let is_waived = !reason.hard && (session.reservations.of(job).is_some() || law(Action::Reclaim).is_some());
+    let is_waived = !reason.hard
+        && (session.reservations.of(job).is_some_and(Reservation::holds_nodes) || law(Action::Reclaim).is_some());
     if is_waived || law(Action::Preempt).is_some_and(|law| passes_with_victims(session, job, &law, &ask)) {
         return Ok(());
     }

@@ -9,7 +9,7 @@ use basalt_model::JobId;
 
 use super::eligibility;
 use crate::ReservationLimits;
-use crate::reservation::Reservation;
+use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
 use crate::victims::{WORK_PER_CYCLE, pause_after};
 use crate::waiting::{Backlog, OrderKey};
@@ -149,7 +149,7 @@ impl Reserver {
             let displaced = weakest.map(|weakest| weakest.job);
             match Reservation::plan(session, job, since, work) {
                 // It is about to be placed.
-                Some(plan) if plan.awaited.is_empty() && backlog.fresh.contains_key(&job) => {}
+                Some(plan) if plan.is_ready() && backlog.fresh.contains_key(&job) => {}
                 Some(plan) => {
                     displaced.into_iter().for_each(|job| session.reserve(job, None));
                     self.note_progress(session, &plan, limits);
@@ -165,7 +165,11 @@ impl Reserver {
 /// When the patience of a job that waits for its minimums runs out. It is read from its objects, so it survives a restart.
 fn starving_since(session: &Session, id: JobId) -> Option<Time> {
     let job = &session.model.jobs[id];
-    let first = job.waiting_tasks().next().filter(|_| !job.is_whole() || job.counts.placed() == 0)?;
+    let first = job.waiting_tasks().next().filter(|_| !job.is_whole() || job.counts.placed() == 0);
+    (first.is_some() || awaits_admission(&session.model, job)).then_some(())?;
     eligibility(session, id).ok()?;
-    Some(job.spec.created.max(session.model.tasks[first].created) + session.roster.patience(&session.model, id)?)
+    // A job that has run before waits only since its present pods came.
+    let came =
+        first.filter(|_| job.spec.has_run || job.reference().is_none()).map(|task| session.model.tasks[task].created);
+    Some(job.spec.created.max(came.unwrap_or_default()) + session.roster.patience(&session.model, id)?)
 }

@@ -1,15 +1,21 @@
 //! Keeps room for starving jobs while it comes free, and lets others use it if they are sure to be gone in time.
 
+mod amounts;
+mod guard;
+
 use std::time::Duration;
 
 use basalt_api::Time;
-use basalt_model::{JobId, Model, Node, NodeId, Resources, Task, TaskId, fingerprint};
+use basalt_model::{JobId, Model, NodeId, Resources, Task, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::amounts::Amount;
+pub(crate) use self::amounts::awaits_admission;
+use self::guard::Guard;
 use crate::placement::{Claimant, Turn, Turns};
 use crate::session::Session;
 use crate::victims::{Rules, Search};
-use crate::{Horizon, Probe, Probes, Reason, Role, Topic, Verdict};
+use crate::{Horizon, Probes, Topic};
 
 const PLUGIN: &str = "reservation";
 
@@ -33,11 +39,17 @@ pub(crate) struct Reservation {
     pub(crate) start: Option<Time>,
     /// The job also waits for its queue or quota, which others of its queue must then not fill.
     is_limited: bool,
+    /// In place of nodes, for a group that waits to be admitted.
+    amount: Option<Box<Amount>>,
 }
 
 impl Reservation {
     /// Plans the job onto the nodes that come free soonest. `None` if it could not run even then.
     pub(crate) fn plan(session: &mut Session, job: JobId, starving_since: Time, work: &mut usize) -> Option<Self> {
+        if awaits_admission(&session.model, &session.model.jobs[job]) {
+            *work += session.model.tasks.len();
+            return Self::plan_admission(session, job, starving_since);
+        }
         let mut search = Search::new(Rules::Ending(job));
         let planned = session.suppose(|session| {
             let Turn::Taken(claimant, plan) =
@@ -47,17 +59,20 @@ impl Reservation {
             };
             let last_end = search.rules.cost(session, &plan.victims).tier;
             Some(Self {
-                job,
-                priority: session.model.jobs[job].spec.priority,
-                starving_since,
                 room: room_of(&session.model, &claimant),
                 awaited: plan.victims.into_iter().collect(),
                 start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
                 is_limited: plan.is_limited,
+                ..Self::empty(&session.model, job, starving_since)
             })
         });
         *work += search.work;
         planned
+    }
+
+    fn empty(model: &Model, job: JobId, starving_since: Time) -> Self {
+        let (priority, (room, awaited)) = (model.jobs[job].spec.priority, Default::default());
+        Self { job, priority, starving_since, room, awaited, start: None, is_limited: false, amount: None }
     }
 
     fn binds(&self, model: &Model, job: JobId) -> bool {
@@ -106,33 +121,13 @@ impl Reservations {
         let mut binding =
             self.all.iter().filter(|reservation| task.job.is_some_and(|job| reservation.binds(model, job))).peekable();
         let is_bound = binding.peek().is_some();
-        let barring: Vec<&Reservation> = binding.filter(|reservation| !reservation.ends_in_time(model, task)).collect();
+        let barring: Vec<&Reservation> =
+            binding.filter(|reservation| reservation.holds_nodes() && !reservation.ends_in_time(model, task)).collect();
         if !barring.is_empty() {
             probes.asking = (PLUGIN, true, false);
             probes.add(Guard { model, request: task.request(), barring, epoch: self.epoch, horizon });
         }
         is_bound
-    }
-
-    /// Refuses a claimant that would take room under a limit that a reserved job waits for.
-    pub(crate) fn admit(&self, session: &Session, claimant: &Claimant) -> Result<(), Reason> {
-        let model = &session.model;
-        let account = |job: JobId| {
-            let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.roster.class_of(model, task));
-            (model.jobs[job].spec.queue, class)
-        };
-        let barring = self.all.iter().find(|reservation| {
-            reservation.is_limited
-                && reservation.binds(model, claimant.job)
-                && account(reservation.job) == account(claimant.job)
-                && !claimant.tasks.iter().all(|task| reservation.ends_in_time(model, &model.tasks[*task]))
-        });
-        barring.map_or(Ok(()), |reservation| {
-            let owner = model.jobs[reservation.job].to_string();
-            Err(Reason::naming(PLUGIN, "the room that is left in its queue is reserved for {}", owner)
-                .hard()
-                .cured_by(Self::topic()))
-        })
     }
 
     /// Whether the task entered the job's reserved room, and has outlived the run time that it declared.
@@ -165,7 +160,9 @@ impl Session {
         let old =
             reservations.all.iter().position(|known| known.job == job).map(|index| reservations.all.remove(index));
         let terms = |reservation: &Option<Reservation>| {
-            reservation.as_ref().map(|it| (it.room.clone(), it.start, it.is_limited))
+            reservation.as_ref().map(|it| {
+                (it.room.clone(), it.start, it.is_limited, it.amount.as_ref().map(|amount| amount.free.clone()))
+            })
         };
         let frees_more = new.iter().any(|new| old.as_ref().is_some_and(|old| !new.awaited.is_subset(&old.awaited)));
         if terms(&old) != terms(&new) || frees_more {
@@ -173,45 +170,5 @@ impl Session {
             self.roster.out.raise(Reservations::topic());
         }
         reservations.all.extend(new);
-    }
-}
-
-struct Guard<'a> {
-    model: &'a Model,
-    request: &'a Resources,
-    barring: Vec<&'a Reservation>,
-    epoch: u64,
-    horizon: Horizon,
-}
-
-impl Probe for Guard<'_> {
-    fn key(&self) -> u64 {
-        self.barring.iter().fold(self.epoch, |key, reservation| fingerprint((key, reservation.job)))
-    }
-
-    fn role(&self) -> Role {
-        Role::Shared
-    }
-
-    /// The task must fit beside the reserved room and the pods that will still be there at the start.
-    fn check(&self, node: &Node) -> Verdict {
-        let mut here =
-            self.barring.iter().filter_map(|reservation| Some((reservation, reservation.room.get(&node.id)?)));
-        let Some((first, room)) = here.next() else { return Verdict::Fits };
-        let stays =
-            |task: &TaskId| !first.awaited.contains(task) && !first.ends_in_time(self.model, &self.model.tasks[*task]);
-        let staying = node.tasks.iter().copied().filter(stays);
-        let taken = staying.clone().map(|task| self.model.tasks[task].request()).chain(here.map(|(_, room)| room));
-        if self.request.fits_in(&(node.spec.allocatable.clone() - room - &taken.sum())) {
-            return Verdict::Fits;
-        }
-        let owner = &self.model.jobs[first.job].key.name;
-        Verdict::full(Reason::naming(PLUGIN, "node(s) were reserved for {}", owner.clone()), self.horizon, || {
-            staying.collect()
-        })
-    }
-
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.push(Reservations::topic());
     }
 }

@@ -216,7 +216,7 @@ pub(super) fn importance(model: &Model, task: TaskId) -> i64 {
     (i64::from(of_job) << 32) + (i64::from(model.tasks[task].template.priority) - i64::from(i32::MIN))
 }
 
-fn never_ends(task: &Task) -> bool {
+pub(crate) fn never_ends(task: &Task) -> bool {
     let owner = task.template.owner.as_ref().map(|owner| owner.kind.as_str());
     task.leaving.is_none()
         && matches!(owner, Some("ReplicaSet" | "StatefulSet" | "DaemonSet" | "ReplicationController" | "Node"))

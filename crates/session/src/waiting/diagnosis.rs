@@ -148,7 +148,10 @@ impl Diagnosis {
             let _ = write!(text, "{} {pods} pod(s) {why}", if index == 0 { "; eviction does not help:" } else { "," });
         }
         if let Some(reservation) = session.reservations.of(job) {
-            let _ = write!(text, "; room is reserved on {} node(s)", reservation.room.len());
+            let _ = match reservation.room.len() {
+                0 => write!(text, "; its minResources are reserved"),
+                nodes => write!(text, "; room is reserved on {nodes} node(s)"),
+            };
             if let Some(start) = reservation.start.filter(|start| *start > session.model.now) {
                 let _ = write!(text, ", expected start {start}");
             }

@@ -132,3 +132,34 @@ fn an_sla_is_kept_by_the_same_mechanism() {
     lab.settle();
     assert_eq!((lab.bound("early"), lab.bound("late")), (1, 0));
 }
+
+#[test]
+fn a_group_that_gets_its_pods_only_once_admitted_does_not_starve() {
+    let mut lab = reserving(PLACE, 1);
+    (0..4).for_each(|index| lab.add(pod(&format!("old-{index}")).on("n0")));
+    lab.add(group("gang", 4).cpu(4));
+    lab.advance(15);
+    for index in 0..4 {
+        lab.add(pod(&format!("new-{index}")));
+        lab.finish(&format!("old-{index}"));
+        lab.advance(2);
+        assert_eq!(lab.bound("new"), 0);
+    }
+    assert_eq!(lab.phase("gang"), "Inqueue");
+    (0..4).for_each(|index| lab.add(pod(&format!("gang-{index}")).group("gang")));
+    lab.advance(2);
+    assert_eq!(lab.bound("gang"), 4);
+}
+
+#[test]
+fn starving_spark_drivers_still_do_not_fill_the_queue() {
+    let mut lab = reserving(PLACE, 1);
+    ["a", "b", "c"].into_iter().for_each(|name| lab.job(group(name, 1).cpu(4), 1, pod("")));
+    lab.advance(60);
+    (1..4).for_each(|index| lab.add(pod(&format!("a-{index}")).group("a")));
+    lab.advance(2);
+    assert_eq!(["a", "b", "c"].map(|name| lab.bound(name)), [4, 0, 0]);
+    (0..4).for_each(|index| lab.finish(&format!("a-{index}")));
+    lab.advance(60);
+    assert_eq!(["b", "c"].map(|name| lab.bound(name)), [1, 0]);
+}

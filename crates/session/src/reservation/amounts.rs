@@ -1,0 +1,112 @@
+//! Reservations that hold amounts and not nodes: for a group that must be admitted before it has its pods, and under
+//! the limit of a queue or quota.
+
+use basalt_api::Time;
+use basalt_model::{Job, JobId, Model, Resources, TaskId};
+
+use super::{PLUGIN, Reservation, Reservations};
+use crate::session::Session;
+use crate::victims::never_ends;
+use crate::{Applicant, Reason};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Amount {
+    need: Resources,
+    /// What was neither used nor promised at the last look. A change wakes those who are kept out.
+    pub(super) free: Resources,
+    /// The part of the total that other schedulers' pods hold.
+    foreign: Resources,
+}
+
+/// Whether the group's `minResources` ask for more than the pods that it has so far.
+pub(crate) fn awaits_admission(model: &Model, job: &Job) -> bool {
+    let present = || job.waiting_tasks().map(|task| model.tasks[task].charge()).sum::<Resources>();
+    job.spec.min_resources.is_some()
+        && !job.admitted
+        && job.counts.placed() == 0
+        && !job.is_finished()
+        && !job.unmet_resources().fits_in(&present())
+}
+
+fn was_promised(job: &Job, charge: &Resources) -> bool {
+    let (unmet, minimum) = (job.unmet_resources(), job.spec.min_resources.as_deref().filter(|_| job.admitted));
+    minimum.is_some_and(|minimum| charge.shortages(&unmet).all(|resource| minimum.get(resource) == 0))
+}
+
+fn free(model: &Model, foreign: &Resources) -> Resources {
+    let taken: Resources = model.queues.values().flat_map(|queue| [&queue.allocated, &queue.inqueue]).sum();
+    model.total.clone() - foreign - &taken
+}
+
+impl Reservation {
+    /// `None` if the group would not be admitted even once every pod that can end has ended.
+    pub(super) fn plan_admission(session: &Session, id: JobId, starving_since: Time) -> Option<Self> {
+        let (model, job) = (&session.model, &session.model.jobs[id]);
+        let (need, [mut lasting, mut foreign, mut credit]) = (job.unmet_resources(), [Resources::ZERO; 3]);
+        let is_counted = |node| model.nodes[node].spec.is_ours();
+        for (task_id, task) in model.tasks.iter().filter(|(_, task)| task.node().is_some_and(is_counted)) {
+            if task.job.is_none() {
+                foreign += task.charge();
+            }
+            if never_ends(task) {
+                lasting += task.charge();
+            } else if model.queue_of(task_id) == job.spec.queue {
+                credit += task.charge();
+            }
+        }
+        let meets_limit = |credit: &Resources| {
+            session.roster.enqueue(model, &Applicant { job: id, need: &need, credit }).is_err_and(|reason| reason.hard)
+        };
+        let is_limited = meets_limit(&Resources::ZERO);
+        (need.fits_in(&(model.total.clone() - &lasting)) && !meets_limit(&credit)).then(|| {
+            let amount = Amount { free: free(model, &foreign), need: need.clone(), foreign };
+            Self { amount: Some(Box::new(amount)), is_limited, ..Self::empty(model, id, starving_since) }
+        })
+    }
+
+    /// Whether nothing is in the job's way.
+    pub(crate) fn is_ready(&self) -> bool {
+        self.awaited.is_empty() && !self.is_limited && self.amount.as_ref().is_none_or(|it| it.need.fits_in(&it.free))
+    }
+
+    pub(crate) fn holds_nodes(&self) -> bool {
+        self.amount.is_none()
+    }
+}
+
+impl Reservations {
+    /// Refuses a job that would take an amount that a reserved job waits for. `tasks` is empty for a group's admission.
+    pub(crate) fn admit(
+        &self,
+        session: &Session,
+        job: JobId,
+        tasks: &[TaskId],
+        charge: &Resources,
+    ) -> Result<(), Reason> {
+        let model = &session.model;
+        let account = |job: JobId| {
+            let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.roster.class_of(model, task));
+            (model.jobs[job].spec.queue, class)
+        };
+        for reservation in self.all.iter().filter(|reservation| reservation.binds(model, job)) {
+            let ends_in_time = |task: &TaskId| reservation.ends_in_time(model, &model.tasks[*task]);
+            if !reservation.holds_nodes() && was_promised(&model.jobs[job], charge)
+                || !tasks.is_empty() && tasks.iter().all(ends_in_time)
+            {
+                continue;
+            }
+            let refuse =
+                |text| Reason::naming(PLUGIN, text, model.jobs[reservation.job].to_string()).cured_by(Self::topic());
+            if reservation.is_limited && account(reservation.job) == account(job) {
+                return Err(refuse("the room that is left in its queue is reserved for {}").hard());
+            }
+            if let Some(Amount { need, foreign, .. }) = reservation.amount.as_deref() {
+                let spare = free(model, foreign) - need;
+                if charge.shortages(&spare).any(|resource| need.get(resource) > 0) {
+                    return Err(refuse("the room that is left in the cluster is reserved for {}"));
+                }
+            }
+        }
+        Ok(())
+    }
+}

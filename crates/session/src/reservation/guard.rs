@@ -1,0 +1,46 @@
+//! The probe that keeps other jobs out of reserved room.
+
+use basalt_model::{Model, Node, Resources, TaskId, fingerprint};
+
+use super::{PLUGIN, Reservation, Reservations};
+use crate::{Horizon, Probe, Reason, Role, Topic, Verdict};
+
+pub(super) struct Guard<'a> {
+    pub(super) model: &'a Model,
+    pub(super) request: &'a Resources,
+    pub(super) barring: Vec<&'a Reservation>,
+    pub(super) epoch: u64,
+    pub(super) horizon: Horizon,
+}
+
+impl Probe for Guard<'_> {
+    fn key(&self) -> u64 {
+        self.barring.iter().fold(self.epoch, |key, reservation| fingerprint((key, reservation.job)))
+    }
+
+    fn role(&self) -> Role {
+        Role::Shared
+    }
+
+    /// The task must fit beside the reserved room and the pods that will still be there at the start.
+    fn check(&self, node: &Node) -> Verdict {
+        let mut here =
+            self.barring.iter().filter_map(|reservation| Some((reservation, reservation.room.get(&node.id)?)));
+        let Some((first, room)) = here.next() else { return Verdict::Fits };
+        let stays =
+            |task: &TaskId| !first.awaited.contains(task) && !first.ends_in_time(self.model, &self.model.tasks[*task]);
+        let staying = node.tasks.iter().copied().filter(stays);
+        let taken = staying.clone().map(|task| self.model.tasks[task].request()).chain(here.map(|(_, room)| room));
+        if self.request.fits_in(&(node.spec.allocatable.clone() - room - &taken.sum())) {
+            return Verdict::Fits;
+        }
+        let owner = &self.model.jobs[first.job].key.name;
+        Verdict::full(Reason::naming(PLUGIN, "node(s) were reserved for {}", owner.clone()), self.horizon, || {
+            staying.collect()
+        })
+    }
+
+    fn cures(&self, topics: &mut Vec<Topic>) {
+        topics.push(Reservations::topic());
+    }
+}
