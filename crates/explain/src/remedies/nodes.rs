@@ -43,8 +43,11 @@ pub(super) fn add(case: &Case) -> Option<Remedy> {
     // Jobs that are ahead take new room first.
     let waiting: usize = case.model.jobs.values().map(|job| job.counts.waiting.max(job.spec.min_member) as usize).sum();
     let scarce = scarcest(case, shape);
+    let per_node = pattern.allocatable.get(&scarce).max(1);
+    let promised: i128 = case.model.jobs.values().map(|job| job.unmet_resources().get(&scarce) / per_node + 1).sum();
+    let most = waiting.max(usize::try_from(promised).unwrap_or(MOST_NODES)).min(MOST_NODES);
     let key = format!("nodes for {}", shape.request);
-    Some(Remedy::dosed(key, guess, waiting.min(MOST_NODES), move |count| {
+    Some(Remedy::dosed(key, guess, most, move |count| {
         let gained = scarce.quantity(pattern.allocatable.get(&scarce).saturating_mul(count as i128));
         let step = format!("add {gained} {scarce}: {} {}", counted(count, "more node"), pattern.description);
         (step, pattern.changes(count))

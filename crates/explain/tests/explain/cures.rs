@@ -87,3 +87,9 @@ fn a_confined_gang_needs_a_larger_rack_or_a_higher_tier() {
     assert!(cures[0].starts_with("add 1 nvidia.com/gpu: 1 more node like"), "{cures:?}");
     assert_eq!(cures[1], "allow network tier 2");
 }
+
+#[test]
+fn a_group_with_no_pods_yet_needs_nodes_for_its_admission() {
+    let group = json!({"minMember": 1, "minResources": {GPU: 12}});
+    assert_eq!(of_gang(vec![node("n1", 1)], 0, group, json!({})), ["add 11 nvidia.com/gpu: 11 more nodes like n1"]);
+}
