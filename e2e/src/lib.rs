@@ -21,7 +21,7 @@ pub use control_plane::{ControlPlane, free_address};
 pub use manifests::Manifest;
 pub use process::{Process, output_of};
 pub use scheduler::{Scheduler, start_kube_scheduler};
-pub use waiting::{eventually, holds_for};
+pub use waiting::{eventually, holds_for, within};
 pub use watch::{Objects, Watch};
 
 use std::path::{Path, PathBuf};

@@ -8,13 +8,17 @@ use anyhow::{Context, Result};
 /// Only a failing test waits this long, so it can suit the slowest machine.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-pub fn eventually<T>(mut check: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn eventually<T>(check: impl FnMut() -> Result<T>) -> Result<T> {
+    within(PATIENCE, check)
+}
+
+pub fn within<T>(limit: Duration, mut check: impl FnMut() -> Result<T>) -> Result<T> {
     let start = Instant::now();
     loop {
         let tried = Instant::now();
         match check() {
-            Err(_) if start.elapsed() < PATIENCE => sleep(pause_after(tried)),
-            result => return result.with_context(|| format!("still not so after {PATIENCE:?}")),
+            Err(_) if start.elapsed() < limit => sleep(pause_after(tried)),
+            result => return result.with_context(|| format!("still not so after {limit:?}")),
         }
     }
 }

@@ -127,10 +127,11 @@ fn devices(lab: &Lab) -> Result<()> {
     lab.api.create_each([
         pool_node("accelerated", 8),
         device_class("gpu", DEVICES),
-        device_slice("accelerated", DEVICES, 1),
         device_claim("one-gpu", "gpu"),
         pod("inference", 1).claiming("one-gpu"),
     ])?;
+    eventually(|| lab.check_waits("inference", "Unschedulable", ""))?;
+    lab.api.create(&device_slice("accelerated", DEVICES, 1))?;
     eventually(|| lab.check_field(POD, "inference", "/spec/nodeName", "accelerated"))?;
     lab.check_field(RESOURCE_CLAIM, "one-gpu", "/status/allocation/devices/results/0/device", "gpu-0")?;
     lab.check_field(RESOURCE_CLAIM, "one-gpu", "/status/reservedFor/0/name", "inference")

@@ -9,10 +9,11 @@ mod node_rules;
 mod volumes;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use basalt_e2e::kinds::{CLAIM, NAMESPACE, POD, RUNTIME_CLASS, VOLUME};
-use basalt_e2e::{Api, Manifest, eventually, start_kube_scheduler, text};
+use basalt_e2e::{Api, Manifest, start_kube_scheduler, text, within};
 use serde_json::json;
 
 use self::case::{Case, OTHER_NAMESPACE, Subject};
@@ -32,6 +33,9 @@ const SUBJECTS: [Subject; 12] = [
     ("volume binding", volumes::binding),
     ("devices", devices::claims),
 ];
+
+/// Thousands of objects take far longer than those of any other test.
+const PATIENCE: Duration = Duration::from_secs(480);
 
 /// Filters alone decide: nothing is evicted, and no queue limits anyone.
 const POLICY: &str = "
@@ -59,13 +63,13 @@ fn agrees_with_kube_scheduler_on_what_fits() -> Result<()> {
         lab.api.create(&Manifest::new(NAMESPACE, OTHER_NAMESPACE).label("team", "other"))?;
         lab.api.in_parallel(all.len(), |index| all[index].create(&lab.api))?;
         lab.start_controllers()?;
-        eventually(|| check_volumes_settled(&lab.api))?;
+        within(PATIENCE, || check_volumes_settled(&lab.api))?;
 
         // Nothing changes from here on, so each scheduler's first verdict is its last.
         let _reference = start_kube_scheduler(&lab.plane, "reference")?;
         let _basalt =
             lab.start(lab.basalt_command().arg("--scheduler-conf").arg(lab.plane.write("policy", POLICY)?))?;
-        let verdicts = eventually(|| verdicts(&lab.api, &all))?;
+        let verdicts = within(PATIENCE, || verdicts(&lab.api, &all))?;
         let (expected, actual) = verdicts.split_at(count);
 
         let differing: Vec<_> = (0..count).filter(|&index| expected[index].fits != actual[index].fits).collect();
