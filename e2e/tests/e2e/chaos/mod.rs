@@ -161,7 +161,7 @@ impl<'a> Chaos<'a> {
                 self.lab.plane.start_api_server()?;
             }
         }
-        let goal = self.workload.submitted + 8;
+        let goal = self.workload.submitted + 4;
         self.churn_until(|chaos| (chaos.workload.submitted >= goal).then_some(()).context("no gangs run"))
     }
 

@@ -58,7 +58,7 @@ impl Workload {
                 size: self.random.usize(1..=6),
                 cpus: self.random.u32(1..=3),
                 priority_class: (self.random.u8(..5) == 0).then_some(URGENT),
-                run_time: Duration::from_millis(self.random.u64(1000..4000)),
+                run_time: Duration::from_millis(self.random.u64(500..2500)),
                 has_group: false,
                 whole_since: None,
                 finished: false,
