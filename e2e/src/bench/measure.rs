@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::usage::{cpu_seconds, peak_mib};
 use super::workload::Workload;
 use crate::kinds::POD;
-use crate::{Api, ControlPlane, Json, Process, Scheduler, start_kube_scheduler};
+use crate::{Api, ControlPlane, Json, Process, Scheduler, start_kube_scheduler, text};
 
 const LONGEST_PAUSE_BETWEEN_BINDS: Duration = Duration::from_secs(180);
 
@@ -130,14 +130,29 @@ fn settled_writes(plane: &ControlPlane) -> Result<u64> {
 struct Binds(Receiver<Instant>);
 
 impl Binds {
-    /// Asks for metadata alone and parses nothing, to take as little CPU from the scheduler as it can.
+    /// Asks for metadata alone and parses almost nothing, to take as little CPU from the scheduler as it can.
     fn watch(api: &Api) -> Result<Self> {
-        let path = POD.path(None) + "?watch=1&resourceVersion=0&timeoutSeconds=86400&fieldSelector=spec.nodeName!%3D";
-        let stream = api.stream(&path, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")?;
+        let api = api.clone();
+        let open = move |since: &str| {
+            let path = format!("{}?watch=1&resourceVersion={since}&fieldSelector=spec.nodeName!%3D", POD.path(None));
+            api.stream(&path, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
+        };
+        let mut stream = open("0")?;
         let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || {
-            let mut added = stream.lines().map_while(Result::ok).filter(|line| line.starts_with(r#"{"type":"ADDED""#));
-            added.try_for_each(|_| sender.send(Instant::now()))
+        thread::spawn(move || -> Result<()> {
+            let mut last_bind = r#"{"object": {"metadata": {"resourceVersion": "0"}}}"#.to_owned();
+            // The server ends a watch that falls behind in a burst. It goes on from the last bind that it showed.
+            loop {
+                for line in stream.lines() {
+                    let line = line?;
+                    ensure!(!line.starts_with(r#"{"type":"ERROR""#), "the watch failed: {line}");
+                    if line.starts_with(r#"{"type":"ADDED""#) {
+                        sender.send(Instant::now())?;
+                        last_bind = line;
+                    }
+                }
+                stream = open(text(&serde_json::from_str(&last_bind)?, "/object/metadata/resourceVersion"))?;
+            }
         });
         Ok(Self(receiver))
     }
