@@ -64,7 +64,8 @@ impl Engine {
         let Settings { scheduler_names, default_queue, node_selector, priority_classes, .. } = settings.clone();
         let scope = Scope { scheduler_names, default_queue, node_selector, priority_classes };
         let cache = scheduler.update(|model, observer| Cache::new(scope, &mut Books { model, observer }));
-        let (groups, stirred, queues) = Default::default();
+        let ((groups, stirred), queues) =
+            (Default::default(), QueueController::new(!settings.node_selector.is_empty()));
         Ok(Self { settings, warnings: assembly.warnings, cache, scheduler, groups, stirred, queues, hypernodes })
     }
 

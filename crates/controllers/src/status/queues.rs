@@ -13,6 +13,8 @@ const RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct QueueController {
+    /// It has a pool of nodes, so a queue that holds nothing here may well be used in another pool.
+    is_confined: bool,
     /// What each queue was last told that it holds, by UID.
     reported: FxHashMap<Text, Resources>,
     /// The resource version on which each queue's create or change of state has been tried.
@@ -24,6 +26,10 @@ pub struct QueueController {
 }
 
 impl QueueController {
+    pub fn new(is_confined: bool) -> Self {
+        Self { is_confined, ..Self::default() }
+    }
+
     pub fn written(&mut self, ticket: Ticket, succeeded: bool, now: Time) {
         if ticket.issuer == ISSUER && !succeeded {
             self.retry_at.get_or_insert(now + RETRY);
@@ -93,10 +99,9 @@ impl QueueController {
         for (id, queue) in model.queues.iter() {
             let Some(object) = queue.object.as_ref().filter(|object| !object.metadata.uid.is_empty()) else { continue };
             let allocated = sums.remove(&id).unwrap_or_default();
-            let last = self
-                .reported
-                .remove(&object.metadata.uid)
-                .unwrap_or_else(|| Resources::from_list(&object.status.allocated));
+            let is_anothers = self.is_confined && allocated.is_zero();
+            let stored = || if is_anothers { Resources::ZERO } else { Resources::from_list(&object.status.allocated) };
+            let last = self.reported.remove(&object.metadata.uid).unwrap_or_else(stored);
             if allocated != last {
                 let operation =
                     Operation::PatchStatus(json!({"status": {"allocated": patch(object, &last, &allocated)}}));

@@ -114,6 +114,15 @@ fn a_node_selector_confines_the_scheduler_to_its_pool() {
 }
 
 #[test]
+fn the_figures_of_another_pools_queue_are_left_alone() {
+    let settings = Settings { node_selector: vec![("pool".into(), "batch".into())], ..Settings::default() };
+    let mut lab = Lab::with_settings(&policy(PLACE, &[]), settings);
+    lab.add(queue("theirs").with(json!({"status": {"allocated": {"cpu": "4"}}})));
+    lab.advance(5);
+    assert_eq!(lab.get(Kind::Queue, "theirs")["status"]["allocated"]["cpu"], "4");
+}
+
+#[test]
 fn a_name_that_returns_with_a_new_uid_is_another_pod() {
     let mut lab = cluster(PLACE, 1);
     lab.add(pod("same").cpu(4));
