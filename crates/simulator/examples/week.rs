@@ -21,7 +21,19 @@ struct Class {
     share: f64,
 }
 
-const CLASSES: [Class; 7] = [
+/// One queue, in which jobs smaller than a node take most of the time.
+const SMALL_JOBS: [Class; 7] = [
+    Class { name: "eval", queue: "research", pods: 1, gpus_per_pod: 1, minutes: (60.0, 480.0), share: 0.25 },
+    Class { name: "embed", queue: "research", pods: 1, gpus_per_pod: 2, minutes: (60.0, 480.0), share: 0.20 },
+    Class { name: "tune", queue: "research", pods: 1, gpus_per_pod: 4, minutes: (60.0, 480.0), share: 0.20 },
+    Class { name: "trial", queue: "research", pods: 1, gpus_per_pod: 8, minutes: (60.0, 480.0), share: 0.10 },
+    Class { name: "ablate", queue: "research", pods: 2, gpus_per_pod: 8, minutes: (60.0, 480.0), share: 0.08 },
+    Class { name: "train", queue: "research", pods: 4, gpus_per_pod: 8, minutes: (60.0, 480.0), share: 0.07 },
+    Class { name: "pretrain", queue: "research", pods: 16, gpus_per_pod: 8, minutes: (240.0, 720.0), share: 0.10 },
+];
+
+/// Two queues, and jobs of whole nodes take most of the time.
+const WHOLE_NODES: [Class; 7] = [
     Class { name: "eval", queue: "product", pods: 1, gpus_per_pod: 1, minutes: (10.0, 480.0), share: 0.05 },
     Class { name: "embed", queue: "product", pods: 1, gpus_per_pod: 2, minutes: (10.0, 480.0), share: 0.07 },
     Class { name: "tune", queue: "product", pods: 1, gpus_per_pod: 4, minutes: (20.0, 480.0), share: 0.13 },
@@ -41,6 +53,10 @@ struct Week {
     #[arg(long, default_value_t = 90, value_parser = clap::value_parser!(u32).range(1..=200))]
     load: u32,
 
+    /// Two queues and mostly jobs of whole nodes, in place of one queue and mostly smaller jobs
+    #[arg(long)]
+    whole_nodes: bool,
+
     /// Keep run times from the scheduler
     #[arg(long)]
     unknown_runtimes: bool,
@@ -51,7 +67,7 @@ impl Week {
         let mut rng = Rng::with_seed(self.seed);
         let gpu_minutes = f64::from(NODES * GPUS_PER_NODE * WEEK_MINUTES) * f64::from(self.load) / 100.0;
         let mut jobs = Vec::new();
-        for class in &CLASSES {
+        for class in if self.whole_nodes { &WHOLE_NODES } else { &SMALL_JOBS } {
             let (gpus, (shortest, longest)) = (f64::from(class.pods * class.gpus_per_pod), class.minutes);
             let mut left = (gpu_minutes * class.share / gpus).round();
             while left > 0.0 {
