@@ -11,7 +11,7 @@ use crate::actions::{self, Options};
 use crate::placement::{Claimant, Placer};
 use crate::session::Session;
 use crate::waiting::say;
-use crate::{DomainQuery, Horizon, Readiness, Reason};
+use crate::{Horizon, Readiness, Reason};
 
 /// A wait for volumes or devices that is shorter is not worth a write.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
@@ -70,7 +70,7 @@ impl Hold {
             });
             (seats.len() < before).then_some(()).ok_or(())?;
         }
-        self.is_within_topology(session).then_some(()).ok_or(())
+        session.is_within_topology(self.job, &self.tasks).then_some(()).ok_or(())
     }
 
     fn move_to_free_room(&self, session: &mut Session, options: &Options) -> Result<(), ()> {
@@ -79,26 +79,6 @@ impl Hold {
         actions::admit(session, &claimant, options)
             .and_then(|()| Placer::default().place(session, &claimant))
             .map_err(drop)
-    }
-
-    fn is_within_topology(&self, session: &Session) -> bool {
-        let (model, spec) = (&session.model, &session.model.jobs[self.job].spec);
-        let sub_groups: BTreeSet<_> =
-            self.tasks.iter().filter_map(|task| model.tasks[*task].sub_group.as_deref()).collect();
-        let of_sub_groups = sub_groups
-            .into_iter()
-            .map(|key| (spec.sub_groups.get(key.policy).and_then(|it| it.topology.as_ref()), Some(key)));
-        let mut limits = of_sub_groups.chain([(spec.topology.as_deref(), None)]);
-        limits.all(|(limit, sub_group)| {
-            let Some(limit) = limit.filter(|limit| limit.mode != "soft") else { return true };
-            let (anchors, request) = (&session.anchors(self.job, sub_group), &basalt_model::Resources::ZERO);
-            let query =
-                DomainQuery { limit, within: None, anchors, tasks: &self.tasks, request, needs_free_room: false };
-            session
-                .roster
-                .confiner()
-                .is_some_and(|plugin| plugin.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
-        })
     }
 
     /// For a plan that waits for its volumes or devices, and so cannot be lifted to be checked.
@@ -284,20 +264,6 @@ impl Holds {
 }
 
 impl Session {
-    /// The constraint that the waiting task would break on the node.
-    pub(crate) fn breach(&mut self, job: JobId, task: TaskId, node: NodeId) -> Option<Reason> {
-        let limit = self.roster.admit(&self.model, job, &[task], self.model.tasks[task].charge(), Horizon::Now);
-        let reason = self.check_promised(task, node, Horizon::Now).into_reason();
-        reason.or(limit.into_reason().filter(|reason| reason.hard)).or_else(|| {
-            let hold = Hold { job, tasks: vec![task], is_minimum: false, waiting_since: None };
-            let is_within = self.suppose(|session| {
-                session.place(task, node, State::Planned);
-                hold.is_within_topology(session)
-            });
-            (!is_within).then(|| Reason::fixed(crate::CORE, "the node is outside the job's topology limit"))
-        })
-    }
-
     /// Gives up for good the plan for a task that is not bound.
     pub(crate) fn abandon(&mut self, task: TaskId) {
         if self.preparing.remove(&task) {

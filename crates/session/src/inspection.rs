@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use basalt_api::{Decision, Evict, ObjectRef, Sample, WaitReason};
-use basalt_model::{JobId, State};
+use basalt_model::{JobId, NodeId, State, TaskId};
 
+use crate::session::Session;
 use crate::waiting::{Diagnosis, OrderKey};
-use crate::{Explanation, Scheduler, Table};
+use crate::{CORE, Explanation, Horizon, Reason, Scheduler, Table};
 
 /// What a cycle would do.
 #[derive(Debug, Default)]
@@ -21,7 +22,7 @@ impl Scheduler {
     pub fn rehearse(&mut self) -> Rehearsal {
         self.decide(&mut |_| {});
         let model = &self.session.model;
-        let is_planned = |task: &basalt_model::TaskId| model.tasks[*task].state == State::Planned;
+        let is_planned = |task: &TaskId| model.tasks[*task].state == State::Planned;
         let startable = self.holds.all.iter().filter(|hold| hold.tasks.iter().all(is_planned));
         let mut rehearsal = Rehearsal {
             startable_jobs: startable.map(|hold| model.jobs[hold.job].to_string()).collect(),
@@ -103,5 +104,19 @@ impl Scheduler {
         }
         self.session.roster.members.iter().for_each(|member| member.plugin.samples(model, &mut samples));
         samples
+    }
+}
+
+impl Session {
+    fn breach(&mut self, job: JobId, task: TaskId, node: NodeId) -> Option<Reason> {
+        let limit = self.roster.admit(&self.model, job, &[task], self.model.tasks[task].charge(), Horizon::Now);
+        let reason = self.check_promised(task, node, Horizon::Now).into_reason();
+        reason.or(limit.into_reason().filter(|reason| reason.hard)).or_else(|| {
+            let is_within = self.suppose(|session| {
+                session.place(task, node, State::Planned);
+                session.is_within_topology(job, &[task])
+            });
+            (!is_within).then(|| Reason::fixed(CORE, "the node is outside the job's topology limit"))
+        })
     }
 }

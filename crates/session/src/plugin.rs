@@ -66,10 +66,21 @@ pub trait Plugin {
         Ok(())
     }
 
+    /// If no filter does, shapes that differ only in their requests share the verdicts of [`Self::accepts`].
+    fn filter_reads_requests(&self) -> bool {
+        true
+    }
+
     /// A weighted score for a node on which the shape fits. It is cached until the node changes, and is the hottest
     /// hook of all. Needs [`Traits::scores`].
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         0.0
+    }
+
+    /// Stands for all that [`Self::score`] reads of the node besides `allocatable`, `free` and `scoring_used`. For a
+    /// new shape, nodes that are equal in all four are scored once.
+    fn score_basis(&self, node: &Node) -> u64 {
+        node.id.index() as u64
     }
 
     /// Adds the probes for what the shape does not tell about an unplaced task, or rejects it on all nodes at once.
@@ -122,6 +133,12 @@ pub trait Plugin {
 
     /// How long the job may wait before room is reserved for it.
     fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
+        None
+    }
+
+    /// The starving job for which this is highest gets a reservation out of turn, if it is higher than for any job
+    /// that has one. Any job with a value keeps a second choice of nodes while its start is unknown.
+    fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
         None
     }
 

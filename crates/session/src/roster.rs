@@ -86,6 +86,14 @@ impl Roster {
         self.filters.iter().try_for_each(|index| self.members[*index].plugin.accepts(shape, node))
     }
 
+    pub(crate) fn filters_read_requests(&self) -> bool {
+        self.filters.iter().any(|index| self.members[*index].plugin.filter_reads_requests())
+    }
+
+    pub(crate) fn score_basis(&self, node: &Node) -> u64 {
+        combine(self.scorers.iter().map(|index| self.members[*index].plugin.score_basis(node))).unwrap_or(0)
+    }
+
     pub(crate) fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.scorers.iter().map(|index| self.members[*index].plugin.score(shape, node)).sum()
     }
@@ -180,6 +188,10 @@ impl Roster {
 
     pub(crate) fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
         self.members.iter().filter_map(|member| member.plugin.patience(model, job)).min()
+    }
+
+    pub(crate) fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
+        self.members.iter().find_map(|member| member.plugin.precedence(model, job))
     }
 
     pub(crate) fn grounds(&self, model: &Model, claim: &Claim<'_>) -> Grounds {

@@ -119,11 +119,19 @@ impl Plugin for NetworkTopology {
         }
     }
 
+    fn filter_reads_requests(&self) -> bool {
+        false
+    }
+
     fn accepts(&self, _: &Shape, node: &Node) -> Result<(), Reason> {
         match self.tree.as_ref().and_then(|tree| tree.offline_above(node.id)) {
             Some(name) => Err(Reason::naming(NAME, "node(s) were under the unschedulable HyperNode {}", name.clone())),
             None => Ok(()),
         }
+    }
+
+    fn score_basis(&self, node: &Node) -> u64 {
+        self.packing.bonus(node.id).to_bits()
     }
 
     fn score(&self, _: &Shape, node: &Node) -> f64 {

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::tree::Tree;
 
-const MOST_SHAPES: usize = 32;
+/// The counts of all shapes together take at most 16 MiB.
+const MOST_COUNTS: usize = 1 << 20;
+const MOST_SHAPES: usize = 256;
 
 /// Valid for one tree.
 #[derive(Default)]
@@ -42,7 +44,7 @@ impl Rooms {
         let no_shape = Shape { id: u64::MAX, ..Shape::default() };
         let (shape, needed) = main_shape(model, query.tasks).unwrap_or((&no_shape, 0));
         let position = self.slots.iter().position(|(id, _)| *id == shape.id).unwrap_or_else(|| {
-            self.slots.truncate(MOST_SHAPES - 1);
+            self.slots.truncate((MOST_COUNTS / model.nodes.span().max(1)).clamp(2, MOST_SHAPES) - 1);
             self.slots.push((shape.id, Totals::default()));
             self.slots.len() - 1
         });

@@ -47,6 +47,10 @@ impl Plugin for Predicates {
         self.spread.iter_mut().for_each(|census| census.observe(model, change, out));
     }
 
+    fn filter_reads_requests(&self) -> bool {
+        false
+    }
+
     fn accepts(&self, shape: &Shape, node: &Node) -> Result<(), Reason> {
         if node.spec.cordoned && !node_rules::tolerates_cordon(&shape.tolerations) {
             return Err(Reason::fixed(NAME, "node(s) were unschedulable"));

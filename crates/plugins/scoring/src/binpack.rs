@@ -28,6 +28,10 @@ impl Plugin for Binpack {
         Traits { scores: self.weight > 0.0, ..Traits::default() }
     }
 
+    fn score_basis(&self, _: &Node) -> u64 {
+        0
+    }
+
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         let requested = self.resources.iter().filter(|(resource, _)| shape.request.get(resource) > 0);
         let fills = requested.map(|(resource, weight)| (*weight, taken_after(shape, node, resource).unwrap_or(0.0)));

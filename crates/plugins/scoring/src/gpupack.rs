@@ -38,6 +38,10 @@ impl Plugin for GpuPack {
         Traits { scores: self.weight > 0.0, ..Traits::default() }
     }
 
+    fn score_basis(&self, _: &Node) -> u64 {
+        0
+    }
+
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         let present = self.accelerators.iter().filter(|resource| node.spec.allocatable.get(resource) > 0);
         let gain =

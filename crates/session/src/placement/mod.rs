@@ -1,7 +1,11 @@
 //! Finding nodes: for one task, and for all of a claimant at once.
 
+mod chart;
 mod claimant;
+mod confinement;
 mod fit;
+mod ladder;
+mod lines;
 mod lineup;
 mod miss;
 mod placer;

@@ -319,18 +319,3 @@ fn nearer(known: Option<Box<Miss>>, new: Box<Miss>) -> Box<Miss> {
     kept.absorb(*other);
     kept
 }
-
-impl Session {
-    /// The nodes of the job's members that stay, or of one of its sub-groups.
-    pub(crate) fn anchors(&self, job: basalt_model::JobId, sub_group: Option<&SubGroupKey>) -> Vec<NodeId> {
-        let job = &self.model.jobs[job];
-        let members = job.tasks.iter().take(if job.counts.placed() == 0 { 0 } else { usize::MAX });
-        let members = members.map(|task| &self.model.tasks[*task]);
-        let staying = members
-            .filter(|task| task.leaving.is_none() && (sub_group.is_none() || task.sub_group.as_deref() == sub_group));
-        let mut nodes: Vec<NodeId> = staying.filter_map(|task| task.node()).collect();
-        nodes.sort_unstable();
-        nodes.dedup();
-        nodes
-    }
-}

@@ -32,3 +32,30 @@ fn each_pod_gets_the_node_that_a_full_scan_prefers() {
         }
     });
 }
+
+/// Enough nodes and rejections that lines are copied, and enough equal nodes that new shapes share their scores.
+#[test]
+fn so_does_each_member_of_a_gang_that_keeps_apart() {
+    let packing = "{actions: allocate, tiers: [{plugins: [{name: gang}, {name: predicates}, {name: binpack}]}]}";
+    for_seeds(5, |rng| {
+        let mut lab = Lab::new(packing);
+        let mut used: Vec<(i128, i128)> = (0..80).map(|_| (0, rng.i128(2..5) * 8)).collect();
+        (0..80).for_each(|index| lab.add(node(&format!("n{index}")).cpu(used[index].1)));
+        for job in (0..12).map(|job| format!("job{job:02}")) {
+            let terms = json!([{"labelSelector": {"matchLabels": {"job": job}}, "topologyKey": HOST}]);
+            let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+            let (size, members) = (rng.i128(1..6), rng.u32(2..30));
+            let member = pod("").cpu(size).label("job", &job).spec(json!({"affinity": apart}));
+            lab.job(group(&job, members), members as usize, member);
+            lab.settle();
+            let fill = |(used, room): (i128, i128)| (used + size) * 1_000_000 / room;
+            let mut best: Vec<i128> = used.iter().copied().map(fill).filter(|fill| *fill <= 1_000_000).collect();
+            best.sort_unstable_by(|a, b| b.cmp(a));
+            let nodes: Vec<usize> = lab.nodes_of(&job).iter().map(|node| node[1..].parse().unwrap()).collect();
+            let mut taken: Vec<i128> = nodes.iter().map(|node| fill(used[*node])).collect();
+            taken.sort_unstable_by(|a, b| b.cmp(a));
+            assert_eq!(taken, best[..members as usize]);
+            nodes.into_iter().for_each(|node| used[node].0 += size);
+        }
+    });
+}

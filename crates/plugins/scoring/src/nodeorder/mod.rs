@@ -54,6 +54,10 @@ impl Plugin for NodeOrder {
         self.spread.iter_mut().for_each(|part| part.census.observe(model, change, out));
     }
 
+    fn score_basis(&self, _: &Node) -> u64 {
+        0
+    }
+
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.resources.score(shape, node)
     }

@@ -52,6 +52,10 @@ impl Plugin for StrategyFit {
         }
     }
 
+    fn score_basis(&self, _: &Node) -> u64 {
+        0
+    }
+
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.weight * self.table.score(shape, node) + self.scarce.as_ref().map_or(0.0, |scarce| scarce.score(node))
     }
