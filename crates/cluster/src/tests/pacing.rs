@@ -42,13 +42,26 @@ async fn rewordings_and_their_events_share_ten_writes_a_second() {
     let server = Server::new(|_| Reply::OK);
     let desk = Desk::new(&server.api());
     desk.submit(names("w", 40).map(|name| wait(&name, "still full", Lane::Rewording)));
-    pass(5.05).await;
+    pass(5.1).await;
     assert_eq!(server.requests("").len(), 60);
     desk.submit([wait("new", "full", Lane::Status)]);
-    pass(0.02).await;
+    pass(0.07).await;
     assert_eq!(server.requests("pods/new/status").len(), 1);
     pass(5.0).await;
     assert_eq!(server.requests("").len(), 82);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_ends_in_a_moment_is_never_written_and_holds_up_no_bind() {
+    let server = Server::new(|_| Reply::OK);
+    let desk = Desk::new(&server.api());
+    desk.submit([wait("a", "the gang lacks a pod", Lane::Status)]);
+    pass(0.02).await;
+    desk.submit([bind("a")]);
+    pass(0.015).await;
+    assert_eq!(server.requests("/binding").len(), 1);
+    pass(5.0).await;
+    assert_eq!(["/status", "/events"].map(|part| server.requests(part).len()), [0, 1]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -67,7 +67,7 @@ impl Backlog {
         true
     }
 
-    /// Since when the first line of `class` is ready. In the future if it rests after a failure.
+    /// Since when the first line of `class` is ready. In the future if it is delayed, or rests after a failure.
     pub(super) fn first(&self, class: Class) -> Option<Instant> {
         self.queues[class as usize].first_key_value().map(|(&(since, _), _)| since)
     }
@@ -119,8 +119,9 @@ impl Backlog {
             }
             self.event_lines += 1;
         }
+        let ready = now + task.delay();
         self.lines.insert(key.clone(), Line { tasks: VecDeque::from([task]), queued: None });
-        self.enqueue(key, now);
+        self.enqueue(key, ready);
         true
     }
 

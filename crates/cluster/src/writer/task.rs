@@ -1,9 +1,14 @@
 //! The unit of writing.
 
-use basalt_api::{Bind, Evict, Lane, Notice, ObjectRef, Text, Time, Wait, Write};
+use std::time::Duration;
+
+use basalt_api::{Bind, Evict, Kind, Lane, Notice, ObjectRef, Text, Time, Wait, Write};
 use tokio::time::Instant;
 
 use crate::backoff::Backoff;
+
+/// A job's objects come one after the other, and what is true of the first few is often outdated a moment later.
+const SETTLING_TIME: Duration = Duration::from_millis(50);
 
 /// The engine's lanes, with events set apart from status. Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +74,16 @@ pub(super) struct Report {
 impl Task {
     pub(super) fn new(work: Work, class: Class) -> Self {
         Self { work, class, backoff: Backoff::default() }
+    }
+
+    /// How long it waits at first, so that a newer write can replace it and a bind need not compete with it.
+    pub(super) fn delay(&self) -> Duration {
+        let only_reports = match &self.work {
+            Work::Write(write) => write.target.kind == Kind::PodGroup && write.ticket.is_none(),
+            Work::Report(_) | Work::Notice { .. } => self.class != Class::Urgent,
+            Work::Bind { .. } | Work::Evict { .. } | Work::Mark { .. } => false,
+        };
+        if only_reports { SETTLING_TIME } else { Duration::ZERO }
     }
 
     pub(super) fn notice(notice: Notice) -> Self {
