@@ -8,6 +8,9 @@ tiers:
   - name: pdb
   - name: cdp
   - name: reservation
+    arguments:
+      # A large gang takes hours to gather its nodes, so it starts to while it is still in line.
+      expediteGangs: true
 - plugins:
   - name: overcommit
   - name: drf

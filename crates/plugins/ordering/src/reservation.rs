@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use basalt_api::PolicyError;
-use basalt_model::{JobId, Model};
-use basalt_session::{Plugin, ReservationLimits, Setup, Traits};
+use basalt_model::{Job, JobId, Model, Resources};
+use basalt_session::{Plugin, ReservationLimits, Setup, Traits, rank_of_share};
 
 const DEFAULT_THRESHOLD: Duration = Duration::from_secs(5 * 60);
 const MOST_RESERVATIONS: usize = 64;
@@ -14,6 +14,7 @@ pub(crate) const DEFAULT_LIMITS: ReservationLimits =
 struct Reservation {
     threshold: Duration,
     limits: ReservationLimits,
+    expedites_gangs: bool,
 }
 
 pub(crate) fn build(Setup { arguments, .. }: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
@@ -27,7 +28,8 @@ pub(crate) fn build(Setup { arguments, .. }: &Setup<'_>) -> Result<Box<dyn Plugi
     if expiry < Duration::from_secs(1) {
         return Err(arguments.problem("reservationExpiry", "reservationExpiry must be at least 1s"));
     }
-    Ok(Box::new(Reservation { threshold, limits: ReservationLimits { count, expiry } }))
+    let expedites_gangs = arguments.boolean("expediteGangs", false)?;
+    Ok(Box::new(Reservation { threshold, limits: ReservationLimits { count, expiry }, expedites_gangs }))
 }
 
 impl Plugin for Reservation {
@@ -38,4 +40,22 @@ impl Plugin for Reservation {
     fn patience(&self, _: &Model, _: JobId) -> Option<Duration> {
         Some(self.threshold)
     }
+
+    fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
+        let job = &model.jobs[job];
+        (self.expedites_gangs && job.spec.min_member > 1)
+            .then(|| rank_of_share(still_needed(model, job).dominant_share(&model.total)))
+    }
+}
+
+/// What the gang's minimum asks for beyond what it holds.
+fn still_needed(model: &Model, job: &Job) -> Resources {
+    let mut missing = job.spec.min_member.saturating_sub(job.counts.standing()) as usize;
+    let mut of_pods = Resources::ZERO;
+    for turns in job.waiting.values() {
+        let (Some(first), pods) = (turns.first(), turns.len().min(missing)) else { continue };
+        of_pods += &model.tasks[first.task].charge().map(|amount| amount * pods as i128);
+        missing -= pods;
+    }
+    of_pods.max(&job.unmet_resources())
 }

@@ -88,7 +88,12 @@ impl Reservations {
             let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.roster.class_of(model, task));
             (model.jobs[job].spec.queue, class)
         };
-        for reservation in self.all.iter().filter(|reservation| reservation.binds(model, job)) {
+        // Two amounts may be the same room, so of equals the older goes first: else each would wait for the other.
+        let own = self.all.iter().position(|reservation| reservation.job == job).unwrap_or(usize::MAX);
+        let ahead = self.all.iter().enumerate().filter(|(place, reservation)| {
+            reservation.binds(model, job) && (*place < own || reservation.priority > model.jobs[job].spec.priority)
+        });
+        for (_, reservation) in ahead {
             let ends_in_time = |task: &TaskId| reservation.ends_in_time(model, &model.tasks[*task]);
             if !reservation.holds_nodes() && was_promised(&model.jobs[job], charge)
                 || !tasks.is_empty() && tasks.iter().all(ends_in_time)

@@ -2,6 +2,7 @@
 
 mod amounts;
 mod guard;
+mod nodes;
 
 use std::time::Duration;
 
@@ -12,15 +13,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::amounts::Amount;
 pub(crate) use self::amounts::awaits_admission;
 use self::guard::Guard;
-use crate::placement::{Claimant, Turn, Turns};
 use crate::session::Session;
-use crate::victims::{Rules, Search};
 use crate::{Horizon, Probes, Topic};
 
 const PLUGIN: &str = "reservation";
 
 #[derive(Default)]
 pub(crate) struct Reservations {
+    /// Oldest first.
     pub(crate) all: Vec<Reservation>,
     /// Rises whenever any reservation changes.
     epoch: u64,
@@ -44,32 +44,6 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    /// Plans the job onto the nodes that come free soonest. `None` if it could not run even then.
-    pub(crate) fn plan(session: &mut Session, job: JobId, starving_since: Time, work: &mut usize) -> Option<Self> {
-        if awaits_admission(&session.model, &session.model.jobs[job]) {
-            *work += session.model.tasks.len();
-            return Self::plan_admission(session, job, starving_since);
-        }
-        let mut search = Search::new(Rules::Ending(job));
-        let planned = session.suppose(|session| {
-            let Turn::Taken(claimant, plan) =
-                Turns::of(job).next(session, &mut |session, claimant| search.plan(session, claimant))
-            else {
-                return None;
-            };
-            let last_end = search.rules.cost(session, &plan.victims).tier;
-            Some(Self {
-                room: room_of(&session.model, &claimant),
-                awaited: plan.victims.into_iter().collect(),
-                start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
-                is_limited: plan.is_limited,
-                ..Self::empty(&session.model, job, starving_since)
-            })
-        });
-        *work += search.work;
-        planned
-    }
-
     fn empty(model: &Model, job: JobId, starving_since: Time) -> Self {
         let (priority, (room, awaited)) = (model.jobs[job].spec.priority, Default::default());
         Self { job, priority, starving_since, room, awaited, start: None, is_limited: false, amount: None }
@@ -87,17 +61,6 @@ impl Reservation {
             .zip(task.leaving.or_else(|| model.expected_end(task, started)))
             .is_some_and(|(start, end)| end <= start)
     }
-}
-
-/// Ports, disks and devices are no amounts, so a pod that needs any keeps its whole node.
-fn room_of(model: &Model, claimant: &Claimant) -> FxHashMap<NodeId, Resources> {
-    let mut room: FxHashMap<NodeId, Resources> = FxHashMap::default();
-    for task in claimant.tasks.iter().map(|task| &model.tasks[*task]) {
-        let Some(node) = task.node() else { continue };
-        let is_plain = task.claims.is_none() && task.template.host_ports.is_empty();
-        *room.entry(node).or_default() += if is_plain { task.request() } else { &model.nodes[node].spec.allocatable };
-    }
-    room
 }
 
 impl Reservations {
@@ -154,11 +117,20 @@ impl Reservations {
 }
 
 impl Session {
+    /// Runs `plan` as if the job had no reservation.
+    pub(crate) fn without_reservation<T>(&mut self, job: JobId, plan: impl FnOnce(&mut Self) -> T) -> T {
+        let place = self.reservations.all.iter().position(|known| known.job == job);
+        let hidden = place.map(|place| (place, self.reservations.all.remove(place)));
+        let answer = plan(self);
+        hidden.into_iter().for_each(|(place, reservation)| self.reservations.all.insert(place, reservation));
+        answer
+    }
+
     /// Sets or ends the job's reservation, and wakes those whom the old one kept out.
     pub(crate) fn reserve(&mut self, job: JobId, new: Option<Reservation>) {
         let reservations = &mut self.reservations;
-        let old =
-            reservations.all.iter().position(|known| known.job == job).map(|index| reservations.all.remove(index));
+        let place = reservations.all.iter().position(|known| known.job == job);
+        let old = place.map(|index| reservations.all.remove(index));
         let terms = |reservation: &Option<Reservation>| {
             reservation.as_ref().map(|it| {
                 (it.room.clone(), it.start, it.is_limited, it.amount.as_ref().map(|amount| amount.free.clone()))
@@ -169,6 +141,6 @@ impl Session {
             reservations.epoch += 1;
             self.roster.out.raise(Reservations::topic());
         }
-        reservations.all.extend(new);
+        new.into_iter().for_each(|new| reservations.all.insert(place.unwrap_or(reservations.all.len()), new));
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use basalt_api::EvictionCause;
 use basalt_model::{Job, JobId, Model, Resources, Task, TaskId};
+use rustc_hash::FxHashSet;
 
 use crate::roster::Grounds;
 use crate::session::Session;
@@ -31,8 +32,8 @@ impl Cost {
 
 pub(crate) enum Rules {
     Eviction(Box<Law>),
-    /// Any pod that is not the job's own and will end by itself. Its tier is when it ends, if that is known.
-    Ending(JobId),
+    /// Any pod that will end by itself, but for the job's own and those listed. Its tier is when it ends, if that is known.
+    Ending(JobId, FxHashSet<TaskId>),
     /// Only room that is already being freed.
     Nobody,
 }
@@ -152,8 +153,9 @@ impl Rules {
         let task = &session.model.tasks[id];
         match self {
             Self::Nobody => Err(Refusal::OutOfReach),
-            Self::Ending(job) if task.job == Some(*job) || never_ends(task) => Err(Refusal::OutOfReach),
-            Self::Ending(_) => Ok(vec![id]),
+            Self::Ending(job, _) if task.job == Some(*job) || never_ends(task) => Err(Refusal::OutOfReach),
+            Self::Ending(_, staying) if staying.contains(&id) => Err(Refusal::OutOfReach),
+            Self::Ending(..) => Ok(vec![id]),
             Self::Eviction(_) if task.leaving.is_some() || task.node().is_none() => Err(Refusal::OutOfReach),
             Self::Eviction(law) => {
                 law.permit(session, &[id])?;
@@ -173,7 +175,10 @@ impl Rules {
     pub(super) fn judges_alike(&self, session: &Session, a: TaskId, b: TaskId) -> bool {
         let traits = |id: TaskId| {
             let task = &session.model.tasks[id];
-            let is_special = session.spared.contains_key(&id) || session.preparing.contains(&id);
+            let is_special = match self {
+                Self::Ending(_, staying) => staying.contains(&id),
+                _ => session.spared.contains_key(&id) || session.preparing.contains(&id),
+            };
             let times = (task.scheduled, task.started, task.leaving);
             (
                 Rc::as_ptr(&task.template),
@@ -197,7 +202,7 @@ impl Rules {
         let (model, task) = (&session.model, &session.model.tasks[id]);
         let started = task.started.or(task.scheduled).unwrap_or(model.now);
         match self {
-            Self::Ending(_) | Self::Nobody => {
+            Self::Ending(..) | Self::Nobody => {
                 let end = task.leaving.or_else(|| model.expected_end(task, started));
                 Cost { tier: end.map_or(i64::MAX, |end| end.0), pods: 1, lost_seconds: 0 }
             }

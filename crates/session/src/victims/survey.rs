@@ -142,7 +142,7 @@ impl Search {
     fn rough_bound(&self, session: &Session, shape: &Shape, node: &Node) -> Option<Cost> {
         let goes_by_priority = match &self.rules {
             Rules::Eviction(law) => !self.frugal && law.job.is_none_or(|job| session.reservations.of(job).is_none()),
-            Rules::Ending(_) | Rules::Nobody => false,
+            Rules::Ending(..) | Rules::Nobody => false,
         };
         if !goes_by_priority || shape.request.fits_in(&node.free) {
             return Some(Cost::NOTHING);

@@ -113,12 +113,12 @@ fn the_page_stands_alone_and_keeps_names_as_text() {
 
 #[test]
 fn the_policy_to_compare_with_lacks_only_reservation() {
-    let settings = |text: &'static str| text.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let (reservation, rest): (Vec<_>, Vec<_>) =
-        settings(basalt_engine::DEFAULT_POLICY).partition(|line| line.trim() == "- name: reservation");
-    assert_eq!(reservation.len(), 1);
-    assert_eq!(
-        settings(include_str!("../../../../config/examples/week-no-reservation.yaml")).collect::<Vec<_>>(),
-        rest
+    let read = |text| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
+    let (mut shipped, other) = (
+        read(basalt_engine::DEFAULT_POLICY),
+        read(include_str!("../../../../config/examples/week-no-reservation.yaml")),
     );
+    assert_ne!(shipped, other);
+    shipped["tiers"][0]["plugins"].as_array_mut().unwrap().retain(|plugin| plugin["name"] != "reservation");
+    assert_eq!(shipped, other);
 }

@@ -22,8 +22,9 @@ fn end_what_is_due(lab: &mut Lab) {
 fn a_gang_starts_no_later_than_it_was_told() {
     let mut backfilled = 0;
     for_seeds(40, |rng| {
-        let mut lab =
-            Lab::new(&policy(PLACE, &["proportion", "{name: reservation, arguments: {starvationThreshold: 1s}}"]));
+        let arguments = format!("starvationThreshold: 1s, expediteGangs: {}", rng.bool());
+        let reservation = format!("{{name: reservation, arguments: {{{arguments}}}}}");
+        let mut lab = Lab::new(&policy(PLACE, &["proportion", &reservation]));
         let timed = |rng: &mut fastrand::Rng, name: String| {
             pod(&name).cpu(rng.u8(1..4)).annotation(RUNTIME, &format!("{}m", rng.u8(1..20)))
         };
@@ -38,6 +39,10 @@ fn a_gang_starts_no_later_than_it_was_told() {
         for minute in 0.. {
             end_what_is_due(&mut lab);
             (0..rng.u8(..3)).for_each(|index| lab.add(timed(rng, format!("new-{minute}-{index}"))));
+            if rng.u8(..4) == 0 {
+                let size = rng.u32(2..7);
+                lab.job(group(&format!("new-gang-{minute}"), size), size as usize, timed(rng, String::new()));
+            }
             lab.settle();
             if lab.bound("gang") > 0 {
                 break;

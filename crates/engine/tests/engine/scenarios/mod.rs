@@ -1,5 +1,6 @@
 mod admission;
 mod eviction;
+mod expediting;
 mod faults;
 mod gangs;
 mod membership;

@@ -163,3 +163,21 @@ fn starving_spark_drivers_still_do_not_fill_the_queue() {
     lab.advance(60);
     assert_eq!(["b", "c"].map(|name| lab.bound(name)), [1, 0]);
 }
+
+#[test]
+fn two_reservations_under_one_limit_do_not_wait_for_each_other() {
+    let reservation = "{name: reservation, arguments: {starvationThreshold: 10s, maxReservations: 2}}";
+    for has_pods in [true, false] {
+        let mut lab = with_nodes(Lab::new(&policy(PLACE, &["overcommit", "proportion", reservation])), 4);
+        lab.add(queue("team").spec(json!({"capability": {"cpu": "4"}})));
+        lab.add(pod("old").cpu(2).queue("team").on("n0"));
+        for name in ["first", "second"] {
+            lab.job(group(name, 4).cpu(4).queue("team"), if has_pods { 4 } else { 0 }, pod(""));
+            lab.advance(15);
+        }
+        assert_eq!(lab.sample("basalt_reservations", &[]), Some(2.0));
+        lab.finish("old");
+        lab.advance(5);
+        assert_eq!(["first", "second"].map(|name| lab.phase(name) == "Pending"), [false, true]);
+    }
+}

@@ -1,6 +1,7 @@
-//! Chooses the starving jobs that get a reservation, and keeps each one's plan current.
+//! Looks at the reservations when it is time: keeps each one's plan current, and ends those that lapse or expire.
 
-use std::cmp::Reverse;
+mod choice;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -11,12 +12,8 @@ use super::eligibility;
 use crate::ReservationLimits;
 use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
-use crate::victims::{WORK_PER_CYCLE, pause_after};
-use crate::waiting::{Backlog, OrderKey};
-
-/// How long a job that could never fit is passed over, unless a node changes.
-const PASS_OVER: Duration = Duration::from_secs(60);
-const MOST_PLANS: usize = 32;
+use crate::victims::pause_after;
+use crate::waiting::Backlog;
 
 #[derive(Default)]
 pub(crate) struct Reserver {
@@ -30,12 +27,31 @@ pub(crate) struct Reserver {
     progress: BTreeMap<JobId, (usize, Time)>,
     hopeless: BTreeMap<JobId, (u64, Time)>,
     expired: BTreeMap<JobId, Time>,
+    /// The job that has a reservation for its precedence, beside those of the first in order.
+    out_of_turn: Option<JobId>,
+}
+
+/// One look at the reservations, and what it has cost so far.
+struct Look<'a> {
+    backlog: &'a Backlog,
+    limits: ReservationLimits,
+    version: u64,
+    plans: usize,
+    work: usize,
+}
+
+impl Look<'_> {
+    fn plan(&mut self, session: &mut Session, job: JobId, starving_since: Time) -> Option<Reservation> {
+        self.plans += 1;
+        Reservation::plan(session, job, starving_since, &mut self.work)
+    }
 }
 
 impl Reserver {
     pub(crate) fn forget(&mut self, job: JobId) {
         self.hopeless.remove(&job);
         self.expired.remove(&job);
+        self.out_of_turn.take_if(|favoured| *favoured == job);
     }
 
     pub(crate) fn nodes_changed(&mut self) {
@@ -64,11 +80,14 @@ impl Reserver {
             || self.deadline.is_some_and(|deadline| deadline <= now)
             || session.reservations.all.len() < self.held;
         if let Some(limits) = limits.filter(|_| is_due) {
-            let mut work = 0;
+            let mut look = Look { backlog, limits, version, plans: 0, work: 0 };
             self.deadline = None;
-            self.replan(session, limits, &mut work);
-            self.choose(session, backlog, limits, version, &mut work);
-            self.looked = Some((version, now + pause_after(work, 1)));
+            self.replan(session, &mut look);
+            self.out_of_turn.take_if(|job| session.reservations.of(*job).is_none());
+            // Keeping the known plans current must not use up what new ones may cost.
+            let replanning = std::mem::take(&mut look.work);
+            self.choose(session, &mut look);
+            self.looked = Some((version, now + pause_after(replanning + look.work, 1)));
         }
         let after = owners(session);
         self.held = after.len();
@@ -81,11 +100,11 @@ impl Reserver {
         self.deadline = Some(self.deadline.map_or(time, |known| known.min(time)));
     }
 
-    fn replan(&mut self, session: &mut Session, limits: ReservationLimits, work: &mut usize) {
-        let now = session.model.now;
+    fn replan(&mut self, session: &mut Session, look: &mut Look<'_>) {
+        let (now, limits) = (session.model.now, look.limits);
         let known: Vec<(JobId, Time)> = session.reservations.all.iter().map(|it| (it.job, it.starving_since)).collect();
         for (job, since) in known {
-            let plan = Reservation::plan(session, job, since, work).filter(|plan| {
+            let plan = look.plan(session, job, since).filter(|plan| {
                 let is_on_its_way = self.note_progress(session, plan, limits) > now;
                 if !is_on_its_way {
                     self.expired.insert(job, now + limits.expiry);
@@ -113,52 +132,6 @@ impl Reserver {
             self.look_again_at(expires);
         }
         expires
-    }
-
-    fn choose(
-        &mut self,
-        session: &mut Session,
-        backlog: &Backlog,
-        limits: ReservationLimits,
-        version: u64,
-        work: &mut usize,
-    ) {
-        let now = session.model.now;
-        self.expired.retain(|_, until| *until > now);
-        let heads = backlog.cohorts.values().filter_map(|cohort| Some(cohort.members.first()?.job));
-        let mut starving = Vec::new();
-        for job in heads.chain(backlog.fresh.keys().copied()).filter(|job| session.reservations.of(*job).is_none()) {
-            let Some(since) = starving_since(session, job) else { continue };
-            let passed_over = self.hopeless.get(&job).map(|(seen, until)| (*seen != version).then_some(*until));
-            let Some(due) = passed_over.unwrap_or(Some(since)) else { continue };
-            match due.max(self.expired.get(&job).copied().unwrap_or_default()) {
-                due if due > now => self.look_again_at(due),
-                _ => starving.push((Reverse(session.model.jobs[job].spec.priority), OrderKey::of(session, job), since)),
-            }
-        }
-        starving.sort_unstable();
-        for (tried, (Reverse(priority), OrderKey { job, .. }, since)) in starving.into_iter().enumerate() {
-            let all = &session.reservations.all;
-            let weakest = all.iter().rev().min_by_key(|it| it.priority).filter(|_| all.len() >= limits.count);
-            if weakest.is_some_and(|weakest| weakest.priority >= priority) {
-                break;
-            }
-            if tried == MOST_PLANS || *work >= WORK_PER_CYCLE {
-                return self.look_again_at(now + pause_after(*work, 1));
-            }
-            let displaced = weakest.map(|weakest| weakest.job);
-            match Reservation::plan(session, job, since, work) {
-                // It is about to be placed.
-                Some(plan) if plan.is_ready() && backlog.fresh.contains_key(&job) => {}
-                Some(plan) => {
-                    displaced.into_iter().for_each(|job| session.reserve(job, None));
-                    self.note_progress(session, &plan, limits);
-                    self.hopeless.remove(&job);
-                    session.reserve(job, Some(plan));
-                }
-                None => drop(self.hopeless.insert(job, (version, now + PASS_OVER))),
-            }
-        }
     }
 }
 
