@@ -31,6 +31,7 @@ pub struct Election {
     settings: LeaseSettings,
     /// The lease as last seen, and since when its spec has been so.
     seen: Option<(Value, Instant)>,
+    claims: u64,
 }
 
 enum Attempt {
@@ -43,7 +44,7 @@ enum Attempt {
 impl Election {
     /// Give it an `api` of its own, so that other requests cannot delay renewals.
     pub fn new(api: &Api, settings: LeaseSettings) -> Self {
-        Self { api: api.fenced(Fence::always_open()), settings, seen: None }
+        Self { api: api.fenced(Fence::always_open()), settings, seen: None, claims: 0 }
     }
 
     /// Waits until this process holds the lease.
@@ -121,6 +122,7 @@ impl Election {
             }
         }
         let sent = Instant::now();
+        self.claims += 1;
         let call = match current {
             Some(lease) => Call::replace(self.path(), &self.claimed(lease)),
             None => {
@@ -133,7 +135,7 @@ impl Election {
     }
 
     fn claimed(&self, mut lease: Value) -> Value {
-        let now = micro_time();
+        let now = micro_time(self.claims);
         if holder(&lease) != self.settings.identity {
             let transitions = lease["spec"]["leaseTransitions"].as_u64().map_or(0, |count| count.saturating_add(1));
             set_spec(&mut lease, json!({"acquireTime": now, "leaseTransitions": transitions}));
@@ -182,9 +184,10 @@ fn set_spec(lease: &mut Value, fields: Value) {
     }
 }
 
-/// The server insists on six decimals.
-fn micro_time() -> String {
+/// The server insists on six decimals. The last three count the claims, since others see a renewal only if it differs
+/// from the one before, and the wall clock may stand still.
+fn micro_time(claims: u64) -> String {
     let millis = Clock::wall().0;
     let whole = basalt_api::Time(millis - millis % 1000).to_string();
-    format!("{}.{:03}000Z", whole.trim_end_matches('Z'), millis % 1000)
+    format!("{}.{:03}{:03}Z", whole.trim_end_matches('Z'), millis % 1000, claims % 1000)
 }

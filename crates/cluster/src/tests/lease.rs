@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -59,6 +60,16 @@ async fn a_leader_that_is_cut_off_stops_before_the_standby_starts() {
     let (stopped, started) = tokio::join!(stopped, started);
     assert!(stopped == 14 && (19..=21).contains(&started), "{stopped} {started}");
     assert_eq!(stored.lock().unwrap()["spec"]["leaseTransitions"], 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn renewals_differ_even_within_one_tick_of_the_wall_clock() {
+    let (stored, mut times) = (Stored::default(), HashSet::new());
+    let mut leader = replica("a", &stored, u64::MAX);
+    for _ in 0..200 {
+        leader.acquire().await;
+        assert!(times.insert(stored.lock().unwrap()["spec"]["renewTime"].to_string()));
+    }
 }
 
 #[tokio::test(start_paused = true)]
