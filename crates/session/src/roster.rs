@@ -68,8 +68,8 @@ impl Roster {
         Self { members, ..roster }
     }
 
-    pub(crate) fn confiner(&self) -> Option<&dyn Plugin> {
-        self.confiner.map(|index| &*self.members[index].plugin)
+    pub(crate) fn confiner(&self) -> Option<&Member> {
+        self.confiner.map(|index| &self.members[index])
     }
 
     fn switched(&self, switch: fn(&Switches) -> bool) -> impl Iterator<Item = &Member> {

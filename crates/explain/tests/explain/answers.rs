@@ -106,3 +106,11 @@ fn the_tables_show_waiting_pods_as_waiting() {
     assert_eq!((&team["used"], &team["waiting"]), (&json!({}), &json!(2)));
     assert_eq!((&team["backlog"][GPU], &team["share"][GPU]), (&json!("2"), &json!("2")));
 }
+
+#[test]
+fn nodes_without_gpus_do_not_hide_the_nearest_miss() {
+    let mut objects: Vec<_> = (0..4).map(|index| node(&format!("cpu-{index}"), 0)).collect();
+    objects.extend([node("gpu", 1), pod("old", 1, json!({"nodeName": "gpu"})), pod("p", 1, json!({}))]);
+    let answer = ask(&objects, "pod/p");
+    assert_eq!(answer.blockers[0].nearest_misses.iter().map(|miss| miss.node.as_str()).collect::<Vec<_>>(), ["gpu"]);
+}

@@ -93,3 +93,29 @@ fn a_group_with_no_pods_yet_needs_nodes_for_its_admission() {
     let group = json!({"minMember": 1, "minResources": {GPU: 12}});
     assert_eq!(of_gang(vec![node("n1", 1)], 0, group, json!({})), ["add 11 nvidia.com/gpu: 11 more nodes like n1"]);
 }
+
+#[test]
+fn gates_that_keep_a_gang_below_its_minimum_are_removed() {
+    let mut objects = [vec![node("n1", 2)], gang("g", 2, 1, json!({}), json!({}))].concat();
+    objects[3]["spec"]["schedulingGates"] = json!([{"name": "example.com/data"}]);
+    assert_eq!(cures(&ask(&objects, "podgroup/g"))[0], "remove the scheduling gates of 1 pod");
+}
+
+#[test]
+fn a_missing_resource_claim_is_named() {
+    let claims = json!({"resourceClaims": [{"name": "gpu", "resourceClaimName": "card"}]});
+    let cures = of_gang(vec![node("n1", 1)], 1, json!({}), claims);
+    assert_eq!(cures, ["create resourceclaim default/card (tried with one that asks for no device)"]);
+}
+
+#[test]
+fn a_resource_quota_needs_a_higher_limit() {
+    let hard = json!({"hard": {"requests.nvidia.com/gpu": 2}});
+    let quota = object(Kind::ResourceQuota, "team", json!({"spec": hard, "status": hard}));
+    let group = json!({"minMember": 3, "minResources": {"requests.nvidia.com/gpu": 3}});
+    let objects = [vec![node("n1", 8), quota], gang("g", 0, 1, group, json!({}))].concat();
+    let policy = "{actions: 'enqueue, allocate', tiers: [{plugins: [{name: gang}, {name: resourcequota}]}]}";
+    let answer = basalt_explain::explain(&situation(&objects, policy), "default", &"podgroup/g".parse().unwrap());
+    let raise = "raise the limit of resourcequota default/team from 2 to 3 requests.nvidia.com/gpu";
+    assert_eq!(cures(&answer.unwrap()), [raise]);
+}

@@ -35,7 +35,7 @@ impl Session {
             let query = DomainQuery { limit, within: None, anchors, tasks, request, needs_free_room: false };
             self.roster
                 .confiner()
-                .is_some_and(|plugin| plugin.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
+                .is_some_and(|member| member.plugin.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
         })
     }
 }

@@ -101,14 +101,14 @@ impl Placer<'_> {
         let within = outer.domain.as_ref();
         let query =
             DomainQuery { limit, within, anchors: &anchors, tasks: party.tasks, request: &request, needs_free_room };
-        let domains = confiner.domains(&session.model, &query).map_err(refused)?;
+        let (domains, cure) = (confiner.plugin.domains(&session.model, &query).map_err(refused)?, confiner.name);
         let mut fill = |placer: &mut Self, session: &mut Session, domain: &Domain| {
             let mut area = Area { domain: Some(domain.clone()), parts: Vec::new() };
             placer.count_room(session, party.tasks, area.scope())?;
             area.parts = session
                 .roster
                 .confiner()
-                .map(|plugin| plugin.fill_order(&session.model, domain, &query))
+                .map(|member| member.plugin.fill_order(&session.model, domain, &query))
                 .unwrap_or_default();
             placer.fill(session, claimant, party, &area)
         };
@@ -123,7 +123,7 @@ impl Placer<'_> {
             Some(task) if needs_free_room => Miss::new(*task, Obstacle::NoNode(None)),
             _ => refused(Reason::fixed(CORE, "no topology domain within the job's limit holds all its placed pods")),
         });
-        miss.cures.push((Topic::DOMAINS, "network-topology"));
+        miss.cures.push((Topic::DOMAINS, cure));
         Err(miss)
     }
 

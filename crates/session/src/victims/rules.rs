@@ -150,23 +150,32 @@ fn protection(session: &Session, owner: &Job, victims: &[TaskId]) -> Option<&'st
 impl Rules {
     /// The placed task and all that must go with it, if they may go next.
     pub(crate) fn unit(&self, session: &Session, id: TaskId) -> Result<Vec<TaskId>, Refusal> {
+        self.unit_and_cause(session, id).map(|(unit, _)| unit)
+    }
+
+    /// Pods that end by themselves have no cause.
+    pub(super) fn unit_and_cause(
+        &self,
+        session: &Session,
+        id: TaskId,
+    ) -> Result<(Vec<TaskId>, Option<EvictionCause>), Refusal> {
         let task = &session.model.tasks[id];
         match self {
             Self::Nobody => Err(Refusal::OutOfReach),
             Self::Ending(job, _) if task.job == Some(*job) || never_ends(task) => Err(Refusal::OutOfReach),
             Self::Ending(_, staying) if staying.contains(&id) => Err(Refusal::OutOfReach),
-            Self::Ending(..) => Ok(vec![id]),
+            Self::Ending(..) => Ok((vec![id], None)),
             Self::Eviction(_) if task.leaving.is_some() || task.node().is_none() => Err(Refusal::OutOfReach),
             Self::Eviction(law) => {
-                law.permit(session, &[id])?;
+                let mut cause = law.permit(session, &[id])?;
                 let (unit, is_surplus) = fellows(session, id);
                 if unit.len() > 1 {
                     if !is_surplus && !law.whole_gangs {
                         return Err(Refusal::Protected("could go only with their whole gang"));
                     }
-                    law.permit(session, &unit)?;
+                    cause = law.permit(session, &unit)?;
                 }
-                Ok(unit)
+                Ok((unit, Some(cause)))
             }
         }
     }

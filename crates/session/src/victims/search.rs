@@ -163,17 +163,15 @@ impl Search {
     /// Lifts the task and all that must go with it, and returns them.
     pub(super) fn take(&mut self, session: &mut Session, task: TaskId) -> Option<Vec<TaskId>> {
         session.model.tasks[task].node()?;
-        let unit = self.rules.unit(session, task).inspect_err(|refusal| {
+        let unit = self.rules.unit_and_cause(session, task).inspect_err(|refusal| {
             self.hit_budget = true;
             if let Refusal::Protected(why) = refusal {
                 self.protections.entry(why).or_insert(1);
             }
         });
-        let unit = unit.ok()?;
+        let (unit, cause) = unit.ok()?;
         self.work += unit.len() * WORK_PER_STEP;
-        if let Rules::Eviction(law) = &self.rules
-            && let Ok(cause) = law.permit(session, &unit)
-        {
+        if let Some(cause) = cause {
             self.causes.extend(unit.iter().map(|victim| (*victim, cause)));
         }
         unit.iter().for_each(|victim| session.lift(*victim));

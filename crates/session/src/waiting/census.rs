@@ -28,7 +28,7 @@ pub struct Census {
     pub request: Resources,
     /// The most of each resource that a node which lacks it has free.
     pub most_free: Resources,
-    /// Of the nodes that lack only room, those that lack least.
+    /// Of the nodes that lack only room, those that lack least. One that is full is nearer than one that is too small.
     pub near_misses: Vec<NearMiss>,
 }
 
@@ -46,11 +46,12 @@ impl Census {
         let mut counts: FxHashMap<Cause, usize> = FxHashMap::default();
         // Shortages are the common cause, and are counted without hashing.
         let mut short_of = Resources::ZERO;
-        let mut nearest: Vec<(f64, &Text, Resources)> = Vec::new();
+        let mut nearest: Vec<((bool, f64), &Text, Resources)> = Vec::new();
         for node in in_scope(model, scope).filter_map(|id| model.nodes.get(id)).filter(|node| node.spec.is_ours()) {
             census.nodes += 1;
             let verdict = judge(model, &session.roster, shape, node, &probes, Horizon::Now);
-            let room = if matches!(verdict, Verdict::Never(_)) { &node.spec.allocatable } else { &node.free };
+            let is_too_small = matches!(verdict, Verdict::Never(_));
+            let room = if is_too_small { &node.spec.allocatable } else { &node.free };
             match verdict.into_reason().map(|reason| reason.cause) {
                 Some(Cause::Insufficient(_)) => {
                     let mut lacks = Resources::ZERO;
@@ -59,7 +60,7 @@ impl Census {
                         census.most_free.set(resource, census.most_free.get(resource).max(node.free.get(resource)));
                         lacks.set(resource, shape.request.get(resource) - node.free.get(resource));
                     }
-                    let distance = lacks.dominant_share(&shape.request);
+                    let distance = (is_too_small, lacks.dominant_share(&shape.request));
                     let place = nearest.partition_point(|(other, name, _)| (*other, *name) < (distance, &node.name));
                     if place < NEAR_MISSES {
                         nearest.insert(place, (distance, &node.name, lacks));
