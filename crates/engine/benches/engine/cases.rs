@@ -32,7 +32,8 @@ pub(crate) const CASES: &[Case] = &[
     Case { name: "one large hard gang", sizes: &[10_000], run: large_hard_gang },
     Case { name: "preemption", sizes: WITH_TARGET, run: preemption },
     Case { name: "churn", sizes: WITH_TARGET, run: churn },
-    Case { name: "memory", sizes: SCALING, run: memory },
+    Case { name: "memory, gangs", sizes: SCALING, run: |rig, nodes| waves(rig, nodes, add_plain_gangs) },
+    Case { name: "memory, plain pods", sizes: SCALING, run: |rig, nodes| waves(rig, nodes, add_lone_pods) },
     Case { name: "soak", sizes: &[100], run: soak },
 ];
 
@@ -78,10 +79,16 @@ fn milliseconds(time: Duration) -> String {
     format!("{:.2} ms", time.as_secs_f64() * 1000.0)
 }
 
-fn add_lone_pod(rig: &mut Rig) {
-    let (name, queue) = (format!("pod-{}", rig.pods), any_queue(rig));
-    let manifest = any_shape(rig).named(&name).queue(&queue);
-    rig.add_pod(typed(&manifest));
+fn add_lone_pods(rig: &mut Rig, pods: usize) {
+    for _ in 0..pods {
+        let (name, queue) = (format!("pod-{}", rig.pods), any_queue(rig));
+        let manifest = any_shape(rig).named(&name).queue(&queue);
+        rig.add_pod(typed(&manifest));
+    }
+}
+
+fn add_plain_gangs(rig: &mut Rig, pods: usize) {
+    add_gangs(rig, pods, |_, _, group, pod| (group, pod), |_, _| {});
 }
 
 type Dress = fn(&mut Rig, &str, Manifest, Manifest) -> (Manifest, Manifest);
@@ -111,7 +118,7 @@ fn gangs(rig: &mut Rig, nodes: usize, dress: Dress) -> String {
 
 fn plain(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
-    (0..nodes * PODS_PER_NODE).for_each(|_| add_lone_pod(rig));
+    add_lone_pods(rig, nodes * PODS_PER_NODE);
     rate(rig, nodes * PODS_PER_NODE)
 }
 
@@ -267,7 +274,7 @@ fn preemption(rig: &mut Rig, nodes: usize) -> String {
 fn churn(rig: &mut Rig, nodes: usize) -> String {
     const ROUNDS: usize = 2000;
     fill(rig, nodes, any_queue, &[0]);
-    (0..nodes * 10).for_each(|_| add_lone_pod(rig));
+    add_lone_pods(rig, nodes * 10);
     rig.settle();
     let (mut waits, mut busy, mut evictions) = (Vec::new(), Duration::ZERO, 0);
     for round in 0..ROUNDS {
@@ -277,7 +284,7 @@ fn churn(rig: &mut Rig, nodes: usize) -> String {
         rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", name)));
         let (taking_in, run) = (rig.ingest - before, rig.settle());
         waits.extend((!run.binds.is_empty()).then_some(taking_in + run.first));
-        add_lone_pod(rig);
+        add_lone_pods(rig, 1);
         for run in [run, rig.settle()] {
             (busy, evictions) = (busy + run.in_all, evictions + run.evictions.len());
         }
@@ -291,11 +298,11 @@ fn churn(rig: &mut Rig, nodes: usize) -> String {
 }
 
 /// 30 pods to a node, arriving in ten waves.
-fn memory(rig: &mut Rig, nodes: usize) -> String {
+fn waves(rig: &mut Rig, nodes: usize, add: fn(&mut Rig, usize)) -> String {
     cluster(rig, nodes);
     let mut took = Duration::ZERO;
     for _ in 0..10 {
-        add_gangs(rig, nodes * 3, |_, _, group, pod| (group, pod), |_, _| {});
+        add(rig, nodes * 3);
         let run = rig.settle();
         assert_eq!(run.binds.len(), nodes * 3);
         took += run.took;
