@@ -17,6 +17,9 @@ tiers:
     # Jobs of equal priority take turns, and do not evict each other.
     enablePreemptable: false
   - name: predicates
+    arguments:
+      # Does for devices in ResourceSlices what gpupack does for extended resources.
+      dynamicresources.packWeight: 1
   - name: proportion
   - name: elasticquota
     arguments:

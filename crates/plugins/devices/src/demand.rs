@@ -10,7 +10,7 @@ use crate::NAME;
 use crate::allocation::{describe, is_available_on};
 use crate::claim::{Claim, ClaimKey, is_reserved_for};
 use crate::inventory::{Device, DeviceId, Reachable};
-use crate::needs::{Needs, is_repelled};
+use crate::needs::{MOST_DEVICES, Needs, is_repelled};
 use crate::plugin::{Devices, roaming_topic};
 use crate::search::{self, Pick, SHORTAGE};
 
@@ -129,6 +129,13 @@ impl<'a> Demand<'a> {
 
     pub(crate) fn is_free(&self, device: &DeviceId) -> bool {
         self.devices.ledger.is_free(self.model, device, self.horizon, &self.keys)
+    }
+
+    /// How many devices its first choices take, at most.
+    pub(crate) fn count(&self) -> usize {
+        let first_choices = self.needs.iter().flat_map(|needs| &needs.requests).filter_map(|request| request.first());
+        let taking = first_choices.filter(|choice| !choice.admin_access);
+        taking.map(|choice| choice.count.unwrap_or(MOST_DEVICES).min(MOST_DEVICES)).sum()
     }
 
     pub(crate) fn open_claims(&self) -> impl Iterator<Item = &ClaimKey> {

@@ -268,6 +268,10 @@ impl Inventory {
         self.offers.contains_key(&None)
     }
 
+    pub(crate) fn has_local(&self) -> bool {
+        self.offers.len() > usize::from(self.has_roaming())
+    }
+
     pub(crate) fn reachable(&self, node: &Node) -> Rc<Reachable> {
         if !node.spec.exists {
             return Rc::default();

@@ -9,6 +9,7 @@ mod demand;
 mod inventory;
 mod ledger;
 mod needs;
+mod packing;
 mod plugin;
 mod search;
 mod selector;

@@ -55,6 +55,7 @@ impl Devices {
         // Such as a nominated pod that was restored before its claims or the slices were known.
         for (task, node) in unserved.into_iter().filter_map(|task| Some((task, model.tasks[task].node()?))) {
             self.plan_ahead(model, task, node);
+            out.rescore(node);
         }
         for id in users {
             let (task, surcharge) = (&model.tasks[id], self.supply.surcharge(model, &self.ledger, id));

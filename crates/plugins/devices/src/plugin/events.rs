@@ -110,10 +110,16 @@ impl Devices {
         }
     }
 
-    /// Changes a claim, and tells of the devices that come free.
+    /// Changes a claim, and tells of the devices that come free or are taken.
     pub(super) fn change(&mut self, model: &Model, key: &ClaimKey, out: &mut Outbox, change: impl FnOnce(&mut Claim)) {
         let released = self.ledger.change(key, change);
         self.announce(model, &released, None, out);
+        let held = self
+            .ledger
+            .get(key)
+            .filter(|_| self.pack_weight > 0.0)
+            .and_then(|claim| claim.booked.iter().find_map(|id| model.node_named(self.inventory.get(id)?.home()?)));
+        held.into_iter().for_each(|node| out.rescore(node));
     }
 
     /// Wakes the jobs that could use the devices. A node that has changed anyway needs no word.

@@ -18,6 +18,7 @@ use crate::demand::Demand;
 use crate::inventory::Inventory;
 use crate::ledger::Ledger;
 use crate::needs::Classes;
+use crate::packing::Packing;
 use crate::selector::Selectors;
 use crate::shares::Supply;
 
@@ -26,6 +27,7 @@ pub(crate) struct Devices {
     pub(crate) inventory: Inventory,
     pub(crate) classes: Classes,
     pub(crate) ledger: Ledger,
+    pub(crate) pack_weight: f64,
     /// Rises with every change that could make a node fit, and that is not on that node.
     pub(crate) epoch: u64,
     /// The unused claims whose allocation kept a pod off a node in this cycle.
@@ -48,7 +50,8 @@ pub(crate) struct Devices {
 pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     // The search is bounded by steps instead, so that it decides alike on every machine.
     setup.arguments.integer("dynamicresources.filterTimeoutSeconds", 0)?;
-    Ok(Box::<Devices>::default())
+    let pack_weight = setup.arguments.weight("dynamicresources.packWeight", 0)? as f64;
+    Ok(Box::new(Devices { pack_weight, ..Devices::default() }))
 }
 
 /// A device that several nodes reach has appeared or come free.
@@ -95,11 +98,18 @@ impl Plugin for Devices {
     }
 
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
+        let mut wanted = 0;
         if !model.tasks[task].devices().is_empty() {
             match Demand::of(self, model, task, horizon) {
-                Ok(demand) => probes.add(demand),
+                Ok(demand) => {
+                    wanted = demand.count();
+                    probes.add(demand);
+                }
                 Err(verdict) => return verdict,
             }
+        }
+        if self.pack_weight > 0.0 && self.inventory.has_local() {
+            probes.add(Packing { devices: self, request: model.tasks[task].request(), wanted });
         }
         Verdict::Fits
     }

@@ -110,7 +110,12 @@ impl Devices {
                 self.change(model, &key, out, |claim| claim.plan = None);
             }
         }
-        let planned = self.new_plans(model, id, node, Horizon::Now).map(|plans| self.adopt(plans)).is_some();
+        let plans = self.new_plans(model, id, node, Horizon::Now);
+        let planned = plans.is_some();
+        if let Some(plans) = plans.filter(|plans| !plans.is_empty()) {
+            self.adopt(plans);
+            out.rescore(node);
+        }
         let verdict = Demand::of(self, model, id, Horizon::Now)
             .map_or_else(|verdict| verdict, |demand| demand.check_settled(&model.nodes[node]));
         if let Some(reason) = verdict.into_reason().or_else(|| (!planned).then(|| Reason::new(NAME, SHORTAGE))) {

@@ -4,6 +4,7 @@ mod choosing;
 mod eviction;
 mod faults;
 mod fixtures;
+mod packing;
 mod pools;
 mod refusals;
 mod shares;
