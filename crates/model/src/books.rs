@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use basalt_api::Time;
 
+use crate::job::Anchors;
 use crate::{Change, Job, JobId, Lot, Model, NodeId, Observer, Queue, State, Task, TaskId, Turn};
 
 impl Model {
@@ -139,6 +140,8 @@ impl Model {
         change(job);
         job.spec.queue.map(|queue| self.queues[queue].jobs.insert(id));
         job.parts = (!job.spec.min_roles.is_empty() || !job.spec.sub_groups.is_empty()).then(Box::default);
+        let is_confined = job.spec.topology.is_some() || job.spec.sub_groups.iter().any(|it| it.topology.is_some());
+        job.anchors = is_confined.then(Box::default);
         for task in tasks {
             self.tasks[task].sub_group = self.jobs[id].sub_group_of(self.tasks[task].labels()).map(Rc::new);
             self.book_in_job(task, 1);
@@ -228,6 +231,9 @@ impl Model {
             tally(&mut parts.roles, &task.template.role, sign);
             task.sub_group.iter().for_each(|key| tally(&mut parts.sub_groups, key, sign));
         }
+        if let (Some(anchors), Some(node)) = (&mut job.anchors, task.assigned.filter(|_| stays)) {
+            book_anchor(anchors, task, node, sign);
+        }
         if let Some(queue) = job.spec.queue {
             book_in_queue(&mut self.queues[queue], task, sign);
         }
@@ -263,6 +269,16 @@ fn book_turn(job: &mut Job, lot: Lot, task: &Task, id: TaskId, sign: i8) {
             // An emptied map keeps its last node, which running jobs would carry for good.
             job.waiting = BTreeMap::new();
         }
+    }
+}
+
+fn book_anchor(anchors: &mut Anchors, task: &Task, node: NodeId, sign: i8) {
+    tally(&mut anchors.of_job, &node, sign);
+    let Some(key) = &task.sub_group else { return };
+    let nodes = anchors.of_sub_groups.entry(Rc::clone(key)).or_default();
+    tally(nodes, &node, sign);
+    if nodes.is_empty() {
+        anchors.of_sub_groups.remove(key);
     }
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
 
-use crate::{QueueId, Resources, Task, TaskId};
+use crate::{NodeId, QueueId, Resources, Task, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobKey {
@@ -129,6 +129,13 @@ pub(crate) struct Parts {
     pub(crate) sub_groups: BTreeMap<Rc<SubGroupKey>, u32>,
 }
 
+/// How many tasks stay on each node, kept only for jobs that have a topology limit.
+#[derive(Debug, Default)]
+pub(crate) struct Anchors {
+    pub(crate) of_job: BTreeMap<NodeId, u32>,
+    pub(crate) of_sub_groups: BTreeMap<Rc<SubGroupKey>, BTreeMap<NodeId, u32>>,
+}
+
 #[derive(Debug)]
 pub struct Job {
     pub key: JobKey,
@@ -147,6 +154,7 @@ pub struct Job {
     /// The UIDs of the pods that own members, with how many each owns.
     pub(crate) pod_owners: Vec<(Text, u32)>,
     pub(crate) parts: Option<Box<Parts>>,
+    pub(crate) anchors: Option<Box<Anchors>>,
     /// The charge of its gated tasks.
     pub(crate) gated: Option<Box<Resources>>,
 }
@@ -165,6 +173,7 @@ impl Job {
             stalled: false,
             pod_owners: Vec::new(),
             parts: None,
+            anchors: None,
             gated: None,
         }
     }
@@ -186,6 +195,15 @@ impl Job {
 
     pub fn standing_in_sub_group(&self, key: &SubGroupKey) -> u32 {
         self.parts.as_ref().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0)
+    }
+
+    /// The sorted nodes of the members that stay, or of one sub-group's. Empty if the job has no topology limit.
+    pub fn anchors(&self, sub_group: Option<&SubGroupKey>) -> Vec<NodeId> {
+        let nodes = self.anchors.as_ref().and_then(|anchors| match sub_group {
+            Some(key) => anchors.of_sub_groups.get(key),
+            None => Some(&anchors.of_job),
+        });
+        nodes.map(|nodes| nodes.keys().copied().collect()).unwrap_or_default()
     }
 
     /// How many sub-groups of the policy have all their members.

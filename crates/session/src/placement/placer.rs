@@ -95,7 +95,7 @@ impl Placer<'_> {
                 Err(refused(Reason::fixed(CORE, text)))
             };
         };
-        let anchors = session.anchors(claimant.job, party.sub_group.as_deref());
+        let anchors = session.model.jobs[claimant.job].anchors(party.sub_group.as_deref());
         let request: Resources = party.tasks.iter().map(|task| session.model.tasks[*task].request()).sum();
         let needs_free_room = self.search.is_none() && !self.explains;
         let within = outer.domain.as_ref();

@@ -1,6 +1,6 @@
 //! Random events of every kind, with the limits, the gangs and the books checked after each cycle.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{Decision, Event, Kind, Object, Pod, Policy};
 use basalt_engine::{Engine, Settings};
@@ -63,7 +63,8 @@ impl World {
             _ => json!({}),
         });
         let minimum = rng.u32(1..=size);
-        let group = group(&name, minimum).queue(queue).priority(priority);
+        let topology = (size % 2 == 0).then(|| json!({"mode": "soft"}));
+        let group = group(&name, minimum).queue(queue).priority(priority).spec(json!({"networkTopology": topology}));
         match rng.u8(..3) {
             0 => self.lab.add(member.queue(queue)),
             1 => self.lab.job(group.cpu(cpu * minimum), size as usize, member),
@@ -182,7 +183,10 @@ fn books(engine: &Engine) -> BTreeMap<String, Vec<Resources>> {
     let model = engine.model();
     let nodes =
         model.nodes.values().map(|node| (format!("node {}", node.name), vec![node.used.clone(), node.free.clone()]));
-    let jobs = model.jobs.values().map(|job| (format!("job {job} {:?}", job.counts), vec![job.allocated.clone()]));
+    let jobs = model.jobs.values().map(|job| {
+        let anchors: BTreeSet<_> = job.anchors(None).into_iter().map(|node| &model.nodes[node].name).collect();
+        (format!("job {job} {:?} on {anchors:?}", job.counts), vec![job.allocated.clone()])
+    });
     let queues = model.queues.values().map(|queue| {
         let amounts = [&queue.allocated, &queue.leaving, &queue.pending, &queue.elastic];
         (format!("queue {} {:?}", queue.name, queue.priorities), amounts.map(Clone::clone).into())
