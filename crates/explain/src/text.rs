@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use basalt_api::{ResourceList, format_duration};
+use basalt_api::{ResourceList, Time, format_duration};
 use basalt_model::Resources;
 use basalt_simulator::wrapped;
 
@@ -69,7 +69,10 @@ impl Answer {
 
     fn start(&self) -> String {
         let when = match self.expected_start {
-            Some(start) => format!("in {}, at {start}", format_duration(start.since(self.now))),
+            Some(start) => {
+                let [now, start] = [self.now, start].map(|time| Time(time.0.div_euclid(1000).saturating_mul(1000)));
+                format!("in {}, at {start}", format_duration(start.since(now)))
+            }
             None => "unknown, as no pod's known end starts it".to_owned(),
         };
         if self.reserved_nodes == 0 {

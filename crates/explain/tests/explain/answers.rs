@@ -73,6 +73,14 @@ fn the_expected_start_follows_the_jobs_ahead() {
 }
 
 #[test]
+fn the_expected_start_is_told_in_whole_seconds() {
+    let running = with(pod("running", 1, on("n1")), json!({"spec": {"activeDeadlineSeconds": 600}}));
+    let running = with(running, json!({"status": {"startTime": "2024-12-31T23:59:00.250Z"}}));
+    let text = ask(&[node("n1", 1), running, pod("p", 1, json!({}))], "pod/p").to_string();
+    assert!(text.contains("in 9m, at 2025-01-01T00:09:00Z"), "{text}");
+}
+
+#[test]
 fn it_says_why_eviction_does_not_help() {
     let why = |victim: Value, gpus, spec, policy| {
         let situation = situation(&[node("n1", 1), victim, pod("p", gpus, spec)], policy);
