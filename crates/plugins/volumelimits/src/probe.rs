@@ -90,9 +90,14 @@ impl Probe for FreeSlots<'_> {
             return Verdict::Never(Reason::naming(NAME, "{} CSI driver is not installed on the node", driver.clone()));
         }
         let full = || self.by_driver().filter(|(driver, disks)| self.is_full(node, driver, disks));
-        let Some((driver, _)) = full().next() else { return Verdict::Fits };
+        let Some((driver, disks)) = full().next() else { return Verdict::Fits };
+        let (mounted, limit) = (disks.len(), node.spec.attach_limit(driver).unwrap_or_default());
         Verdict::full(
-            Reason::naming(NAME, "node(s) exceed max volume count of driver {}", driver.clone()),
+            Reason::naming(
+                NAME,
+                "node(s) exceed max volume count of driver {}",
+                format!("{driver} (mounts {mounted}, limit {limit})"),
+            ),
             self.horizon,
             || {
                 let mut holders: Vec<TaskId> =

@@ -22,7 +22,7 @@ fn a_shared_volume_takes_one_slot_until_its_last_pod_goes() {
     lab.add(pod("x-0").claim("x"));
     lab.add(pod("x-1").claim("x"));
     lab.add(pod("y").claim("y"));
-    lab.assert_waits("y", FULL);
+    lab.assert_waits("y", &format!("{FULL} of driver {DRIVER} (mounts 1, limit 1)"));
     assert_eq!((lab.bound("x"), lab.slots("used"), lab.slots("free")), (2, 1, 0));
     assert_eq!(lab.sample("basalt_nodes_at_attach_limit", &[("driver", DRIVER)]), Some(1.0));
     lab.delete(Kind::Pod, "x-0");
