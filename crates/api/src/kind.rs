@@ -6,72 +6,85 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::Text;
 use crate::objects::*;
+use crate::{CustomKind, CustomObject, Text};
 
 macro_rules! kinds {
     ($($kind:ident($type:ty) = $group:literal $version:literal $name:literal $plural:literal $scope:ident;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Kind {
             $($kind,)*
+            /// Declared by the crate that reads it.
+            Custom(&'static CustomKind),
         }
 
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub enum Object {
             $($kind(Arc<$type>),)*
+            Custom(Arc<CustomObject>),
         }
 
         impl Kind {
-            pub const ALL: [Kind; [$($name),*].len()] = [$(Kind::$kind),*];
+            /// All but the custom kinds.
+            pub const BUILT_IN: [Kind; [$($name),*].len()] = [$(Kind::$kind),*];
 
             /// Empty for the core group.
             pub fn group(self) -> &'static str {
-                match self { $(Self::$kind => $group,)* }
+                match self { $(Self::$kind => $group,)* Self::Custom(kind) => kind.group(), }
             }
 
-            pub fn version(self) -> &'static str {
-                match self { $(Self::$kind => $version,)* }
-            }
-
+            /// The preferred one, if several can be read.
             pub fn api_version(self) -> &'static str {
-                match self { $(Self::$kind => concat!($group, "/", $version).trim_start_matches('/'),)* }
+                match self {
+                    $(Self::$kind => concat!($group, "/", $version).trim_start_matches('/'),)*
+                    Self::Custom(kind) => kind.api_versions.first().copied().unwrap_or_default(),
+                }
             }
 
             /// The `kind` field of a manifest.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$kind => $name,)* }
+                match self { $(Self::$kind => $name,)* Self::Custom(kind) => kind.name, }
             }
 
             pub fn plural(self) -> &'static str {
-                match self { $(Self::$kind => $plural,)* }
+                match self { $(Self::$kind => $plural,)* Self::Custom(kind) => kind.plural, }
             }
 
             pub fn namespaced(self) -> bool {
-                match self { $(Self::$kind => $scope,)* }
+                match self { $(Self::$kind => $scope,)* Self::Custom(kind) => kind.namespaced, }
             }
         }
 
         impl Object {
             pub fn deserialize<'de, D: Deserializer<'de>>(kind: Kind, source: D) -> Result<Object, D::Error> {
-                match kind { $(Kind::$kind => <$type>::deserialize(source).map(Arc::new).map(Self::$kind),)* }
+                match kind {
+                    $(Kind::$kind => <$type>::deserialize(source).map(Arc::new).map(Self::$kind),)*
+                    Kind::Custom(kind) => CustomObject::deserialize(kind, source).map(Arc::new).map(Self::Custom),
+                }
             }
 
             pub fn kind(&self) -> Kind {
-                match self { $(Self::$kind(_) => Kind::$kind,)* }
+                match self { $(Self::$kind(_) => Kind::$kind,)* Self::Custom(object) => Kind::Custom(object.kind), }
             }
 
             pub fn metadata(&self) -> &ObjectMeta {
-                match self { $(Self::$kind(object) => &object.metadata,)* }
+                match self { $(Self::$kind(object) => &object.metadata,)* Self::Custom(object) => &object.metadata, }
             }
 
             /// Copies the object first if it is shared.
             pub fn metadata_mut(&mut self) -> &mut ObjectMeta {
-                match self { $(Self::$kind(object) => &mut Arc::make_mut(object).metadata,)* }
+                match self {
+                    $(Self::$kind(object) => &mut Arc::make_mut(object).metadata,)*
+                    Self::Custom(object) => &mut Arc::make_mut(object).metadata,
+                }
             }
 
             /// The manifest, with `apiVersion` and `kind`.
             pub fn to_value(&self) -> Value {
-                let mut value = match self { $(Self::$kind(object) => json!(object),)* };
+                let mut value = match self {
+                    $(Self::$kind(object) => json!(object),)*
+                    Self::Custom(object) => return object.to_value(),
+                };
                 value["apiVersion"] = self.kind().api_version().into();
                 value["kind"] = self.kind().name().into();
                 value
@@ -117,13 +130,32 @@ kinds! {
 }
 
 impl Kind {
+    /// Finds a built-in kind. The engine knows the custom ones too.
     pub fn from_wire(api_version: &str, kind: &str) -> Option<Kind> {
-        Self::ALL.into_iter().find(|known| known.name() == kind && known.api_version() == api_version)
+        Self::BUILT_IN.into_iter().find(|known| known.is_called(api_version, kind))
     }
 
-    /// Whether a CustomResourceDefinition supplies it, so that it may be absent.
-    pub fn is_custom(self) -> bool {
-        self.group().ends_with(".volcano.sh")
+    pub fn is_called(self, api_version: &str, kind: &str) -> bool {
+        self.name() == kind && self.api_versions().any(|known| known == api_version)
+    }
+
+    /// Every `apiVersion` that can be read, the preferred one first.
+    pub fn api_versions(self) -> impl Iterator<Item = &'static str> {
+        let others = match self {
+            Self::Custom(kind) => kind.api_versions.get(1..).unwrap_or_default(),
+            _ => &[],
+        };
+        std::iter::once(self.api_version()).chain(others.iter().copied())
+    }
+
+    pub fn version(self) -> &'static str {
+        self.api_version().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether a cluster may lack it, as it comes from a CustomResourceDefinition or a feature gate.
+    pub fn may_be_absent(self) -> bool {
+        matches!(self, Self::Custom(_))
+            || self.group().ends_with(".volcano.sh")
             || matches!(self.group(), "scheduling.sigs.k8s.io" | "scheduling.x-k8s.io")
     }
 }

@@ -1,6 +1,6 @@
 //! What goes into the engine, and what comes out of it.
 
-use crate::{Object, ObjectRef, Text, Time};
+use crate::{Kind, Labels, Object, ObjectRef, Text, Time};
 
 /// A change in the cluster.
 #[derive(Clone, Debug)]
@@ -11,6 +11,10 @@ pub enum Event {
     Deleted(ObjectRef),
     /// The object exists but could not be decoded. `node` is where it runs, if it is a pod that holds room.
     Undecodable { object: ObjectRef, node: Option<Text>, error: String },
+    /// The kind is served but may not be listed, so objects of it may exist unseen.
+    Unlistable { kind: Kind, error: String },
+    /// A kind that was unlistable has been listed whole, or is no longer served.
+    Listed(Kind),
 }
 
 /// Something that the engine wants done.
@@ -39,6 +43,8 @@ pub struct Bind {
     pub queue: Text,
     pub pod_created: Time,
     pub job_created: Time,
+    /// Sent in the binding, from which the API server copies them to the pod.
+    pub annotations: Labels,
 }
 
 /// Answered only if it fails, with [`Outcome::EvictionFailed`].
@@ -60,15 +66,22 @@ pub enum EvictionCause {
     Reclaim,
     Revoke,
     BrokenGang,
+    Consolidate,
+    Shuffle,
 }
 
 impl EvictionCause {
+    pub const ALL: [Self; 6] =
+        [Self::Preempt, Self::Reclaim, Self::Revoke, Self::BrokenGang, Self::Consolidate, Self::Shuffle];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Preempt => "preempt",
             Self::Reclaim => "reclaim",
             Self::Revoke => "revoke",
             Self::BrokenGang => "broken-gang",
+            Self::Consolidate => "consolidate",
+            Self::Shuffle => "shuffle",
         }
     }
 }
@@ -180,6 +193,11 @@ pub enum Outcome {
     Written {
         ticket: Ticket,
         result: Result<Text, WriteError>,
+    },
+    /// The reply to a [`crate::Call`], or why there is none.
+    Replied {
+        ticket: Ticket,
+        result: Result<serde_json::Value, String>,
     },
 }
 

@@ -7,8 +7,9 @@ use anyhow::Result;
 use basalt_api::{Object, to_yaml};
 use basalt_engine::{Engine, Settings};
 use basalt_explain::Subject;
-use basalt_simulator::{Output, tree_json, tree_text};
-use serde_json::Value;
+use basalt_simulator::Output;
+use basalt_terminal::{queue_tree, quota_tree, topology_tree};
+use serde_json::{Value, json};
 
 use crate::policy_file;
 use crate::source::{Inquiry, Source};
@@ -38,27 +39,25 @@ pub(crate) fn explain(subject: &Subject, namespace: &str, inquiry: &Inquiry) -> 
 }
 
 pub(crate) fn queues(inquiry: &Inquiry) -> Result<()> {
-    trees(inquiry, &["queues", "quotas"], "No queues or quotas: the policy needs proportion, capacity or elasticquota.")
+    let views = inquiry.situation()?.views()?;
+    let trees = [queue_tree(&views.queues), quota_tree(&views.quotas)];
+    let if_empty = "No queues or quotas: the policy needs proportion, capacity or elasticquota.";
+    print_trees(inquiry.output, &trees, if_empty, &json!({"queues": views.queues, "quotas": views.quotas}))
 }
 
 pub(crate) fn topology(inquiry: &Inquiry) -> Result<()> {
-    let hint =
+    let domains = inquiry.situation()?.views()?.topology;
+    let if_empty =
         "No network tree: it needs HyperNodes or node labels that describe them, and the network-topology plugin.";
-    trees(inquiry, &["topology"], hint)
+    print_trees(inquiry.output, &[topology_tree(&domains)], if_empty, &json!({"topology": domains}))
 }
 
-fn trees(inquiry: &Inquiry, names: &[&str], if_empty: &str) -> Result<()> {
-    let tables = inquiry.situation()?.tables()?;
-    let named = |name: &str| tables.iter().find(|table| table.name == name && !table.rows.is_empty());
-    print(&match inquiry.output {
-        Output::Table => {
-            let trees: Vec<String> = names.iter().filter_map(|name| named(name)).map(tree_text).collect();
-            if trees.is_empty() { format!("{if_empty}\n") } else { trees.join("\n") }
-        }
-        Output::Json => {
-            let trees = names.iter().map(|name| (*name, named(name).map(tree_json).unwrap_or_default()));
-            format!("{:#}\n", trees.collect::<Value>())
-        }
+fn print_trees(output: Output, trees: &[String], if_empty: &str, json: &Value) -> Result<()> {
+    let trees: Vec<&str> = trees.iter().map(String::as_str).filter(|tree| !tree.is_empty()).collect();
+    print(&match output {
+        Output::Table if trees.is_empty() => format!("{if_empty}\n"),
+        Output::Table => trees.join("\n"),
+        Output::Json => format!("{json:#}\n"),
     })
 }
 

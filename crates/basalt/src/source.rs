@@ -9,7 +9,8 @@ use basalt_api::{Event, Object, Time};
 use basalt_cluster::{Access, Rate, list_all};
 use basalt_engine::Engine;
 use basalt_explain::Situation;
-use basalt_simulator::{Output, Scope, latest_time, printable, read_manifests, read_policy};
+use basalt_simulator::{Output, Scope, latest_time, read_manifests, read_policy};
+use basalt_terminal::printable;
 use clap::Args;
 
 /// A cluster, or manifests that stand for one.
@@ -86,7 +87,7 @@ impl ClusterFlags {
                 Event::Undecodable { object, error, .. } => {
                     tracing::warn!(kind = %object.kind, name = object.to_string(), error, "cannot decode an object");
                 }
-                Event::Deleted(_) => {}
+                Event::Deleted(_) | Event::Unlistable { .. } | Event::Listed(_) => {}
             }
         }
         Ok(objects)

@@ -85,7 +85,7 @@ fn declared(metadata: &ObjectMeta, min_member: i32, min_resources: &ResourceList
         created: metadata.creation_timestamp.unwrap_or_default(),
         min_member: count(min_member),
         min_resources: (!min_resources.is_empty()).then(|| Box::new(node_resources(min_resources))),
-        annotations: keys::of_interest(&metadata.annotations),
+        annotations: metadata.annotations.clone(),
         preemptable: keys::is_preemptable(&metadata.annotations, &metadata.labels),
         ..JobSpec::default()
     }
@@ -139,7 +139,7 @@ fn simple_group(group: &SimplePodGroup, founder: Option<&Template>) -> Descripti
 fn implicit(model: &Model, key: &JobKey, founder: &Template) -> Description {
     let mut spec = JobSpec { origin: Origin::Implicit, min_member: 1, preemptable: true, ..JobSpec::default() };
     if let Some(owner) = owner(model, founder) {
-        spec.annotations = keys::of_interest(&owner.annotations);
+        spec.annotations = owner.annotations.clone();
         spec.preemptable = keys::is_preemptable(&owner.annotations, &Labels::default());
     }
     let minimum =

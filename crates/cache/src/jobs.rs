@@ -102,6 +102,7 @@ impl Cache {
                 None => books.model.remove_job(id, books.observer),
             };
         };
+        spec.annotations = crate::keys::of_interest(&spec.annotations, &self.scope.annotations);
         let awaits_owner = spec.origin == Origin::Implicit
             && job.key.kind == Kind::PodGroup
             && founder.is_some_and(|founder| groups::owner(books.model, founder).is_none());

@@ -2,7 +2,7 @@
 
 mod groups;
 mod jobs;
-mod keys;
+pub mod keys;
 mod node_queue;
 mod nodes;
 mod pods;
@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use basalt_api::{self as api, Event, Kind, Notice, Object, ObjectRef, Sample, Text, Time};
+use basalt_api::{self as api, Event, Kind, Notice, Object, ObjectRef, Sample, Text, Time, Watch};
 use basalt_model::{Change, JobId, Model, NodeSpec, Observer, Template};
 use rustc_hash::FxHashMap;
 
@@ -20,6 +20,23 @@ use crate::node_queue::NodeQueue;
 use crate::templates::Templates;
 
 pub const ROOT_QUEUE: &str = "root";
+
+/// The kinds that the cache reads under any policy.
+pub fn watches() -> Vec<Watch> {
+    let required = [Kind::Pod, Kind::Node, Kind::Namespace, Kind::Queue, Kind::CsiNode];
+    let others = [
+        Kind::PriorityClass,
+        Kind::PodGroup,
+        Kind::KoordinatorPodGroup,
+        Kind::CoschedulingPodGroup,
+        Kind::Job,
+        Kind::ReplicaSet,
+        Kind::StatefulSet,
+        Kind::DaemonSet,
+    ];
+    let watch = |kind| Watch { kind, only: None, is_required: required.contains(&kind) };
+    required.into_iter().chain(others).map(watch).collect()
+}
 
 /// What the command line says about the cluster.
 #[derive(Clone, Debug)]
@@ -29,8 +46,11 @@ pub struct Scope {
     /// A node is in the pool if it has any of these labels, or if there are none.
     pub node_selector: Vec<(Text, Text)>,
     pub priority_classes: bool,
+    /// The annotations to keep on pods, jobs and nodes.
+    pub annotations: Vec<&'static str>,
 }
 
+#[derive(Clone)]
 pub struct Cache {
     scope: Scope,
     templates: Templates,
@@ -74,7 +94,9 @@ impl Cache {
     }
 
     pub fn apply(&mut self, event: Event, books: &mut Books<'_>) {
+        self.note_doubt(&event, books);
         match event {
+            Event::Unlistable { .. } | Event::Listed(_) => {}
             Event::Applied(Object::Pod(pod)) => self.apply_pod(&pod, books),
             Event::Applied(Object::Node(node)) => self.store_node(&node),
             Event::Applied(Object::Queue(queue)) => self.set_queue(&queue.metadata.name.clone(), Some(queue), books),
@@ -115,6 +137,27 @@ impl Cache {
 
     pub fn samples(&self) -> [Sample; 2] {
         self.node_queue.samples()
+    }
+
+    /// Records what exists but cannot be read, so that a limit in it is not taken to be absent.
+    fn note_doubt(&mut self, event: &Event, books: &mut Books<'_>) {
+        let objects = &mut books.model.objects;
+        let is_tracked = |kind| !matches!(kind, Kind::Pod | Kind::Node);
+        let (kind, has_changed) = match event {
+            Event::Unlistable { kind, error } => (*kind, objects.set_unlistable(*kind, Some(error.clone()))),
+            Event::Listed(kind) => (*kind, objects.set_unlistable(*kind, None)),
+            Event::Undecodable { object, error, .. } if is_tracked(object.kind) => {
+                (object.kind, objects.set_undecodable(object, Some(error.clone())))
+            }
+            Event::Deleted(object) if is_tracked(object.kind) => (object.kind, objects.set_undecodable(object, None)),
+            Event::Applied(object) if is_tracked(object.kind()) => {
+                (object.kind(), objects.set_undecodable(&object.reference(), None))
+            }
+            _ => return,
+        };
+        if has_changed {
+            books.observer.observe(books.model, Change::Doubt(kind));
+        }
     }
 
     fn delete(&mut self, object: &ObjectRef, books: &mut Books<'_>) {

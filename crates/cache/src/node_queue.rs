@@ -12,7 +12,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(300);
 const RETRY_SPACING: Duration = Duration::from_millis(10);
 const BACKED_UP: usize = 1024;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NodeQueue {
     ready: VecDeque<Text>,
     queued: FxHashSet<Text>,
@@ -24,7 +24,7 @@ pub(crate) struct NodeQueue {
     retries: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Failures {
     count: u32,
     waiting: bool,

@@ -36,6 +36,7 @@ impl Cache {
                 .iter()
                 .all(|condition| condition.r#type != "Ready" || condition.status == "True"),
             labels: labels.clone(),
+            annotations: crate::keys::of_interest(&node.metadata.annotations, &self.scope.annotations),
             taints: node.spec.taints.clone(),
             allocatable: Resources::from_list(&node.status.allocatable),
             images,

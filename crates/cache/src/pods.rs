@@ -46,7 +46,12 @@ impl Cache {
     fn read(&mut self, pod: &Pod, books: &mut Books<'_>) -> Task {
         let metadata = &pod.metadata;
         let created = metadata.creation_timestamp.unwrap_or_default();
-        let mut task = Task::new(metadata.name.clone(), metadata.uid.clone(), created, self.templates.of(pod));
+        let mut task = Task::new(
+            metadata.name.clone(),
+            metadata.uid.clone(),
+            created,
+            self.templates.of(pod, &self.scope.annotations),
+        );
         let scheduled = pod.condition("PodScheduled");
         if pod.is_finished() {
             task.state = if pod.status.phase == "Succeeded" { State::Succeeded } else { State::Failed };

@@ -12,7 +12,7 @@ use crate::keys;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Templates {
     shapes: Interner<Shape>,
     peers: Interner<PeerRules>,
@@ -21,7 +21,7 @@ pub(crate) struct Templates {
 }
 
 impl Templates {
-    pub(crate) fn of(&mut self, pod: &Pod) -> Rc<Template> {
+    pub(crate) fn of(&mut self, pod: &Pod, annotations: &[&str]) -> Rc<Template> {
         let (metadata, spec) = (&pod.metadata, &pod.spec);
         let annotation = |key| metadata.annotations.get(key);
         let seconds = |seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs());
@@ -29,7 +29,7 @@ impl Templates {
             shape: self.shape(pod),
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
-            annotations: keys::of_interest(&metadata.annotations),
+            annotations: keys::of_interest(&metadata.annotations, annotations),
             owner: metadata.controller().cloned(),
             peers: self.peers(pod),
             host_ports: host_ports(pod),

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use basalt_api::{Place, PluginEntry, Policy, PolicyError, Problem};
+use basalt_api::{Place, PluginEntry, Policy, PolicyError, Problem, Settings};
 use basalt_model::fingerprint;
-use basalt_session::{Action, Member, Options, Registration, Setup};
+use basalt_session::{Action, LoadedPlugin, Options, Registration, Setup};
 
-use crate::Settings;
 use crate::registry::{self, ACTIONS, IDLE_ACTION_ARGUMENTS, UNSUPPORTED_ACTIONS, UNSUPPORTED_PLUGINS};
 
 const GANG_REPAIR_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(crate) struct Assembly {
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Vec<LoadedPlugin>,
     pub(crate) options: Options,
     pub(crate) warnings: Vec<Problem>,
 }
@@ -22,7 +21,7 @@ pub(crate) fn assemble(policy: &Policy, settings: &Settings) -> Result<Assembly,
     let options = options(policy, &mut warnings)?;
     let entries =
         policy.tiers.iter().enumerate().flat_map(|(tier, entries)| entries.iter().map(move |entry| (tier, entry)));
-    let mut listed: Vec<(usize, &PluginEntry, &Registration)> = Vec::new();
+    let mut listed: Vec<(usize, &PluginEntry, &'static Registration)> = Vec::new();
     for (tier, entry) in entries {
         let registration = plugin_named(&entry.name, &entry.place)?;
         match listed.iter().find(|(.., other)| other.names == registration.names) {
@@ -44,15 +43,15 @@ pub(crate) fn assemble(policy: &Policy, settings: &Settings) -> Result<Assembly,
             let is_listed = listed.iter().any(|(.., other)| other.names == implied.names);
             turned_on.extend((entry.arguments.boolean(switch, true)? && !is_listed).then_some(implied));
         }
-        let built = turned_on.into_iter().map(|registration| build(registration, entry, *tier, settings));
-        let built = built.collect::<Result<Vec<Member>, PolicyError>>()?;
+        let built = turned_on.into_iter().map(|registration| build(registration, entry, *tier, policy, settings));
+        let built = built.collect::<Result<Vec<LoadedPlugin>, PolicyError>>()?;
         warnings.extend(entry.arguments.unused());
         let terms = terms(entry);
         members.extend(
-            built.into_iter().map(|member| Member { fingerprint: fingerprint((member.name, terms)), ..member }),
+            built.into_iter().map(|member| LoadedPlugin { fingerprint: fingerprint((member.name(), terms)), ..member }),
         );
     }
-    if let Some(first) = policy.actions.first().filter(|_| members.iter().all(|member| member.name != "predicates")) {
+    if let Some(first) = policy.actions.first().filter(|_| members.iter().all(|member| member.name() != "predicates")) {
         warnings.push(Problem::new(
             &first.place,
             "no tier lists predicates, so pods' selectors, tolerations and affinities are ignored",
@@ -62,19 +61,15 @@ pub(crate) fn assemble(policy: &Policy, settings: &Settings) -> Result<Assembly,
 }
 
 fn build(
-    registration: &Registration,
+    registration: &'static Registration,
     entry: &PluginEntry,
     tier: usize,
+    policy: &Policy,
     settings: &Settings,
-) -> Result<Member, PolicyError> {
-    let plugin = (registration.build)(&Setup {
-        arguments: &entry.arguments,
-        switches: entry.switches,
-        ignored_provisioners: &settings.ignored_provisioners,
-        storage_capacity: settings.storage_capacity,
-    })?;
-    let name = registration.names.first().copied().unwrap_or_default();
-    Ok(Member { name, tier, switches: entry.switches, fingerprint: 0, plugin })
+) -> Result<LoadedPlugin, PolicyError> {
+    let plugin =
+        (registration.build)(&Setup { arguments: &entry.arguments, switches: entry.switches, policy, settings })?;
+    Ok(LoadedPlugin { registration, tier, switches: entry.switches, fingerprint: 0, plugin })
 }
 
 /// Equal for entries that say the same, wherever they stand. It reads every argument, so ask for the unused first.
@@ -109,8 +104,12 @@ fn refuse(what: &str, name: &str, place: &Place, known: &[&str], unsupported: &[
 }
 
 fn options(policy: &Policy, warnings: &mut Vec<Problem>) -> Result<Options, PolicyError> {
-    let mut options =
-        Options { actions: Vec::new(), spares_gangs: Vec::new(), gang_repair_timeout: GANG_REPAIR_TIMEOUT };
+    let mut options = Options {
+        registry: registry::plugins().collect(),
+        actions: Vec::new(),
+        spares_gangs: Vec::new(),
+        gang_repair_timeout: GANG_REPAIR_TIMEOUT,
+    };
     for named in &policy.actions {
         let action = action_named(&named.name, &named.place)?;
         options.actions.extend((!options.actions.contains(&action)).then_some(action));

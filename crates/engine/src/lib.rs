@@ -4,44 +4,26 @@
 
 mod assembly;
 mod job_samples;
+mod needs;
 mod registry;
+mod store;
 
+pub use basalt_api::Settings;
 use basalt_api::{
-    Decision, Event, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Problem, Sample, Text, Time,
+    Call, Decision, Event, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Problem, Sample, Time,
 };
 use basalt_cache::{Books, Cache, Scope};
 use basalt_controllers::{GroupController, HyperNodeController, QueueController};
 use basalt_model::{JobId, JobKey, Model};
 use basalt_session::Scheduler;
-pub use basalt_session::{Cause, Census, Explanation, Limit, NearMiss, Obstacle, Reason, Rehearsal, Stage, Table};
+pub use basalt_session::{Cause, Explanation, FitErrors, Limit, NearMiss, Obstacle, Reason, Rehearsal, Stage};
+use basalt_views::Views;
+pub use needs::{Needs, kinds, reads_annotation};
 use rustc_hash::FxHashSet;
+use store::Store;
+pub use store::{CONFIG_MAP, STORE_LABEL, default_store_name, read_section};
 
 pub const DEFAULT_POLICY: &str = include_str!("../../../config/scheduler.yaml");
-
-/// What the command line decides.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub scheduler_names: Vec<Text>,
-    pub default_queue: Text,
-    /// A node is in the pool if it has any of these labels, or if there are none.
-    pub node_selector: Vec<(Text, Text)>,
-    pub ignored_provisioners: Vec<Text>,
-    pub priority_classes: bool,
-    pub storage_capacity: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            scheduler_names: vec!["basalt".into()],
-            default_queue: "default".into(),
-            node_selector: Vec::new(),
-            ignored_provisioners: Vec::new(),
-            priority_classes: true,
-            storage_capacity: true,
-        }
-    }
-}
 
 pub struct Engine {
     settings: Settings,
@@ -53,6 +35,9 @@ pub struct Engine {
     stirred: FxHashSet<JobId>,
     queues: QueueController,
     hypernodes: HyperNodeController,
+    store: Store,
+    /// Decided between two cycles.
+    outgoing: Vec<Decision>,
 }
 
 impl Engine {
@@ -62,11 +47,59 @@ impl Engine {
         assembly.warnings.extend(hypernodes.configure(&policy.topology_discovery)?);
         let mut scheduler = Scheduler::new(assembly.members, assembly.options);
         let Settings { scheduler_names, default_queue, node_selector, priority_classes, .. } = settings.clone();
-        let scope = Scope { scheduler_names, default_queue, node_selector, priority_classes };
+        let annotations = needs::annotation_lists().flatten().copied().collect();
+        let scope = Scope { scheduler_names, default_queue, node_selector, priority_classes, annotations };
         let cache = scheduler.update(|model, observer| Cache::new(scope, &mut Books { model, observer }));
         let ((groups, stirred), queues) =
             (Default::default(), QueueController::new(!settings.node_selector.is_empty()));
-        Ok(Self { settings, warnings: assembly.warnings, cache, scheduler, groups, stirred, queues, hypernodes })
+        Ok(Self {
+            settings,
+            warnings: assembly.warnings,
+            cache,
+            scheduler,
+            groups,
+            stirred,
+            queues,
+            hypernodes,
+            store: Store::default(),
+            outgoing: Vec::new(),
+        })
+    }
+
+    /// A second engine that knows the same cluster, under this policy. It starts as a new leader would, but reads no
+    /// event again. It writes no HyperNodes for the nodes that it already knows.
+    pub fn fork(&self, policy: &Policy) -> Result<Self, PolicyError> {
+        let assembly = assembly::assemble(policy, &self.settings)?;
+        let mut fork = Self::new(policy, self.settings.clone())?;
+        fork.scheduler = self.scheduler.fork(assembly.members, assembly.options);
+        fork.cache = self.cache.clone();
+        fork.store.take_over(&mut fork.scheduler, Store::handover(&self.scheduler), &[]);
+        fork.store = Store::of_fork(&fork.scheduler);
+        Ok(fork)
+    }
+
+    /// What the policy in force needs of the API server. It may change with a reload.
+    pub fn needs(&self) -> Needs {
+        let mut needs = Needs::of(self.scheduler.plugins().iter().map(|loaded| loaded.registration));
+        if let Some((watch, rights)) = Store::needs(&self.scheduler, &self.settings) {
+            needs.watches.push(watch);
+            needs.rights.extend(rights);
+        }
+        needs
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The calls that plugins have made. Each must be answered with [`Outcome::Replied`].
+    pub fn take_calls(&mut self) -> Vec<Call> {
+        self.scheduler.take_calls()
+    }
+
+    /// The write that stores what is not stored yet, for a leader that is about to stop.
+    pub fn flush(&mut self) -> Option<Decision> {
+        self.store.flush(&self.scheduler, &self.settings)
     }
 
     /// What is doubtful about the policy in force.
@@ -78,7 +111,10 @@ impl Engine {
     pub fn reload(&mut self, policy: &Policy) -> Result<(), PolicyError> {
         let mut assembly = assembly::assemble(policy, &self.settings)?;
         assembly.warnings.extend(self.hypernodes.configure(&policy.topology_discovery)?);
+        let kept: Vec<u64> = assembly.members.iter().map(|loaded| loaded.fingerprint).collect();
+        let saved = Store::handover(&self.scheduler);
         self.scheduler.reconfigure(assembly.members, assembly.options);
+        self.store.take_over(&mut self.scheduler, saved, &kept);
         self.warnings = assembly.warnings;
         Ok(())
     }
@@ -95,6 +131,8 @@ impl Engine {
         if let Outcome::Written { ticket, result } = &outcome {
             self.hypernodes.written(*ticket, result);
             self.queues.written(*ticket, result.is_ok(), self.model().now);
+            let warning = self.store.written(&self.scheduler, &self.settings, *ticket, result);
+            self.outgoing.extend(warning.map(Decision::Notice));
         }
         self.scheduler.settle(&outcome);
     }
@@ -107,7 +145,8 @@ impl Engine {
     /// Calls `finished` as each stage ends.
     pub fn cycle_staged(&mut self, now: Time, finished: &mut dyn FnMut(Stage)) -> Vec<Decision> {
         self.catch_up(now);
-        let mut decisions = Vec::new();
+        let mut decisions = std::mem::take(&mut self.outgoing);
+        self.store.restore(&mut self.scheduler, &self.settings, &mut decisions);
         self.hypernodes.reconcile(now, &mut decisions);
         // A pod that is bound before the first tree stands may be far from its peers for good.
         if self.hypernodes.is_building() {
@@ -122,6 +161,9 @@ impl Engine {
             .for_each(|job| self.groups.reconcile(model, job, self.scheduler.headline(job), &mut decisions));
         self.queues.reconcile(model, &mut decisions);
         decisions.extend(self.cache.take_notices().into_iter().map(Decision::Notice));
+        if self.store.next_wake(&self.scheduler, &self.settings).is_some_and(|due| due <= now) {
+            decisions.extend(self.flush());
+        }
         finished(Stage::Close);
         decisions
     }
@@ -131,8 +173,13 @@ impl Engine {
         if self.hypernodes.is_building() {
             return self.hypernodes.next_wake();
         }
-        let times =
-            [self.scheduler.next_wake(), self.cache.next_wake(), self.queues.next_wake(), self.hypernodes.next_wake()];
+        let times = [
+            self.scheduler.next_wake(),
+            self.cache.next_wake(),
+            self.queues.next_wake(),
+            self.hypernodes.next_wake(),
+            self.store.next_wake(&self.scheduler, &self.settings),
+        ];
         times.into_iter().flatten().min()
     }
 
@@ -140,6 +187,7 @@ impl Engine {
     pub fn rehearse(&mut self, now: Time) -> Rehearsal {
         self.catch_up(now);
         self.cache.take_notices();
+        self.store.restore(&mut self.scheduler, &self.settings, &mut Vec::new());
         self.scheduler.rehearse()
     }
 
@@ -169,8 +217,8 @@ impl Engine {
         samples
     }
 
-    pub fn tables(&self) -> Vec<Table> {
-        self.scheduler.tables()
+    pub fn views(&self) -> Views {
+        self.scheduler.views()
     }
 
     pub fn model(&self) -> &Model {

@@ -14,6 +14,16 @@ const PLUGINS: &[&[Registration]] = &[
     basalt_devices::PLUGINS,
     basalt_scoring::PLUGINS,
     basalt_network_topology::PLUGINS,
+    basalt_deviceshare::PLUGINS,
+    basalt_fairshare::PLUGINS,
+    basalt_nodehealth::PLUGINS,
+    basalt_autoscaler::PLUGINS,
+    basalt_usage::PLUGINS,
+    basalt_task_topology::PLUGINS,
+    basalt_numa::PLUGINS,
+    basalt_tdm::PLUGINS,
+    basalt_rescheduling::PLUGINS,
+    basalt_extender::PLUGINS,
 ];
 
 pub(crate) const ACTIONS: &[(&str, Action)] = &[

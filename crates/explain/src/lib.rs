@@ -15,7 +15,7 @@ mod subject;
 mod text;
 
 pub use answer::*;
-use basalt_simulator::printable;
+use basalt_terminal::printable;
 pub use inquiry::explain;
 pub use situation::{Change, Situation};
 pub use subject::Subject;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use basalt_api::{Kind, Object, ObjectRef, Policy, Time};
-use basalt_engine::{Engine, Settings, Table};
+use basalt_engine::{Engine, Settings};
 use basalt_simulator::{Cluster, Error};
+use basalt_views::Views;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -50,15 +51,15 @@ fn target(manifest: &Value) -> Option<ObjectRef> {
 }
 
 impl Situation {
-    /// The plugins' tables with every pod where it is, and with the network tree that node labels describe.
-    pub fn tables(&self) -> Result<Vec<Table>, Error> {
+    /// The views with every pod where it is, and with the network tree that node labels describe.
+    pub fn views(&self) -> Result<Views, Error> {
         let is_network = |object: &Object| matches!(object.kind(), Kind::Node | Kind::HyperNode);
         let mut network = self.cluster(self.objects.iter().filter(|object| is_network(object)).cloned())?;
         network.settle()?;
         let others = self.objects.iter().filter(|object| !is_network(object));
         let mut cluster = self.cluster(network.objects().filter(|object| is_network(object)).chain(others).cloned())?;
         cluster.take_stock();
-        Ok(cluster.engine().tables())
+        Ok(cluster.engine().views())
     }
 
     /// What a fresh engine makes of the cluster.

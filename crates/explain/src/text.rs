@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use basalt_api::{ResourceList, Time, format_duration};
 use basalt_model::Resources;
-use basalt_simulator::wrapped;
+use basalt_terminal::wrapped;
 
 use crate::{Answer, Blocker, Cure, Place, State};
 

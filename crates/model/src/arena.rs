@@ -3,30 +3,30 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-pub trait Id: Copy {
-    fn from_index(index: usize) -> Self;
+pub trait Id: Copy + PartialEq {
+    fn new(index: usize, generation: u32) -> Self;
     fn index(self) -> usize;
 }
 
 macro_rules! ids {
     ($($name:ident),*) => {$(
-        /// Valid until its object is removed, and then reused.
+        /// Names one object for good: once that is removed, the id finds nothing.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(u32);
+        pub struct $name {
+            index: u32,
+            generation: u32,
+        }
 
         impl $name {
-            pub const fn from_index(index: usize) -> Self {
-                Self(index as u32)
-            }
-
+            /// A position in a dense table. A later object may get the same one.
             pub const fn index(self) -> usize {
-                self.0 as usize
+                self.index as usize
             }
         }
 
         impl Id for $name {
-            fn from_index(index: usize) -> Self {
-                Self::from_index(index)
+            fn new(index: usize, generation: u32) -> Self {
+                Self { index: index as u32, generation }
             }
 
             fn index(self) -> usize {
@@ -36,12 +36,44 @@ macro_rules! ids {
     )*};
 }
 
-ids!(NodeId, TaskId, JobId, QueueId);
+ids!(TaskId, JobId, QueueId);
 
+/// A position in the tables that hold a value for every node. When a node is removed or its position is taken again,
+/// [`crate::Model::nodes_changed_since`] lists the position, so a table never keeps the old node's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(u32);
+
+impl NodeId {
+    pub const fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Id for NodeId {
+    fn new(index: usize, _: u32) -> Self {
+        Self::from_index(index)
+    }
+
+    fn index(self) -> usize {
+        self.index()
+    }
+}
+
+#[derive(Clone)]
 pub struct Arena<I, T> {
-    slots: Vec<Option<T>>,
+    slots: Vec<Slot<T>>,
     vacant: Vec<usize>,
     id: PhantomData<I>,
+}
+
+#[derive(Clone)]
+struct Slot<T> {
+    generation: u32,
+    value: Option<T>,
 }
 
 impl<I, T> Default for Arena<I, T> {
@@ -51,12 +83,24 @@ impl<I, T> Default for Arena<I, T> {
 }
 
 impl<I: Id, T> Arena<I, T> {
+    #[inline]
     pub fn get(&self, id: I) -> Option<&T> {
-        self.slots.get(id.index())?.as_ref()
+        self.slots.get(id.index()).filter(|slot| I::new(id.index(), slot.generation) == id)?.value.as_ref()
+    }
+
+    #[inline]
+    fn slot_mut(&mut self, id: I) -> Option<&mut Slot<T>> {
+        self.slots.get_mut(id.index()).filter(|slot| I::new(id.index(), slot.generation) == id)
+    }
+
+    /// The id of the object that has this position now.
+    pub fn id_at(&self, index: usize) -> Option<I> {
+        self.slots.get(index).filter(|slot| slot.value.is_some()).map(|slot| I::new(index, slot.generation))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (I, &T)> + Clone {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((I::from_index(index), slot.as_ref()?)))
+        let slots = self.slots.iter().enumerate();
+        slots.filter_map(|(index, slot)| Some((I::new(index, slot.generation), slot.value.as_ref()?)))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = I> + Clone {
@@ -64,7 +108,7 @@ impl<I: Id, T> Arena<I, T> {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> + Clone {
-        self.slots.iter().flatten()
+        self.slots.iter().filter_map(|slot| slot.value.as_ref())
     }
 
     pub fn len(&self) -> usize {
@@ -82,15 +126,18 @@ impl<I: Id, T> Arena<I, T> {
 
     pub(crate) fn insert_with(&mut self, make: impl FnOnce(I) -> T) -> I {
         let index = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
+            self.slots.push(Slot { generation: 0, value: None });
             self.slots.len() - 1
         });
-        self.slots[index] = Some(make(I::from_index(index)));
-        I::from_index(index)
+        let id = I::new(index, self.slots[index].generation);
+        self.slots[index].value = Some(make(id));
+        id
     }
 
     pub(crate) fn remove(&mut self, id: I) -> Option<T> {
-        let removed = self.slots.get_mut(id.index())?.take()?;
+        let slot = self.slot_mut(id)?;
+        let removed = slot.value.take()?;
+        slot.generation = slot.generation.wrapping_add(1);
         self.vacant.push(id.index());
         Some(removed)
     }
@@ -99,15 +146,33 @@ impl<I: Id, T> Arena<I, T> {
 impl<I: Id, T> Index<I> for Arena<I, T> {
     type Output = T;
 
+    #[inline]
     #[track_caller]
     fn index(&self, id: I) -> &T {
-        self.slots[id.index()].as_ref().expect("an id is dropped when its object is removed")
+        self.get(id).expect("an id is dropped when its object is removed")
     }
 }
 
 impl<I: Id, T> IndexMut<I> for Arena<I, T> {
+    #[inline]
     #[track_caller]
     fn index_mut(&mut self, id: I) -> &mut T {
-        self.slots[id.index()].as_mut().expect("an id is dropped when its object is removed")
+        self.slot_mut(id).and_then(|slot| slot.value.as_mut()).expect("an id is dropped when its object is removed")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stale_id_does_not_name_the_object_that_took_its_place() {
+        let mut arena: Arena<TaskId, &str> = Arena::default();
+        let stale = arena.insert_with(|_| "old");
+        arena.remove(stale);
+        let fresh = arena.insert_with(|_| "new");
+        assert_eq!(fresh.index(), stale.index());
+        assert_eq!((arena.get(stale), arena.get(fresh)), (None, Some(&"new")));
+        assert_eq!(arena.remove(stale), None);
     }
 }

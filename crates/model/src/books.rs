@@ -7,7 +7,7 @@ use std::rc::Rc;
 use basalt_api::Time;
 
 use crate::job::Anchors;
-use crate::{Change, Job, JobId, Lot, Model, NodeId, Observer, Queue, State, Task, TaskId, Turn};
+use crate::{Change, Job, JobId, Model, NodeId, Observer, Queue, State, Task, TaskClass, TaskId, Turn};
 
 impl Model {
     /// Plans a waiting task on a node, as [`State::Planned`] or [`State::Nominated`].
@@ -77,7 +77,7 @@ impl Model {
         }
     }
 
-    pub fn lot_of(&self, task: &Task) -> Lot {
+    pub fn task_class(&self, task: &Task) -> TaskClass {
         lot(task, self.ignores_task_priority)
     }
 
@@ -254,11 +254,11 @@ impl Model {
     }
 }
 
-fn lot(task: &Task, ignores_priority: bool) -> Lot {
-    Lot { priority: Reverse(if ignores_priority { 0 } else { task.template.priority }), shape: task.shape().id }
+fn lot(task: &Task, ignores_priority: bool) -> TaskClass {
+    TaskClass { priority: Reverse(if ignores_priority { 0 } else { task.template.priority }), shape: task.shape().id }
 }
 
-fn book_turn(job: &mut Job, lot: Lot, task: &Task, id: TaskId, sign: i8) {
+fn book_turn(job: &mut Job, lot: TaskClass, task: &Task, id: TaskId, sign: i8) {
     let turn = Turn { ordinal: task.ordinal(), created: task.created, task: id };
     let turns = job.waiting.entry(lot).or_default();
     if sign > 0 {

@@ -1,6 +1,6 @@
 //! How state that is kept outside the model follows it.
 
-use basalt_api::Object;
+use basalt_api::{Kind, Object};
 
 use crate::{JobId, Model, NodeId, NodeSpec, QueueId, TaskId};
 
@@ -34,6 +34,8 @@ pub enum Change<'a> {
     QueueRemoving(QueueId),
     /// [`Model::objects`] already has the new state. `old` and `new` may differ in their UID.
     Object { old: Option<&'a Object>, new: Option<&'a Object> },
+    /// [`crate::Objects::unlistable`] or [`crate::Objects::undecodable`] changed for the kind.
+    Doubt(Kind),
 }
 
 pub trait Observer {

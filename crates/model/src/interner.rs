@@ -12,6 +12,7 @@ pub fn fingerprint(value: impl Hash) -> u64 {
 }
 
 /// Hands out one `Rc` per distinct value, and forgets the values that nobody holds.
+#[derive(Clone)]
 pub struct Interner<T> {
     values: HashSet<Rc<T>, rustc_hash::FxBuildHasher>,
     sweep_at: usize,

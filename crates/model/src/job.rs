@@ -40,7 +40,7 @@ pub struct JobSpec {
     pub min_resources: Option<Box<Resources>>,
     pub topology: Option<Box<NetworkTopologySpec>>,
     pub sub_groups: Vec<SubGroupPolicy>,
-    /// The group's, or the owner's. Only those of Volcano, Koordinator and basalt.
+    /// The group's, or the owner's. Only those that the cache or some plugin declares.
     pub annotations: Labels,
     /// `volcano.sh/preemptable`.
     pub preemptable: bool,
@@ -79,7 +79,7 @@ impl fmt::Display for SubGroupKey {
 
 /// Waiting tasks of one job that have the same priority and shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lot {
+pub struct TaskClass {
     pub priority: Reverse<i32>,
     pub shape: u64,
 }
@@ -123,27 +123,27 @@ impl Counts {
 }
 
 /// Standing tasks by role and by sub-group, kept only for jobs that have such minimums.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Parts {
     pub(crate) roles: BTreeMap<Text, u32>,
     pub(crate) sub_groups: BTreeMap<Rc<SubGroupKey>, u32>,
 }
 
 /// How many tasks stay on each node, kept only for jobs that have a topology limit.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Anchors {
     pub(crate) of_job: BTreeMap<NodeId, u32>,
     pub(crate) of_sub_groups: BTreeMap<Rc<SubGroupKey>, BTreeMap<NodeId, u32>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Job {
     pub key: JobKey,
     /// Its place in the order of arrival.
     pub serial: u64,
     pub spec: JobSpec,
     pub tasks: Vec<TaskId>,
-    pub waiting: BTreeMap<Lot, BTreeSet<Turn>>,
+    pub waiting: BTreeMap<TaskClass, BTreeSet<Turn>>,
     pub counts: Counts,
     /// By tasks that hold room and stay.
     pub allocated: Resources,

@@ -20,7 +20,7 @@ mod template;
 pub use arena::{Arena, JobId, NodeId, QueueId, TaskId};
 pub use change::{Change, Observer};
 pub use interner::{Interner, fingerprint};
-pub use job::{Counts, Job, JobKey, JobSpec, Lot, Origin, SubGroupKey, SubGroupPolicy, Turn};
+pub use job::{Counts, Job, JobKey, JobSpec, Origin, SubGroupKey, SubGroupPolicy, TaskClass, Turn};
 pub use model::Model;
 pub use node::{Node, NodeSpec, image_key};
 pub use objects::Objects;

@@ -12,7 +12,7 @@ use crate::{
     Task, TaskId,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     /// The time of the current cycle. Between cycles it is that of the last one, and before the first it is zero.
     pub now: Time,
@@ -240,15 +240,27 @@ impl Model {
         }
     }
 
+    /// A copy in which every task that is not bound waits.
+    pub fn without_plans(&self) -> Self {
+        let mut copy = self.clone();
+        for (id, task) in self.tasks.iter().filter(|(_, task)| !task.is_bound() && !task.is_finished()) {
+            if task.state != crate::State::Pending {
+                copy.withdraw(id, &mut Deaf);
+            }
+        }
+        copy
+    }
+
     /// Tells a new observer of everything that there is, as if it had just arrived.
     pub fn replay(&mut self, observer: &mut dyn Observer) {
         let placed: Vec<TaskId> =
             self.tasks.iter().filter(|(_, task)| task.node().is_some()).map(|(id, _)| id).collect();
         placed.iter().for_each(|task| self.lift(*task, &mut Deaf));
-        for kind in Kind::ALL {
-            let mut objects: Vec<&Object> = self.objects.all(kind).collect();
-            objects.sort_by_key(|object| (&object.metadata().namespace, &object.metadata().name));
-            objects.into_iter().for_each(|new| observer.observe(self, Change::Object { old: None, new: Some(new) }));
+        for object in self.objects.sorted() {
+            observer.observe(self, Change::Object { old: None, new: Some(object) });
+        }
+        for kind in self.objects.doubted_kinds() {
+            observer.observe(self, Change::Doubt(kind));
         }
         let before = &NodeSpec::default();
         let nodes = self.nodes.values().filter(|node| node.spec.exists);

@@ -20,6 +20,8 @@ pub struct NodeSpec {
     /// A pod on it could not be decoded, so its books cannot be trusted.
     pub unaccounted: bool,
     pub labels: Labels,
+    /// Only those that some plugin declares.
+    pub annotations: Labels,
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
     /// Sizes in bytes by [`image_key`], sorted.
@@ -45,6 +47,7 @@ impl NodeSpec {
     }
 }
 
+#[derive(Clone)]
 pub struct Node {
     pub id: NodeId,
     pub name: Text,

@@ -1,16 +1,20 @@
 //! The latest of every object that is neither a pod, a node nor a queue.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basalt_api::{self as api, Kind, Object, Text};
+use basalt_api::{self as api, Kind, Object, ObjectRef, Text};
 use rustc_hash::FxHashMap;
 
 type ByName = FxHashMap<Text, Object>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Objects {
     /// By kind, then namespace.
-    kinds: [FxHashMap<Text, ByName>; Kind::ALL.len()],
+    kinds: FxHashMap<Kind, FxHashMap<Text, ByName>>,
+    unlistable: BTreeMap<Kind, String>,
+    /// Named without their UID, each with its error.
+    undecodable: BTreeMap<ObjectRef, String>,
 }
 
 macro_rules! lookups {
@@ -33,17 +37,17 @@ macro_rules! lookups {
 impl Objects {
     /// The namespace of a cluster-scoped object is empty.
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
-        self.kinds[kind as usize].get(namespace)?.get(name)
+        self.kinds.get(&kind)?.get(namespace)?.get(name)
     }
 
     /// In no particular order.
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.kinds[kind as usize].values().flat_map(ByName::values)
+        self.kinds.get(&kind).into_iter().flat_map(FxHashMap::values).flat_map(ByName::values)
     }
 
     /// In no particular order.
     pub fn in_namespace(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
-        self.kinds[kind as usize].get(namespace).into_iter().flat_map(ByName::values)
+        self.kinds.get(&kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flat_map(ByName::values)
     }
 
     lookups! {
@@ -52,20 +56,60 @@ impl Objects {
             namespace Namespace, priority_class PriorityClass, device_class DeviceClass
     }
 
+    /// By kind, namespace and name.
+    pub fn sorted(&self) -> Vec<&Object> {
+        let mut objects: Vec<&Object> = self.kinds.keys().flat_map(|kind| self.all(*kind)).collect();
+        objects.sort_by_key(|object| (object.kind(), &object.metadata().namespace, &object.metadata().name));
+        objects
+    }
+
+    /// Why the kind cannot be listed, so that objects of it may exist unseen.
+    pub fn unlistable(&self, kind: Kind) -> Option<&str> {
+        self.unlistable.get(&kind).map(String::as_str)
+    }
+
+    /// The objects of the kind that exist but cannot be read, each with its error. Pods and nodes are not listed.
+    pub fn undecodable(&self, kind: Kind) -> impl Iterator<Item = (&ObjectRef, &str)> {
+        let from_kind = self.undecodable.range(ObjectRef::named(kind, "", "")..);
+        from_kind.take_while(move |(object, _)| object.kind == kind).map(|(object, error)| (object, error.as_str()))
+    }
+
+    /// The kinds that are unlistable or have an undecodable object, some more than once.
+    pub(crate) fn doubted_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.unlistable.keys().copied().chain(self.undecodable.keys().map(|object| object.kind))
+    }
+
+    /// Says whether that changed anything.
+    pub fn set_unlistable(&mut self, kind: Kind, error: Option<String>) -> bool {
+        set(&mut self.unlistable, kind, error)
+    }
+
+    /// Says whether that changed anything.
+    pub fn set_undecodable(&mut self, object: &ObjectRef, error: Option<String>) -> bool {
+        set(&mut self.undecodable, ObjectRef { uid: Text::default(), ..object.clone() }, error)
+    }
+
     /// Returns the object that it replaces.
     pub fn insert(&mut self, object: Object) -> Option<Object> {
         let metadata = object.metadata();
-        let in_namespace = self.kinds[object.kind() as usize].entry(metadata.namespace.clone()).or_default();
+        let in_namespace = self.kinds.entry(object.kind()).or_default().entry(metadata.namespace.clone()).or_default();
         in_namespace.insert(metadata.name.clone(), object)
     }
 
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) -> Option<Object> {
-        let namespaces = &mut self.kinds[kind as usize];
+        let namespaces = self.kinds.get_mut(&kind)?;
         let in_namespace = namespaces.get_mut(namespace)?;
         let removed = in_namespace.remove(name);
         if in_namespace.is_empty() {
             namespaces.remove(namespace);
         }
         removed
+    }
+}
+
+fn set<K: Ord>(errors: &mut BTreeMap<K, String>, key: K, error: Option<String>) -> bool {
+    match error {
+        Some(error) => errors.insert(key, error.clone()) != Some(error),
+        None => errors.remove(&key).is_some(),
     }
 }

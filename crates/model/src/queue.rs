@@ -7,7 +7,7 @@ use basalt_api::{self as api, Kind, ObjectRef, Text};
 
 use crate::{JobId, Resources};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Queue {
     pub name: Text,
     /// `None` for a name that only jobs know. The default and root queues always have one, with no UID until stored.

@@ -10,7 +10,7 @@ struct Link {
 }
 
 /// A list of nodes, most recently changed first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Recency {
     links: Vec<Link>,
     newest: Option<NodeId>,

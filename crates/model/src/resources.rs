@@ -32,6 +32,10 @@ impl Resource {
         }
     }
 
+    pub fn is_bytes(&self) -> bool {
+        matches!(self.name(), "memory" | "ephemeral-storage") || self.name().starts_with("hugepages-")
+    }
+
     /// Millicores for CPU and whole units otherwise, rounded up.
     pub fn amount(&self, quantity: Quantity) -> i128 {
         if *self == Self::Cpu { quantity.milli() } else { quantity.whole() }
@@ -121,6 +125,11 @@ impl Resources {
     pub fn iter(&self) -> impl Iterator<Item = (&Resource, i128)> + Clone {
         let common = COMMON.iter().zip(self.common).filter(|(_, amount)| *amount != 0);
         common.chain(self.others.iter().map(|(resource, amount)| (resource, *amount)))
+    }
+
+    /// The resources that it has besides CPU, memory, pod slots and NVIDIA's GPUs.
+    pub fn extended(&self) -> impl Iterator<Item = &Resource> {
+        self.others.iter().map(|(resource, _)| resource)
     }
 
     pub fn is_zero(&self) -> bool {

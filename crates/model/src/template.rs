@@ -64,7 +64,7 @@ pub struct Template {
     pub shape: Rc<Shape>,
     pub namespace: Text,
     pub labels: Labels,
-    /// Only those of Volcano, Koordinator and basalt.
+    /// Only those that the cache or some plugin declares.
     pub annotations: Labels,
     pub owner: Option<OwnerReference>,
     /// `None` if the pod has no such rule.

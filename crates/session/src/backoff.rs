@@ -24,7 +24,7 @@ impl Backoffs {
         let failures = self.failures.entry(task).or_default();
         self.due.insert((session.model.now + FIRST.saturating_mul(1 << (*failures).min(16)).min(LONGEST), task));
         *failures = failures.saturating_add(1);
-        session.model.set_state(task, State::BackingOff, &mut session.roster);
+        session.model.set_state(task, State::BackingOff, &mut session.framework);
     }
 
     pub(crate) fn forget(&mut self, task: TaskId) {
@@ -43,7 +43,7 @@ impl Backoffs {
         {
             if let Some(task) = session.model.tasks.get(id).filter(|task| task.state == State::BackingOff) {
                 jobs.extend(task.job);
-                session.model.set_state(id, State::Pending, &mut session.roster);
+                session.model.set_state(id, State::Pending, &mut session.framework);
             }
         }
         jobs

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use basalt_api::{Bind, Decision, Text, Time, WaitReason};
+use basalt_api::{Bind, Decision, Labels, Text, Time, WaitReason};
 use basalt_model::{JobId, NodeId, State, TaskId};
 use rustc_hash::FxHashSet;
 
 use crate::actions::{self, Options};
 use crate::placement::{Claimant, Placer};
 use crate::session::Session;
-use crate::waiting::say;
+use crate::waiting::set_condition;
 use crate::{Horizon, Readiness, Reason};
 
 /// A wait for volumes or devices that is shorter is not worth a write.
@@ -52,36 +52,55 @@ impl Hold {
     }
 
     /// Seats the tasks anew where they are, if they pass every filter and hard limit at that horizon.
-    fn reseat(&self, session: &mut Session, horizon: Horizon) -> Result<(), ()> {
-        let mut seats = self.seats(session);
-        self.tasks.iter().for_each(|task| session.withdraw(*task));
-        let charge = Claimant::new(&session.model, self.job, self.tasks.clone()).charge;
-        let limit = session.roster.admit(&session.model, self.job, &self.tasks, &charge, Horizon::Now);
-        if limit.into_reason().is_some_and(|reason| reason.hard) {
-            return Err(());
+    fn reseat(&self, session: &mut Session, horizon: Horizon) -> Result<(), Unsound> {
+        let seats = self.seats(session);
+        for task in &self.tasks {
+            session.withdraw(*task);
         }
         let state = if horizon == Horizon::Now { State::Planned } else { State::Nominated };
-        // Rules between the pods may have wanted another order, so each round seats those that it can.
-        while !seats.is_empty() {
-            let before = seats.len();
-            seats.retain(|(task, node)| {
-                let fits = session.check_promised(*task, *node, horizon).fits();
-                fits.then(|| session.place(*task, *node, state)).is_none()
-            });
-            (seats.len() < before).then_some(()).ok_or(())?;
-        }
-        session.is_within_topology(self.job, &self.tasks).then_some(()).ok_or(())
+        self.seat_again(session, seats, horizon, |session, task, node| session.place(task, node, state))
     }
 
-    fn move_to_free_room(&self, session: &mut Session, options: &Options) -> Result<(), ()> {
+    /// The tasks must be off their nodes.
+    fn seat_again(
+        &self,
+        session: &mut Session,
+        mut seats: Vec<(TaskId, NodeId)>,
+        horizon: Horizon,
+        seat: impl Fn(&mut Session, TaskId, NodeId),
+    ) -> Result<(), Unsound> {
+        let charge = Claimant::new(&session.model, self.job, self.tasks.clone()).charge;
+        let limit = session.framework.admit(&session.model, self.job, &self.tasks, &charge, Horizon::Now);
+        if limit.into_reason().is_some_and(|reason| reason.hard) {
+            return Err(Unsound);
+        }
+        // Rules between the pods may have wanted another order, so each round seats those that it can.
+        while !seats.is_empty() {
+            let mut unseated = Vec::new();
+            for (task, node) in seats.iter().copied() {
+                if session.check_promised(task, node, horizon).fits() {
+                    seat(session, task, node);
+                } else {
+                    unseated.push((task, node));
+                }
+            }
+            if unseated.len() == seats.len() {
+                return Err(Unsound);
+            }
+            seats = unseated;
+        }
+        if session.is_within_topology(self.job, &self.tasks) { Ok(()) } else { Err(Unsound) }
+    }
+
+    fn move_to_free_room(&self, session: &mut Session, options: &Options) -> Result<(), Unsound> {
         self.tasks.iter().for_each(|task| session.withdraw(*task));
         let claimant = Claimant::new(&session.model, self.job, self.tasks.clone());
         actions::admit(session, &claimant, options)
             .and_then(|()| Placer::default().place(session, &claimant))
-            .map_err(drop)
+            .map_err(|_| Unsound)
     }
 
-    /// For a plan that waits for its volumes or devices, and so cannot be lifted to be checked.
+    /// The part of the check before a bind that is cheap enough for every cycle.
     fn still_has_its_nodes(&self, session: &Session) -> bool {
         self.seats(session).into_iter().all(|(task, node)| {
             let (shape, node) = (session.model.tasks[task].shape(), &session.model.nodes[node]);
@@ -89,13 +108,34 @@ impl Hold {
         })
     }
 
+    /// Whether the plan still passes every filter and hard limit. The plugins that prepare it check their own part.
+    fn is_still_sound(&self, session: &mut Session) -> bool {
+        let (model, framework) = (&session.model, &mut session.framework);
+        let prepares = |index: &usize| {
+            let pre_bind = framework.plugins[*index].plugin.as_pre_bind();
+            pre_bind.is_some_and(|pre_bind| self.tasks.iter().any(|task| pre_bind.concerns(model, *task)))
+        };
+        framework.muted = framework.phases.pre_binders.iter().copied().filter(prepares).collect();
+        let is_sound = session.suppose(|session| {
+            let seats = self.seats(session);
+            for task in &self.tasks {
+                session.lift(*task);
+            }
+            self.seat_again(session, seats, Horizon::Now, |session, task, _| session.put_back(task)).is_ok()
+        });
+        session.framework.muted.clear();
+        is_sound
+    }
+
     fn prepare(&self, session: &mut Session) -> Readiness {
-        let Session { model, roster, .. } = session;
+        let Session { model, framework, preparing, .. } = session;
         let mut readiness = Readiness::Ready;
-        for task in self.tasks.iter().filter(|task| model.tasks[**task].claims.is_some()) {
-            session.preparing.insert(*task);
-            for member in roster.members.iter_mut().filter(|member| member.switches.predicate) {
-                match member.plugin.prepare(model, *task, &mut roster.out) {
+        for task in &self.tasks {
+            for index in &framework.phases.pre_binders {
+                let pre_bind = framework.plugins[*index].plugin.as_pre_bind_mut();
+                let Some(pre_bind) = pre_bind.filter(|pre_bind| pre_bind.concerns(model, *task)) else { continue };
+                preparing.insert(*task);
+                match pre_bind.prepare(model, *task, &mut framework.out) {
                     failed @ Readiness::Failed(_) => return failed,
                     waiting if readiness == Readiness::Ready => readiness = waiting,
                     _ => {}
@@ -105,22 +145,37 @@ impl Hold {
         readiness
     }
 
-    fn bind(&self, session: &mut Session) {
-        for (id, node) in self.seats(session) {
-            session.model.set_state(id, State::Binding, &mut session.roster);
-            session.model.tasks[id].scheduled = Some(session.model.now);
-            let (model, job) = (&session.model, &session.model.jobs[self.job]);
-            session.roster.out.decisions.push(Decision::Bind(Bind {
-                pod: model.tasks[id].reference(),
-                node: model.nodes[node].name.clone(),
-                job: job.key.name.clone(),
-                queue: job.spec.queue.map(|queue| model.queues[queue].name.clone()).unwrap_or_default(),
-                pod_created: model.tasks[id].created,
-                job_created: job.spec.created,
-            }));
+    /// Prepares the tasks, and then binds those whose turn it is. They leave the hold.
+    fn advance(&mut self, session: &mut Session) -> Result<Readiness, Unsound> {
+        let prepared = self.prepare(session);
+        if prepared != Readiness::Ready {
+            return Ok(prepared);
         }
+        let (mut is_checked, mut readiness) = (self.waiting_since.is_none(), Readiness::Ready);
+        for (task, node) in self.seats(session) {
+            match session.may_bind(task) {
+                Readiness::Ready if !is_checked && !self.is_still_sound(session) => return Err(Unsound),
+                Readiness::Ready => {
+                    is_checked = true;
+                    session.bind(self.job, task, node);
+                }
+                Readiness::Waiting(reason) => {
+                    session.preparing.insert(task);
+                    readiness = Readiness::Waiting(reason);
+                }
+                failed @ Readiness::Failed(_) => {
+                    readiness = failed;
+                    break;
+                }
+            }
+        }
+        self.tasks.retain(|task| !session.model.tasks[*task].is_bound());
+        Ok(readiness)
     }
 }
+
+/// A plan breaks a filter or a hard limit.
+struct Unsound;
 
 impl Holds {
     /// The claimant must have been placed. `was_whole` is about its job before that.
@@ -144,7 +199,13 @@ impl Holds {
     pub(crate) fn restore(&mut self, session: &mut Session) {
         for job in session.model.jobs.ids().collect::<Vec<_>>() {
             let model = &session.model;
-            let seat = |task: TaskId| Some((task, model.node_named(&model.tasks[task].nominated)?));
+            let recovered = |task| {
+                let mut pre_binds = session.framework.plugins.iter().filter_map(|loaded| loaded.plugin.as_pre_bind());
+                pre_binds.find_map(|pre_bind| pre_bind.recover(model, task))
+            };
+            let seat = |task: TaskId| {
+                Some((task, recovered(task).or_else(|| model.node_named(&model.tasks[task].nominated))?))
+            };
             let seats: Vec<(TaskId, NodeId)> = model.jobs[job].waiting_tasks().filter_map(seat).collect();
             if !seats.is_empty() && actions::eligibility(session, job).is_ok() {
                 let was_whole = session.is_whole(&session.model.jobs[job]);
@@ -175,7 +236,7 @@ impl Holds {
             if is_nominated(session, hold) {
                 let in_place = session.attempt(|session| hold.reseat(session, Horizon::Now));
                 let promoted =
-                    in_place.or_else(|()| session.attempt(|session| hold.move_to_free_room(session, options)));
+                    in_place.or_else(|Unsound| session.attempt(|session| hold.move_to_free_room(session, options)));
                 hold.waiting_since = hold.waiting_since.filter(|_| promoted.is_err());
                 session.commit();
             }
@@ -197,32 +258,39 @@ impl Holds {
                 && !hold.still_has_its_nodes(session)
         });
         let (mut behind, mut failed, mut has_bound) = (FxHashSet::default(), Vec::new(), false);
-        self.all.retain_mut(|hold| {
+        for mut hold in std::mem::take(&mut self.all) {
             let is_due = hold.state(session) == Some(State::Planned) && !behind.contains(&hold.job);
+            let size = hold.tasks.len();
+            let progress = is_due.then(|| hold.advance(session));
+            has_bound |= hold.tasks.len() < size;
             let tell_at = *hold.waiting_since.get_or_insert(session.model.now) + BRIEF_WAIT;
-            match is_due.then(|| hold.prepare(session)) {
-                Some(Readiness::Ready) => {
-                    hold.bind(session);
-                    has_bound = true;
-                    return false;
+            match progress {
+                Some(Ok(Readiness::Ready)) => continue,
+                Some(Err(Unsound)) => failed.push((hold.job, hold.tasks.clone(), None)),
+                Some(Ok(Readiness::Failed(reason))) => failed.push((hold.job, hold.tasks.clone(), Some(reason))),
+                Some(Ok(Readiness::Waiting(_))) if session.model.now < tell_at => {
+                    session.framework.out.wake_at(tell_at)
                 }
-                Some(Readiness::Failed(reason)) => failed.push((hold.job, hold.tasks.clone(), reason)),
-                Some(Readiness::Waiting(_)) if session.model.now < tell_at => session.roster.out.wake_at(tell_at),
-                Some(Readiness::Waiting(reason)) => {
-                    hold.tasks.iter().for_each(|task| say(session, *task, WaitReason::Preparing, &reason.to_string()));
+                Some(Ok(Readiness::Waiting(reason))) => {
+                    for task in &hold.tasks {
+                        set_condition(session, *task, WaitReason::Preparing, &reason.to_string());
+                    }
+                    self.renominated.extend(&hold.tasks);
                 }
-                None => hold.seats(session).into_iter().for_each(|(task, node)| {
-                    let message =
-                        format!("waiting for room on node {} that is being freed", session.model.nodes[node].name);
-                    say(session, task, WaitReason::Unschedulable, &message);
-                }),
+                None => {
+                    for (task, node) in hold.seats(session) {
+                        let message =
+                            format!("waiting for room on node {} that is being freed", session.model.nodes[node].name);
+                        set_condition(session, task, WaitReason::Unschedulable, &message);
+                    }
+                }
             }
             behind.extend(hold.is_minimum.then_some(hold.job));
-            true
-        });
+            self.all.push(hold);
+        }
         for (job, tasks, reason) in failed {
             self.end(session, |_, hold| hold.tasks == tasks);
-            self.died.push((job, Some((tasks, reason))));
+            self.died.push((job, reason.map(|reason| (tasks, reason))));
         }
         has_bound
     }
@@ -253,10 +321,12 @@ impl Holds {
             let Some(task) = session.model.tasks.get(id).filter(|task| !task.is_bound() && !task.is_finished()) else {
                 continue;
             };
-            let node = task.assigned.filter(|_| task.state == State::Nominated || !task.nominated.is_empty());
+            let node = task.assigned.filter(|_| {
+                task.state == State::Nominated || !task.nominated.is_empty() || session.preparing.contains(&id)
+            });
             let name: Option<Text> = node.map(|node| session.model.nodes[node].name.clone());
             if name.clone().unwrap_or_default() != task.nominated {
-                session.roster.out.decisions.push(Decision::Nominate { pod: task.reference(), node: name.clone() });
+                session.framework.out.decisions.push(Decision::Nominate { pod: task.reference(), node: name.clone() });
                 session.model.tasks[id].nominated = name.unwrap_or_default();
             }
         }
@@ -264,13 +334,44 @@ impl Holds {
 }
 
 impl Session {
+    fn may_bind(&self, task: TaskId) -> Readiness {
+        let framework = &self.framework;
+        let binders = framework.phases.binders.iter().filter_map(|index| framework.plugins[*index].plugin.as_binder());
+        let mut answers = binders.map(|binder| binder.may_bind(&self.model, task));
+        answers.find(|answer| *answer != Readiness::Ready).unwrap_or(Readiness::Ready)
+    }
+
+    fn bind(&mut self, job: JobId, id: TaskId, node: NodeId) {
+        let Self { model, framework, .. } = self;
+        model.set_state(id, State::Binding, framework);
+        model.tasks[id].scheduled = Some(model.now);
+        let mut annotations = Labels::default();
+        for index in &framework.phases.binders {
+            if let Some(binder) = framework.plugins[*index].plugin.as_binder_mut() {
+                binder.binding(model, id, &mut annotations, &mut framework.out);
+            }
+        }
+        let job = &model.jobs[job];
+        framework.out.decisions.push(Decision::Bind(Bind {
+            pod: model.tasks[id].reference(),
+            node: model.nodes[node].name.clone(),
+            job: job.key.name.clone(),
+            queue: job.spec.queue.map(|queue| model.queues[queue].name.clone()).unwrap_or_default(),
+            pod_created: model.tasks[id].created,
+            job_created: job.spec.created,
+            annotations,
+        }));
+    }
+
     /// Gives up for good the plan for a task that is not bound.
     pub(crate) fn abandon(&mut self, task: TaskId) {
         if self.preparing.remove(&task) {
-            let roster = &mut self.roster;
-            roster.members.iter_mut().for_each(|member| member.plugin.abandon(&self.model, task, &mut roster.out));
+            let framework = &mut self.framework;
+            for pre_bind in framework.plugins.iter_mut().filter_map(|loaded| loaded.plugin.as_pre_bind_mut()) {
+                pre_bind.abandon(&self.model, task, &mut framework.out);
+            }
         }
-        self.model.withdraw(task, &mut self.roster);
+        self.model.withdraw(task, &mut self.framework);
         self.outdate_scores();
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use basalt_api::{Decision, Evict, ObjectRef, Sample, WaitReason};
 use basalt_model::{JobId, NodeId, State, TaskId};
+use basalt_views::Views;
 
 use crate::session::Session;
 use crate::waiting::{Diagnosis, OrderKey};
-use crate::{CORE, Explanation, Horizon, Reason, Scheduler, Table};
+use crate::{CORE, Explanation, Horizon, LoadedPlugin, Reason, Scheduler};
 
 /// What a cycle would do.
 #[derive(Debug, Default)]
@@ -31,11 +32,11 @@ impl Scheduler {
         rehearsal.startable_jobs.sort_unstable();
         rehearsal.startable_jobs.dedup();
         self.holds.end(&mut self.session, |_, _| true);
-        for decision in std::mem::take(&mut self.session.roster.out.decisions) {
+        for decision in std::mem::take(&mut self.session.framework.out.decisions) {
             if let Decision::Evict(evict) = decision {
                 self.task(&evict.pod)
                     .into_iter()
-                    .for_each(|task| self.session.model.set_leaving(task, None, &mut self.session.roster));
+                    .for_each(|task| self.session.model.set_leaving(task, None, &mut self.session.framework));
                 rehearsal.evictions.push(evict);
             }
         }
@@ -72,8 +73,16 @@ impl Scheduler {
         waiting
     }
 
-    pub fn tables(&self) -> Vec<Table> {
-        self.session.roster.members.iter().filter_map(|member| member.plugin.table(&self.session.model)).collect()
+    pub fn views(&self) -> Views {
+        let mut views = Views::default();
+        for report in self.plugins().iter().filter_map(|loaded| loaded.plugin.as_report()) {
+            report.view(&self.session.model, &mut views);
+        }
+        views
+    }
+
+    pub fn plugins(&self) -> &[LoadedPlugin] {
+        &self.session.framework.plugins
     }
 
     pub fn samples(&self) -> Vec<Sample> {
@@ -102,14 +111,16 @@ impl Scheduler {
             let labels = vec![("queue", queue.to_owned()), ("reason", reason.to_owned())];
             add("basalt_waiting_pods", "Pods that have no node yet.", labels, pods.into());
         }
-        self.session.roster.members.iter().for_each(|member| member.plugin.samples(model, &mut samples));
+        for report in self.plugins().iter().filter_map(|loaded| loaded.plugin.as_report()) {
+            report.samples(model, &mut samples);
+        }
         samples
     }
 }
 
 impl Session {
     fn breach(&mut self, job: JobId, task: TaskId, node: NodeId) -> Option<Reason> {
-        let limit = self.roster.admit(&self.model, job, &[task], self.model.tasks[task].charge(), Horizon::Now);
+        let limit = self.framework.admit(&self.model, job, &[task], self.model.tasks[task].charge(), Horizon::Now);
         let reason = self.check_promised(task, node, Horizon::Now).into_reason();
         reason.or(limit.into_reason().filter(|reason| reason.hard)).or_else(|| {
             let is_within = self.suppose(|session| {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use basalt_api::{ObjectRef, Outcome, WaitReason};
+use basalt_api::{Call, ObjectRef, Outcome, WaitReason};
 use basalt_model::{Model, NodeId, Observer, Resources, State, TaskId};
 
-use crate::placement::{Rankings, Witnesses};
-use crate::roster::{Note, Roster};
-use crate::waiting::say;
-use crate::{Member, Options, Scheduler};
+use crate::framework::{Framework, Note};
+use crate::placement::{FeasibleNodeCache, Rankings};
+use crate::waiting::set_condition;
+use crate::{LoadedPlugin, Options, Scheduler};
 
 /// How long a pod whose eviction was refused is no victim.
 const REPRIEVE: Duration = Duration::from_secs(30);
@@ -18,14 +18,26 @@ const MOST_REFUSALS: usize = 16;
 impl Scheduler {
     /// Lets `change` work on the model, with the plugins following.
     pub fn update<T>(&mut self, change: impl FnOnce(&mut Model, &mut dyn Observer) -> T) -> T {
-        let answer = change(&mut self.session.model, &mut self.session.roster);
+        let answer = change(&mut self.session.model, &mut self.session.framework);
         self.absorb();
         answer
     }
 
     /// The work on nodes that plugins could not finish, each with its error.
     pub fn take_unfinished(&mut self) -> Vec<(NodeId, String)> {
-        std::mem::take(&mut self.session.roster.out.unfinished)
+        std::mem::take(&mut self.session.framework.out.unfinished)
+    }
+
+    pub fn take_calls(&mut self) -> Vec<Call> {
+        std::mem::take(&mut self.session.framework.out.calls)
+    }
+
+    /// Hands a section of the store to the plugin of that name.
+    pub fn restore(&mut self, plugin: &str, saved: &serde_json::Value) -> Result<(), String> {
+        let Framework { plugins, out, .. } = &mut self.session.framework;
+        let named = plugins.iter_mut().find(|loaded| loaded.name() == plugin);
+        let Some(keeper) = named.and_then(|loaded| loaded.plugin.as_remember_mut()) else { return Ok(()) };
+        keeper.restore(&self.session.model, saved, out)
     }
 
     pub fn settle(&mut self, outcome: &Outcome) {
@@ -34,7 +46,7 @@ impl Scheduler {
                 if let Some(task) =
                     self.task(pod).filter(|task| self.session.model.tasks[*task].state == State::Binding)
                 {
-                    self.session.model.set_state(task, State::Bound, &mut self.session.roster);
+                    self.session.model.set_state(task, State::Bound, &mut self.session.framework);
                 }
                 self.task(pod).into_iter().for_each(|task| self.forget_failures(task));
             }
@@ -45,43 +57,52 @@ impl Scheduler {
                 self.task(pod).into_iter().for_each(|task| self.eviction_failed(task))
             }
             Outcome::Written { ticket, result } => {
-                let Roster { members, out, .. } = &mut self.session.roster;
-                members.iter_mut().for_each(|member| member.plugin.written(&self.session.model, *ticket, result, out));
+                let Framework { plugins, out, .. } = &mut self.session.framework;
+                for handler in plugins.iter_mut().filter_map(|loaded| loaded.plugin.as_outcome_handler_mut()) {
+                    handler.written(&self.session.model, *ticket, result, out);
+                }
+            }
+            Outcome::Replied { ticket, result } => {
+                let Framework { plugins, out, .. } = &mut self.session.framework;
+                for handler in plugins.iter_mut().filter_map(|loaded| loaded.plugin.as_outcome_handler_mut()) {
+                    handler.replied(&self.session.model, *ticket, result, out);
+                }
             }
         }
         self.absorb();
     }
 
     /// Plugins whose entry is unchanged stay, and the others are built up from the model.
-    pub fn reconfigure(&mut self, members: Vec<Member>, options: Options) {
-        let is_among =
-            |member: &Member, others: &[Member]| others.iter().any(|other| other.fingerprint == member.fingerprint);
-        let dropped = || self.session.roster.members.iter().filter(|old| !is_among(old, &members));
-        if dropped().any(|old| old.plugin.traits().allocates_devices) {
+    pub fn reconfigure(&mut self, members: Vec<LoadedPlugin>, options: Options) {
+        let is_among = |member: &LoadedPlugin, others: &[LoadedPlugin]| {
+            others.iter().any(|other| other.fingerprint == member.fingerprint)
+        };
+        let dropped = || self.session.framework.plugins.iter().filter(|old| !is_among(old, &members));
+        if dropped().any(|old| !old.registration.serves.is_empty()) {
             self.session.model.total -= &std::mem::take(&mut self.supplied);
             let surcharged = self.session.model.tasks.iter().filter(|(_, task)| task.surcharged.is_some());
-            self.session.roster.out.surcharges.extend(surcharged.map(|(task, _)| (task, Resources::ZERO)));
+            self.session.framework.out.surcharges.extend(surcharged.map(|(task, _)| (task, Resources::ZERO)));
         }
-        if self.session.roster.members.iter().any(|old| !is_among(old, &members)) {
+        if self.session.framework.plugins.iter().any(|old| !is_among(old, &members)) {
             self.holds
                 .end(&mut self.session, |session, hold| hold.tasks.iter().any(|task| session.preparing.contains(task)));
         }
-        let Roster { members: mut old, out, notes, .. } = std::mem::take(&mut self.session.roster);
+        let Framework { plugins: mut old, out, notes, .. } = std::mem::take(&mut self.session.framework);
         let order: Vec<(u64, usize)> = members.iter().map(|member| (member.fingerprint, member.tier)).collect();
-        let mut newcomers = Roster::new(members.into_iter().filter(|member| !is_among(member, &old)).collect());
+        let mut newcomers = Framework::new(members.into_iter().filter(|member| !is_among(member, &old)).collect(), &[]);
         newcomers.out = out;
         self.session.model.replay(&mut newcomers);
-        old.append(&mut newcomers.members);
+        old.append(&mut newcomers.plugins);
         let members = order.into_iter().filter_map(|(fingerprint, tier)| {
             let index = old.iter().position(|member| member.fingerprint == fingerprint)?;
-            Some(Member { tier, ..old.swap_remove(index) })
+            Some(LoadedPlugin { tier, ..old.swap_remove(index) })
         });
-        let mut roster = Roster::new(members.collect());
-        (roster.out, roster.notes) = (newcomers.out, notes);
-        self.session.model.set_task_order(roster.traits.orders_tasks_by_priority);
-        (self.session.roster, self.options) = (roster, options);
-        (self.session.rankings, self.session.witnesses) = (Rankings::default(), Witnesses::default());
-        self.session.roster.out.retry_all();
+        let mut framework = Framework::new(members.collect(), &options.registry);
+        (framework.out, framework.notes) = (newcomers.out, notes);
+        self.session.model.set_task_order(framework.features.orders_tasks_by_priority);
+        (self.session.framework, self.options) = (framework, options);
+        (self.session.rankings, self.session.feasible_nodes) = (Rankings::default(), FeasibleNodeCache::default());
+        self.session.framework.out.retry_all();
         self.absorb();
     }
 
@@ -92,29 +113,32 @@ impl Scheduler {
 
     /// Takes in what has been noted and asked for. Nothing here grows while no cycle runs.
     pub(crate) fn absorb(&mut self) {
-        while !self.session.roster.notes.is_empty() || !self.session.roster.out.surcharges.is_empty() {
+        while !self.session.framework.notes.is_empty() || !self.session.framework.out.surcharges.is_empty() {
             self.version += 1;
-            let mut notes = std::mem::take(&mut self.session.roster.notes);
+            let mut notes = std::mem::take(&mut self.session.framework.notes);
             notes.drain(..).for_each(|note| self.take_note(note));
-            self.session.roster.notes = notes;
-            std::mem::take(&mut self.session.roster.out.surcharges)
+            self.session.framework.notes = notes;
+            std::mem::take(&mut self.session.framework.out.surcharges)
                 .into_iter()
                 .for_each(|(task, extra)| self.surcharge(task, &extra));
         }
         self.session.outdate_scores();
-        for node in std::mem::take(&mut self.session.roster.out.refiltered) {
+        for node in std::mem::take(&mut self.session.framework.out.refiltered) {
             self.session.model.touch(node, true);
             self.take_note(Note::NodeChanged(node));
             self.version += 1;
         }
-        let out = &mut self.session.roster.out;
+        let out = &mut self.session.framework.out;
         self.version += u64::from(!out.raised.is_empty() || !out.freed.is_empty() || out.retry_all);
         if !out.supply.is_zero() {
             self.session.model.total += &out.supply;
             self.supplied += &std::mem::take(&mut out.supply);
-            self.backlog.rerank(&self.session);
+            self.backlog.rerank(&self.session, |job| job.counts.placed() > 0);
         }
-        let out = &mut self.session.roster.out;
+        if std::mem::take(&mut self.session.framework.out.reorder) {
+            self.backlog.rerank(&self.session, |_| true);
+        }
+        let out = &mut self.session.framework.out;
         if std::mem::take(&mut out.retry_all) {
             self.backlog.retry_all();
         }
@@ -154,7 +178,7 @@ impl Scheduler {
             }
             Note::NodeChanged(node) => {
                 self.changed.insert(node);
-                self.session.witnesses.nodes_changed();
+                self.session.feasible_nodes.nodes_changed();
                 self.reserver.nodes_changed();
             }
             Note::Other => {}
@@ -165,10 +189,10 @@ impl Scheduler {
         let Some(task) = self.session.model.tasks.get(id) else { return };
         let charge = (!extra.is_zero()).then(|| Box::new(task.request().clone() + extra));
         if task.surcharged != charge {
-            let roster = &mut self.session.roster;
-            self.session.model.rewrite_task(id, |task| task.surcharged = charge, roster);
+            let framework = &mut self.session.framework;
+            self.session.model.rewrite_task(id, |task| task.surcharged = charge, framework);
             // It is the same pod, and keeps its back-off and its plan.
-            roster.notes.retain(|note| !matches!(note, Note::TaskRemoved(task) if *task == id));
+            framework.notes.retain(|note| !matches!(note, Note::TaskRemoved(task) if *task == id));
         }
     }
 
@@ -183,13 +207,13 @@ impl Scheduler {
         let task = &self.session.model.tasks[id];
         let (State::Binding, Some(job), Some(node)) = (task.state, task.job, task.assigned) else { return };
         let message = format!("binding to node {} failed: {message}", self.session.model.nodes[node].name);
-        self.session.model.set_leaving(id, None, &mut self.session.roster);
+        self.session.model.set_leaving(id, None, &mut self.session.framework);
         self.session.abandon(id);
         let refusals = self.session.refusals.entry(id).or_default();
         refusals.insert(0, node);
         refusals.truncate(MOST_REFUSALS);
         self.backoffs.begin(&mut self.session, id);
-        say(&mut self.session, id, WaitReason::SchedulerError, &message);
+        set_condition(&mut self.session, id, WaitReason::SchedulerError, &message);
         self.holds.renominated.insert(id);
         self.repairs.suspect(job, self.session.model.now);
         self.take_note(Note::JobChanged(job));
@@ -198,9 +222,9 @@ impl Scheduler {
     fn eviction_failed(&mut self, id: TaskId) {
         let (until, session) = (self.session.model.now + REPRIEVE, &mut self.session);
         if let Some(job) = session.model.tasks[id].job.filter(|_| session.model.tasks[id].leaving.is_some()) {
-            session.model.set_leaving(id, None, &mut session.roster);
+            session.model.set_leaving(id, None, &mut session.framework);
             session.spared.insert(id, until);
-            session.roster.out.wake_at(until);
+            session.framework.out.wake_at(until);
             self.repairs.suspect(job, session.model.now);
         }
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use basalt_api::{Decision, Notice, Time, Write};
+use basalt_api::{Call, Decision, Notice, Time, Write};
 use basalt_model::{NodeId, Resources, TaskId};
 
-use crate::Topic;
+use crate::QueueingHint;
 
 #[derive(Default)]
 pub struct Outbox {
-    pub(crate) raised: Vec<Topic>,
+    pub(crate) raised: Vec<QueueingHint>,
     pub(crate) freed: Vec<NodeId>,
     pub(crate) rescored: Vec<NodeId>,
     pub(crate) refiltered: Vec<NodeId>,
@@ -19,13 +19,15 @@ pub struct Outbox {
     pub(crate) surcharges: Vec<(TaskId, Resources)>,
     pub(crate) supply: Resources,
     pub(crate) retry_all: bool,
+    pub(crate) reorder: bool,
+    pub(crate) calls: Vec<Call>,
 }
 
 impl Outbox {
-    /// Wakes the jobs that sleep on the topic. If it is raised for a step that is then undone, it is dropped.
-    pub fn raise(&mut self, topic: Topic) {
-        if self.raised.last() != Some(&topic) {
-            self.raised.push(topic);
+    /// Wakes the jobs that sleep on the hint. If it is raised for a step that is then undone, it is dropped.
+    pub fn raise(&mut self, hint: QueueingHint) {
+        if self.raised.last() != Some(&hint) {
+            self.raised.push(hint);
         }
     }
 
@@ -36,12 +38,12 @@ impl Outbox {
         self.rescored.push(node);
     }
 
-    /// [`crate::Plugin::score`] or a steady probe score may now differ for this node, although it did not change.
+    /// [`crate::Score::score`] or a steady probe score may now differ for this node, although it did not change.
     pub fn rescore(&mut self, node: NodeId) {
         self.rescored.push(node);
     }
 
-    /// [`crate::Plugin::accepts`] may now differ for this node. It counts as a change of the node.
+    /// [`crate::Filter::accepts`] may now differ for this node. It counts as a change of the node.
     pub fn refilter(&mut self, node: NodeId) {
         self.refiltered.push(node);
     }
@@ -61,6 +63,16 @@ impl Outbox {
         self.decisions.push(Decision::Notice(notice));
     }
 
+    /// The reply comes to [`crate::OutcomeHandler::replied`]. Not from `Placed` or `Unplaced`, which may be undone.
+    pub fn call(&mut self, call: Call) {
+        self.calls.push(call);
+    }
+
+    /// [`crate::JobOrder::job_rank`] may have changed for any waiting job. It costs a pass over all of them.
+    pub fn reorder(&mut self) {
+        self.reorder = true;
+    }
+
     /// Work for the node cannot finish yet. The error is reported, and the node goes on the node-name queue with
     /// back-off, to come back as [`basalt_model::Change::NodeRetried`].
     pub fn retry_node(&mut self, node: NodeId, error: String) {
@@ -77,7 +89,7 @@ impl Outbox {
         self.supply += change;
     }
 
-    /// Tries every waiting job anew. For rare changes, such as one of [`crate::Plugin::class_of`].
+    /// Tries every waiting job anew. For rare changes, such as one of [`crate::Classify::class_of`].
     pub fn retry_all(&mut self) {
         self.retry_all = true;
     }

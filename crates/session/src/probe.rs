@@ -3,7 +3,7 @@
 use basalt_model::{Node, NodeId};
 use smallvec::SmallVec;
 
-use crate::{Topic, Verdict};
+use crate::{QueueingHint, Verdict};
 
 /// One task's question to nodes. It lives only while nothing changes, so it may precompute freely.
 ///
@@ -29,7 +29,7 @@ pub trait Probe {
     }
 
     /// What could turn a rejection into a pass, other than a change on the rejected node itself.
-    fn cures(&self, topics: &mut Vec<Topic>) {}
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {}
 
     fn scoring(&self) -> Scoring {
         Scoring::None
@@ -44,7 +44,7 @@ pub trait Probe {
 pub enum Role {
     /// It rejects no node.
     Scores,
-    /// It answers alike for all pods of one queue, priority, shape and [`crate::Plugin::class_of`].
+    /// It answers alike for all pods of one queue, priority, shape and [`crate::Classify::class_of`].
     Shared,
     /// Its answer for a node depends on the pod, and on the pods of that node only.
     Local,
@@ -107,7 +107,7 @@ impl<'a> Probes<'a> {
         self.filters().all(|entry| entry.probe.check(node).fits())
     }
 
-    /// A final rejection comes before one that eviction could cure.
+    /// A final rejection comes before one that eviction could hint.
     pub(crate) fn check(&self, node: &Node) -> Verdict {
         let mut worst = Verdict::Fits;
         for entry in self.filters() {

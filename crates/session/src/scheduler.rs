@@ -9,13 +9,13 @@ use rustc_hash::FxHashSet;
 
 use crate::actions::{self, Evictor, Repairs, Reserver};
 use crate::backoff::Backoffs;
+use crate::framework::Framework;
 use crate::holds::Holds;
-use crate::roster::Roster;
 use crate::session::Session;
-use crate::waiting::{Backlog, Reporter, say};
-use crate::{Action, Member, Options, Topic};
+use crate::waiting::{Backlog, Reporter, set_condition};
+use crate::{Action, LoadedPlugin, Options, QueueingHint};
 
-/// Every cohort is tried this often while the cluster changes, in case a plugin failed to name a cure.
+/// Every cohort is tried this often while the cluster changes, in case a plugin failed to name a hint.
 const SWEEP_PERIOD: Duration = Duration::from_secs(300);
 /// How often a nomination is checked for victims that have overstayed.
 const NOMINATION_CHECK: Duration = Duration::from_secs(10);
@@ -44,7 +44,7 @@ pub struct Scheduler {
     /// No search for victims is repeated before then.
     pub(crate) searches_rest_until: Time,
     /// What has happened since the sleepers were last checked.
-    pub(crate) raised: FxHashSet<Topic>,
+    pub(crate) raised: FxHashSet<QueueingHint>,
     pub(crate) freed: BTreeSet<NodeId>,
     pub(crate) changed: BTreeSet<NodeId>,
     pub(crate) untriaged: BTreeSet<TaskId>,
@@ -58,10 +58,10 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(members: Vec<Member>, options: Options) -> Self {
+    pub fn new(members: Vec<LoadedPlugin>, options: Options) -> Self {
         let mut session = Session::default();
-        session.roster = Roster::new(members);
-        session.model.set_task_order(session.roster.traits.orders_tasks_by_priority);
+        session.framework = Framework::new(members, &options.registry);
+        session.model.set_task_order(session.framework.features.orders_tasks_by_priority);
         Self {
             session,
             options,
@@ -84,6 +84,18 @@ impl Scheduler {
             has_put_off_telling: false,
             next_wake: None,
         }
+    }
+
+    /// A scheduler on a copy of the model, with other plugins. Plans that have not been bound are left behind.
+    pub fn fork(&self, plugins: Vec<LoadedPlugin>, options: Options) -> Self {
+        let mut fork = Self::new(plugins, options);
+        let Session { model, framework, .. } = &mut fork.session;
+        *model = self.session.model.without_plans();
+        model.total -= &self.supplied;
+        model.set_task_order(framework.features.orders_tasks_by_priority);
+        model.replay(framework);
+        fork.absorb();
+        fork
     }
 
     pub fn model(&self) -> &Model {
@@ -109,7 +121,7 @@ impl Scheduler {
     pub fn cycle(&mut self, finished: &mut dyn FnMut(Stage)) -> Vec<Decision> {
         self.decide(finished);
         let has_bound = self.holds.bind_ready(&mut self.session);
-        self.bury_plans();
+        self.retry_failed_plans();
         self.holds.publish_nominations(&mut self.session);
         // What this cycle has changed may wake others, and only the plugins can tell.
         self.take_stock();
@@ -119,13 +131,16 @@ impl Scheduler {
             self.reporter.tell_untold(&mut self.session, &mut self.backlog, &self.options);
             self.reporter.reword(&mut self.session, &mut self.backlog, &self.options, self.version);
         }
-        let Session { model, roster, .. } = &mut self.session;
-        for member in &mut roster.members {
-            member.plugin.close(model, &mut roster.out);
-            finished(Stage::Plugin { name: member.name, closing: true });
+        let Session { model, framework, .. } = &mut self.session;
+        for index in &framework.phases.cycle_hooks {
+            let loaded = &mut framework.plugins[*index];
+            if let Some(hooks) = loaded.plugin.as_cycle_hooks_mut() {
+                hooks.close(model, &mut framework.out);
+            }
+            finished(Stage::Plugin { name: loaded.name(), closing: true });
         }
         self.next_wake = self.soonest_work();
-        std::mem::take(&mut self.session.roster.out.decisions)
+        std::mem::take(&mut self.session.framework.out.decisions)
     }
 
     /// Everything up to the plans. Nothing has been written for them yet.
@@ -149,7 +164,7 @@ impl Scheduler {
 
     fn open(&mut self, finished: &mut dyn FnMut(Stage)) {
         let now = self.session.model.now;
-        let timers = &mut self.session.roster.out.timers;
+        let timers = &mut self.session.framework.out.timers;
         self.version += timers.extract_if(..=now, |_| true).count() as u64;
         self.backoffs.end_due(&mut self.session).into_iter().for_each(|job| self.backlog.retry(job));
         self.open_plugins(finished);
@@ -171,7 +186,7 @@ impl Scheduler {
         if self.reviewed != self.version {
             self.holds.drop_broken(&mut self.session);
             self.holds.review(&mut self.session, &self.options);
-            self.bury_plans();
+            self.retry_failed_plans();
         }
         self.take_stock();
         self.reviewed = self.version;
@@ -180,12 +195,15 @@ impl Scheduler {
     fn open_plugins(&mut self, finished: &mut dyn FnMut(Stage)) {
         self.absorb();
         if self.session.model.refresh_total() {
-            self.backlog.rerank(&self.session);
+            self.backlog.rerank(&self.session, |job| job.counts.placed() > 0);
         }
-        let Session { model, roster, .. } = &mut self.session;
-        for member in &mut roster.members {
-            member.plugin.open(model, &mut roster.out);
-            finished(Stage::Plugin { name: member.name, closing: false });
+        let Session { model, framework, .. } = &mut self.session;
+        for index in &framework.phases.cycle_hooks {
+            let loaded = &mut framework.plugins[*index];
+            if let Some(hooks) = loaded.plugin.as_cycle_hooks_mut() {
+                hooks.open(model, &mut framework.out);
+            }
+            finished(Stage::Plugin { name: loaded.name(), closing: false });
         }
         self.absorb();
     }
@@ -204,7 +222,7 @@ impl Scheduler {
     }
 
     fn wake_sleepers(&mut self) {
-        std::mem::take(&mut self.raised).into_iter().for_each(|topic| self.backlog.wake_on(topic));
+        std::mem::take(&mut self.raised).into_iter().for_each(|hint| self.backlog.wake_on(hint));
         let (freed, changed) = (std::mem::take(&mut self.freed), std::mem::take(&mut self.changed));
         if !freed.is_empty() || !changed.is_empty() {
             self.backlog.wake_for_nodes(&mut self.session, &freed, &changed);
@@ -226,7 +244,7 @@ impl Scheduler {
     }
 
     /// The jobs of plans that have died are tried anew.
-    fn bury_plans(&mut self) {
+    fn retry_failed_plans(&mut self) {
         for (job, failure) in std::mem::take(&mut self.holds.died) {
             self.version += 1;
             if self.session.model.jobs.get(job).is_some() {
@@ -235,23 +253,23 @@ impl Scheduler {
             let Some((tasks, reason)) = failure else { continue };
             for task in tasks {
                 self.backoffs.begin(&mut self.session, task);
-                say(&mut self.session, task, WaitReason::Unschedulable, &reason.to_string());
+                set_condition(&mut self.session, task, WaitReason::Unschedulable, &reason.to_string());
             }
         }
     }
 
     fn soonest_work(&mut self) -> Option<Time> {
-        let (now, out) = (self.session.model.now, &self.session.roster.out);
+        let (now, out) = (self.session.model.now, &self.session.framework.out);
         if self.backlog.has_work() || !out.raised.is_empty() || !out.freed.is_empty() {
             return Some(now);
         }
         if out.timers.first().is_none_or(|first| *first > now + NOMINATION_CHECK)
             && self.holds.any_nominated(&self.session)
         {
-            self.session.roster.out.wake_at(now + NOMINATION_CHECK);
+            self.session.framework.out.wake_at(now + NOMINATION_CHECK);
         }
         let times = [
-            self.session.roster.out.timers.first().copied(),
+            self.session.framework.out.timers.first().copied(),
             self.claimants().map(|(_, due)| due.unwrap_or(now)).min(),
             self.reporter.next_wake(&self.backlog, self.version),
             self.backoffs.next_wake(),

@@ -3,18 +3,18 @@
 use basalt_model::{Job, Model, NodeId, State, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::placement::{Rankings, Witnesses};
+use crate::framework::Framework;
+use crate::placement::{FeasibleNodeCache, Rankings};
 use crate::reservation::Reservations;
-use crate::roster::Roster;
-use crate::victims::Prospects;
+use crate::victims::VictimBounds;
 
 #[derive(Default)]
 pub(crate) struct Session {
     pub(crate) model: Model,
-    pub(crate) roster: Roster,
+    pub(crate) framework: Framework,
     pub(crate) rankings: Rankings,
-    pub(crate) witnesses: Witnesses,
-    pub(crate) prospects: Prospects,
+    pub(crate) feasible_nodes: FeasibleNodeCache,
+    pub(crate) victim_bounds: VictimBounds,
     pub(crate) reservations: Reservations,
     /// The nodes on which a task's bind was refused. Any other is tried first.
     pub(crate) refusals: FxHashMap<TaskId, Vec<NodeId>>,
@@ -43,11 +43,15 @@ pub(crate) struct Savepoint {
 
 impl Session {
     pub(crate) fn savepoint(&self) -> Savepoint {
-        Savepoint { steps: self.log.len(), raised: self.roster.out.raised.len(), freed: self.roster.out.freed.len() }
+        Savepoint {
+            steps: self.log.len(),
+            raised: self.framework.out.raised.len(),
+            freed: self.framework.out.freed.len(),
+        }
     }
 
     pub(crate) fn place(&mut self, task: TaskId, node: NodeId, state: State) {
-        self.model.place(task, node, state, &mut self.roster);
+        self.model.place(task, node, state, &mut self.framework);
         self.record(Step::Placed(task));
     }
 
@@ -55,21 +59,21 @@ impl Session {
     pub(crate) fn withdraw(&mut self, task: TaskId) {
         if let Some(node) = self.model.tasks[task].node() {
             let state = self.model.tasks[task].state;
-            self.model.withdraw(task, &mut self.roster);
+            self.model.withdraw(task, &mut self.framework);
             self.record(Step::Withdrawn(task, node, state));
         }
     }
 
     pub(crate) fn lift(&mut self, task: TaskId) {
         if self.model.tasks[task].node().is_some() {
-            self.model.lift(task, &mut self.roster);
+            self.model.lift(task, &mut self.framework);
             self.record(Step::Lifted(task));
         }
     }
 
     pub(crate) fn put_back(&mut self, task: TaskId) {
         if self.model.tasks[task].lifted {
-            self.model.put_back(task, &mut self.roster);
+            self.model.put_back(task, &mut self.framework);
             self.record(Step::PutBack(task));
         }
     }
@@ -79,10 +83,10 @@ impl Session {
             && let Some(step) = self.log.pop()
         {
             match step {
-                Step::Placed(task) => self.model.withdraw(task, &mut self.roster),
-                Step::Withdrawn(task, node, state) => self.model.place(task, node, state, &mut self.roster),
-                Step::Lifted(task) => self.model.put_back(task, &mut self.roster),
-                Step::PutBack(task) => self.model.lift(task, &mut self.roster),
+                Step::Placed(task) => self.model.withdraw(task, &mut self.framework),
+                Step::Withdrawn(task, node, state) => self.model.place(task, node, state, &mut self.framework),
+                Step::Lifted(task) => self.model.put_back(task, &mut self.framework),
+                Step::PutBack(task) => self.model.lift(task, &mut self.framework),
             }
         }
         self.outdate_scores();
@@ -90,8 +94,8 @@ impl Session {
     }
 
     fn forget_wake_ups(&mut self, since: Savepoint) {
-        self.roster.out.raised.truncate(since.raised);
-        self.roster.out.freed.truncate(since.freed);
+        self.framework.out.raised.truncate(since.raised);
+        self.framework.out.freed.truncate(since.freed);
     }
 
     /// Makes every step final. No savepoint may be used after it.
@@ -148,11 +152,11 @@ impl Session {
 
     /// Whether the job's minimums are met, or are not enforced.
     pub(crate) fn is_whole(&self, job: &Job) -> bool {
-        !self.roster.traits.enforces_gangs || job.is_whole()
+        !self.framework.features.enforces_gangs || job.is_whole()
     }
 
     pub(crate) fn outdate_scores(&mut self) {
-        for node in self.roster.out.rescored.drain(..) {
+        for node in self.framework.out.rescored.drain(..) {
             self.model.touch(node, false);
         }
     }

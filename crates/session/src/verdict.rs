@@ -2,10 +2,17 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
+use std::time::Duration;
 
 use basalt_api::{Kind, ObjectRef, Text, WaitReason};
 use basalt_model::{Resource, TaskId};
 use smallvec::SmallVec;
+
+/// How long a plan waits for a pod that is past its grace period, or for what a departed pod left behind.
+pub const RELEASE_PATIENCE: Duration = Duration::from_secs(180);
+
+/// The `plugin` of the reasons that the session gives itself.
+pub(crate) const CORE: &str = "core";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -18,6 +25,8 @@ pub enum Verdict {
     },
     /// No placement and no eviction helps: a wrong zone, a missing claim.
     Never(Reason),
+    /// The answer has to come from outside. Nobody is evicted for the job, which sleeps on the reason's hints.
+    NotYet(Reason),
 }
 
 impl Verdict {
@@ -33,14 +42,14 @@ impl Verdict {
     pub fn reason(&self) -> Option<&Reason> {
         match self {
             Self::Fits => None,
-            Self::Full { reason, .. } | Self::Never(reason) => Some(reason),
+            Self::Full { reason, .. } | Self::Never(reason) | Self::NotYet(reason) => Some(reason),
         }
     }
 
     pub fn into_reason(self) -> Option<Reason> {
         match self {
             Self::Fits => None,
-            Self::Full { reason, .. } | Self::Never(reason) => Some(reason),
+            Self::Full { reason, .. } | Self::Never(reason) | Self::NotYet(reason) => Some(reason),
         }
     }
 }
@@ -61,8 +70,8 @@ pub struct Reason {
     /// A limit that more nodes cannot raise.
     pub hard: bool,
     /// For an answer about a job or a whole pod: the only things that wake it. Probes name theirs in
-    /// [`crate::Probe::cures`].
-    pub cures: SmallVec<[Topic; 1]>,
+    /// [`crate::Probe::hints`].
+    pub hints: SmallVec<[QueueingHint; 1]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +106,7 @@ impl Limit {
 
 impl Reason {
     pub fn new(plugin: &'static str, cause: Cause) -> Self {
-        Self { plugin, cause, hard: false, cures: SmallVec::new() }
+        Self { plugin, cause, hard: false, hints: SmallVec::new() }
     }
 
     pub fn fixed(plugin: &'static str, text: &'static str) -> Self {
@@ -116,7 +125,7 @@ impl Reason {
     /// Cured when the object appears.
     pub fn missing(plugin: &'static str, kind: Kind, namespace: &str, name: &str) -> Self {
         let object = ObjectRef::named(kind, namespace, name);
-        Self::new(plugin, Cause::Missing(Box::new(object))).cured_by(Topic::object(kind, namespace, name))
+        Self::new(plugin, Cause::Missing(Box::new(object))).woken_by(QueueingHint::object(kind, namespace, name))
     }
 
     pub fn limit(plugin: &'static str, limit: Limit) -> Self {
@@ -127,8 +136,8 @@ impl Reason {
         Self { hard: true, ..self }
     }
 
-    pub fn cured_by(mut self, topic: Topic) -> Self {
-        self.cures.push(topic);
+    pub fn woken_by(mut self, hint: QueueingHint) -> Self {
+        self.hints.push(hint);
         self
     }
 
@@ -169,19 +178,19 @@ impl fmt::Display for Limit {
 
 /// Something that can happen, and that a waiting job can sleep on.
 ///
-/// Room that is freed on a node and changes of a node need no topic: the job's pod is checked against that node.
+/// Room that is freed on a node and changes of a node need no hint: the job's pod is checked against that node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Topic {
+pub struct QueueingHint {
     /// The `event` label of the wake-up counter.
     pub event: &'static str,
     key: u64,
 }
 
-impl Topic {
+impl QueueingHint {
     /// The topology tree changed. Every job with a topology sleeps on it, and the plugin that owns the tree raises it.
     pub const DOMAINS: Self = Self { event: "HyperNode", key: 0 };
 
-    /// A topic that a plugin raises itself. Two keys with one hash cost a needless attempt, and nothing else.
+    /// A hint that a plugin raises itself. Two keys with one hash cost a needless attempt, and nothing else.
     pub fn new(event: &'static str, key: impl Hash) -> Self {
         Self { event, key: rustc_hash::FxBuildHasher.hash_one(key) }
     }

@@ -11,7 +11,8 @@ use basalt_engine::{DEFAULT_POLICY, Engine, Settings};
 use crate::manifests::read_text;
 use crate::replay::{Script, Summary, has_arrivals, replay};
 use crate::report::{self, Run};
-use crate::{Cluster, Error, Manifests, Scope, html, latest_time, printable};
+use crate::{Cluster, Error, Manifests, Scope, html, latest_time};
+use basalt_terminal::printable;
 
 /// Without a replay, the scheduler's delays run out for this long after its last move.
 const QUIET: Duration = Duration::from_mins(15);

@@ -4,7 +4,7 @@ use std::io;
 
 use basalt_api::{Place, Problem, Time};
 
-use crate::printable;
+use basalt_terminal::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -16,5 +16,4 @@ pub use cluster::{Cluster, Eviction, Waiting};
 pub use command::{Output, Simulate, read_policy};
 pub use error::Error;
 pub use manifests::{Manifests, default_storage_class, latest_time, read_manifests};
-pub use report::{columns, printable, tree_json, tree_text, wrapped};
 pub use scope::{Scope, default_scheduler_names};

@@ -30,7 +30,7 @@ fn a_written_pod_keeps_what_scheduling_reads_and_no_secrets() {
 
 #[test]
 fn every_kind_is_found_again_from_its_manifest() {
-    for kind in Kind::ALL {
+    for kind in Kind::BUILT_IN {
         let manifest = Object::decode(kind, "{}").unwrap().to_value();
         let [api_version, name] = ["apiVersion", "kind"].map(|field| manifest[field].as_str().unwrap());
         assert_eq!(Kind::from_wire(api_version, name), Some(kind));

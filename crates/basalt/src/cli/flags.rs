@@ -136,6 +136,7 @@ impl SchedulerFlags {
             ignored_provisioners: self.ignored_provisioners.iter().filter(|name| !name.is_empty()).cloned().collect(),
             priority_classes: self.priority_class,
             storage_capacity: self.csi_storage,
+            ..Settings::default()
         }
     }
 

@@ -14,9 +14,6 @@ use build::{Builder, geometric};
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder};
 use stages::StageMetrics;
 
-pub(crate) const EVICTION_CAUSES: [EvictionCause; 4] =
-    [EvictionCause::Preempt, EvictionCause::Reclaim, EvictionCause::Revoke, EvictionCause::BrokenGang];
-
 pub(crate) struct Metrics {
     registry: Registry,
     pub(crate) stages: StageMetrics,
@@ -106,7 +103,7 @@ impl Metrics {
             registry: make.registry,
         };
         // A counter must be seen at zero for its first rise to count.
-        for cause in EVICTION_CAUSES {
+        for cause in EvictionCause::ALL {
             metrics.evictions.with_label_values(&[cause.as_str()]);
             metrics.eviction_transactions.with_label_values(&[cause.as_str()]);
         }
@@ -227,6 +224,7 @@ mod tests {
         let metrics = Metrics::new("default".into(), false).unwrap();
         let has_series = || metrics.render(Vec::new()).unwrap().contains(r#"queue="team""#);
         let bind = Bind {
+            annotations: Default::default(),
             pod: ObjectRef::named(Kind::Pod, "ns", "pod"),
             node: "node".into(),
             job: "job".into(),

@@ -158,7 +158,7 @@ impl Driver {
                 self.setup.metrics.failed_evictions.inc();
                 tracing::warn!(pod = pod.to_string(), error = message, "an eviction was refused");
             }
-            Outcome::Bound { .. } | Outcome::Written { .. } => {}
+            Outcome::Bound { .. } | Outcome::Written { .. } | Outcome::Replied { .. } => {}
         }
         self.engine.settle(outcome);
     }

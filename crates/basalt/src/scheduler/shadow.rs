@@ -6,7 +6,7 @@ use std::time::Duration;
 use basalt_api::{ObjectRef, Pod, Time};
 use basalt_engine::{Engine, Rehearsal};
 
-use crate::metrics::{EVICTION_CAUSES, ShadowMetrics};
+use crate::metrics::ShadowMetrics;
 
 /// Remembers the last rehearsal, so that each finding is logged once.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Shadow {
             );
         }
         metrics.startable_jobs.set(startable_jobs.len() as i64);
-        for cause in EVICTION_CAUSES {
+        for cause in basalt_api::EvictionCause::ALL {
             let count = evictions.iter().filter(|evict| evict.cause == cause).count();
             metrics.evictions.with_label_values(&[cause.as_str()]).set(count as i64);
         }

@@ -4,8 +4,9 @@ mod call;
 mod connect;
 mod failure;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use basalt_api::Kind;
@@ -36,12 +37,12 @@ pub struct Api {
 struct Shared {
     limiter: Limiter,
     observer: Arc<dyn Observer>,
-    absent: [AtomicBool; Kind::ALL.len()],
+    absent: Mutex<BTreeSet<Kind>>,
 }
 
 impl Api {
     pub(crate) fn new(transport: Transport, rate: Rate, observer: Arc<dyn Observer>) -> Self {
-        let shared = Shared { limiter: Limiter::new(rate), observer, absent: Kind::ALL.map(|_| false.into()) };
+        let shared = Shared { limiter: Limiter::new(rate), observer, absent: Mutex::default() };
         Self { transport, fence: None, shared: Arc::new(shared) }
     }
 
@@ -59,12 +60,15 @@ impl Api {
 
     /// Whether the feed last found that the server does not serve `kind`.
     pub(crate) fn lacks(&self, kind: Kind) -> bool {
-        self.shared.absent.get(kind as usize).is_some_and(|absent| absent.load(Ordering::Relaxed))
+        self.shared.absent.lock().is_ok_and(|absent| absent.contains(&kind))
     }
 
     pub(crate) fn set_lacks(&self, kind: Kind, lacks: bool) {
-        if let Some(absent) = self.shared.absent.get(kind as usize) {
-            absent.store(lacks, Ordering::Relaxed);
+        let Ok(mut absent) = self.shared.absent.lock() else { return };
+        if lacks {
+            absent.insert(kind);
+        } else {
+            absent.remove(&kind);
         }
     }
 

@@ -62,7 +62,7 @@ pub(super) async fn is_unserved(api: &Api, kind: Kind) -> bool {
 
 /// Whether a list failed because `kind` does not exist. Authorization comes first, so that may read as "forbidden".
 pub(super) async fn means_unserved(api: &Api, kind: Kind, failure: &Failure) -> bool {
-    let optional = kind.is_custom() || kind.group() == "resource.k8s.io";
+    let optional = kind.may_be_absent() || kind.group() == "resource.k8s.io";
     optional && (failure.status() == Some(404) || failure.status() == Some(403) && is_unserved(api, kind).await)
 }
 

@@ -29,7 +29,7 @@ struct Shared {
 const ALLOTTED: [Kind; 4] = [Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::ResourceClaim];
 
 fn watched() -> impl Iterator<Item = Kind> {
-    Kind::ALL.into_iter().filter(|&kind| kind != Kind::ResourceClaimTemplate)
+    Kind::BUILT_IN.into_iter().filter(|&kind| kind != Kind::ResourceClaimTemplate)
 }
 
 /// Whether not seeing `kind` could make the scheduler break a rule, rather than leave a pod waiting.

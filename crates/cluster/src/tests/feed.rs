@@ -45,6 +45,8 @@ fn follow(server: &Server, needed: &[Kind]) -> (Feed, impl Fn() -> Vec<String> +
     let short = |event: &Event| match event {
         Event::Applied(object) => format!("+{}", object.reference()),
         Event::Deleted(object) => format!("-{object}"),
+        Event::Unlistable { kind, .. } => format!("!{kind}"),
+        Event::Listed(kind) => format!("={kind}"),
         Event::Undecodable { object, node, .. } => format!("?{object}@{}", node.as_deref().unwrap_or_default()),
     };
     let sink =

@@ -23,7 +23,15 @@ fn pod(name: &str) -> ObjectRef {
 
 fn bind(name: &str) -> Decision {
     let (node, job, queue) = ("node".into(), "job".into(), "queue".into());
-    Decision::Bind(Bind { pod: pod(name), node, job, queue, pod_created: Time(0), job_created: Time(0) })
+    Decision::Bind(Bind {
+        pod: pod(name),
+        node,
+        job,
+        queue,
+        pod_created: Time(0),
+        job_created: Time(0),
+        annotations: Default::default(),
+    })
 }
 
 fn wait(name: &str, message: &str, lane: Lane) -> Decision {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_api::{ObjectMeta, Text};
 
-pub(super) const KEY: &str = "volcano.sh/hypernodes";
+pub(crate) const KEY: &str = "volcano.sh/hypernodes";
 pub(super) const MOST_TIERS: usize = 16;
 const LONGEST_NAME: usize = 253;
 

@@ -1,10 +1,10 @@
 //! Builds HyperNodes from what nodes say about their switches.
 
-mod chain;
+pub(crate) mod chain;
 mod discovery;
 mod forest;
 mod plan;
-mod record;
+pub(crate) mod record;
 mod writer;
 
 use std::collections::BTreeMap;

@@ -12,7 +12,7 @@ use super::chain::Chain;
 const SOURCE: &str = "basalt.sh/hypernode-source";
 /// An annotation with the HyperNode's own name and those above it. It tells a node's whole chain even if a crash
 /// left the upper tiers unwritten.
-const SWITCHES: &str = "basalt.sh/switches";
+pub(crate) const SWITCHES: &str = "basalt.sh/switches";
 const FROM_CHAIN: &str = "chain";
 const FROM_LABELS: &str = "labels";
 

@@ -108,9 +108,8 @@ fn names_cannot_drive_the_terminal() {
 fn the_tables_show_waiting_pods_as_waiting() {
     let queue = object(Kind::Queue, "team", json!({}));
     let objects = [vec![node("n1", 4), queue], gang("g", 2, 1, json!({"queue": "team"}), json!({}))].concat();
-    let tables = situation(&objects, DEFAULT_POLICY).tables().unwrap();
-    let rows = basalt_simulator::tree_json(tables.iter().find(|table| table.name == "queues").unwrap());
-    let team = rows.iter().find(|row| row["name"] == "team").unwrap();
+    let views = situation(&objects, DEFAULT_POLICY).views().unwrap();
+    let team = json!(views.queues.iter().find(|queue| queue.name == "team").unwrap());
     assert_eq!((&team["used"], &team["waiting"]), (&json!({}), &json!(2)));
     assert_eq!((&team["backlog"][GPU], &team["share"][GPU]), (&json!("2"), &json!("2")));
 }

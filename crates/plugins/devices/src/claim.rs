@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use basalt_api::{AllocationResult, ResourceClaim, ResourceClaimConsumerReference as Consumer, Text, Time};
 use basalt_model::{Model, Task, TaskId};
-use basalt_session::{RELEASE_PATIENCE, Topic};
+use basalt_session::{QueueingHint, RELEASE_PATIENCE};
 
 use crate::inventory::DeviceId;
 use crate::needs::Needs;
@@ -31,8 +31,8 @@ impl ClaimKey {
         })
     }
 
-    pub(crate) fn topic(&self) -> Topic {
-        Topic::object(basalt_api::Kind::ResourceClaim, &self.namespace, &self.name)
+    pub(crate) fn topic(&self) -> QueueingHint {
+        QueueingHint::object(basalt_api::Kind::ResourceClaim, &self.namespace, &self.name)
     }
 }
 

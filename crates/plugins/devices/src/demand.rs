@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use basalt_api::{AllocationResult, Kind, ResourceClaim};
 use basalt_model::{Model, Node, Task, TaskId};
-use basalt_session::{Cause, Horizon, Probe, Reason, Role, Topic, Verdict};
+use basalt_session::{Cause, Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 
 use crate::NAME;
 use crate::allocation::{describe, is_available_on};
@@ -30,7 +30,7 @@ pub(crate) struct Demand<'a> {
 }
 
 fn about(key: &ClaimKey, text: &'static str) -> Reason {
-    Reason::naming(NAME, text, key.name.clone()).cured_by(key.topic())
+    Reason::naming(NAME, text, key.name.clone()).woken_by(key.topic())
 }
 
 /// It passes by itself, and evicting does not speed it up.
@@ -69,7 +69,7 @@ impl<'a> Demand<'a> {
     fn check_needs(&self, key: &ClaimKey, needs: &Needs) -> Result<(), Reason> {
         let refuse = |fault: &str| Reason::text(NAME, format!("resourceclaim \"{}\": {fault}", key.name));
         if let Some(fault) = &needs.fault {
-            return Err(refuse(fault).cured_by(key.topic()));
+            return Err(refuse(fault).woken_by(key.topic()));
         }
         for alternative in needs.alternatives() {
             let fault = match self.devices.classes.get(&alternative.class) {
@@ -79,9 +79,9 @@ impl<'a> Demand<'a> {
             };
             let own = || alternative.selectors.iter().find_map(|selector| selector.fault());
             if let Some(fault) = fault.or_else(|| own().map(|fault| format!("a selector is refused: {fault}"))) {
-                let class = Topic::object(Kind::DeviceClass, "", &alternative.class);
+                let class = QueueingHint::object(Kind::DeviceClass, "", &alternative.class);
                 let reason = refuse(&format!("request {}: {fault}", alternative.name));
-                return Err(reason.cured_by(key.topic()).cured_by(class));
+                return Err(reason.woken_by(key.topic()).woken_by(class));
             }
         }
         Ok(())
@@ -118,7 +118,7 @@ impl<'a> Demand<'a> {
         });
         if evicts {
             let reason = about(key, "resourceclaim \"{}\" has a device with an untolerated NoExecute taint");
-            return Err(Verdict::Never(reason.cured_by(Topic::kind(Kind::ResourceSlice))));
+            return Err(Verdict::Never(reason.woken_by(QueueingHint::kind(Kind::ResourceSlice))));
         }
         Ok(())
     }
@@ -226,10 +226,10 @@ impl Probe for Demand<'_> {
         }
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.extend(self.keys.iter().map(ClaimKey::topic));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.extend(self.keys.iter().map(ClaimKey::topic));
         let classes = self.needs.iter().flat_map(|needs| needs.alternatives()).map(|alternative| &alternative.class);
-        topics.extend(classes.map(|class| Topic::object(Kind::DeviceClass, "", class)));
-        topics.extend((!self.open.is_empty()).then(roaming_topic));
+        hints.extend(classes.map(|class| QueueingHint::object(Kind::DeviceClass, "", class)));
+        hints.extend((!self.open.is_empty()).then(roaming_topic));
     }
 }

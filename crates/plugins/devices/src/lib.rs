@@ -16,12 +16,19 @@ mod selector;
 mod shares;
 mod writes;
 
+use basalt_api::{Kind, Right};
 use basalt_session::Registration;
 
 const NAME: &str = "dynamicresources";
 
 pub const PLUGINS: &[Registration] = &[Registration {
-    names: &[NAME],
     implied_by: Some(("predicates", "predicate.DynamicResourceAllocationEnable")),
-    build: plugin::build,
+    reads: &[Kind::DeviceClass, Kind::ResourceSlice, Kind::ResourceClaim],
+    writes: &[
+        Right::to("patch", Kind::ResourceClaim),
+        Right::to("patch", Kind::ResourceClaim).on("status"),
+        Right::to("patch", Kind::ResourceClaim).on("binding"),
+    ],
+    serves: &[basalt_session::Demand::ResourceClaims],
+    ..Registration::new(&[NAME], plugin::build)
 }];

@@ -104,7 +104,7 @@ impl ElasticQuotas {
             None if spec.is_parent => format!("elasticquota {:?} is a parent, so it cannot hold pods", spec.name),
             None => return None,
         };
-        Some(Reason::text(NAME, text).hard().cured_by(self.topic(at, Cure::Edited)))
+        Some(Reason::text(NAME, text).hard().woken_by(self.topic(at, Cure::Edited)))
     }
 
     fn passed(&self, ask: &Ask, line: &Line, bound: Bound) -> Option<Limit> {
@@ -132,12 +132,12 @@ impl ElasticQuotas {
 
     fn refuse(&self, model: &Model, ask: &Ask, bound: Bound, limit: Limit, horizon: Horizon) -> Verdict {
         let (at, resource, too_large) = (ask.at, &limit.resource.clone(), limit.asked > limit.limit);
-        let mut reason = Reason::limit(NAME, limit).cured_by(self.topic(ask.leaf, Cure::Edited));
+        let mut reason = Reason::limit(NAME, limit).woken_by(self.topic(ask.leaf, Cure::Edited));
         if bound.classes() == PREEMPTIBLE {
-            reason = reason.cured_by(self.topic(at, Cure::ReserveFell(resource)));
+            reason = reason.woken_by(self.topic(at, Cure::ReserveFell(resource)));
         }
         if matches!(bound, Bound::Runtime | Bound::PreemptibleAtRuntime) {
-            reason = reason.cured_by(self.topic(at, Cure::RuntimeRose(resource)));
+            reason = reason.woken_by(self.topic(at, Cure::RuntimeRose(resource)));
             reason.hard = self.tree.path(at).any(|above| self.is_at_max(above, resource));
         } else {
             reason = reason.hard();
@@ -145,7 +145,7 @@ impl ElasticQuotas {
         if too_large {
             return Verdict::Never(reason);
         }
-        Verdict::full(reason.cured_by(self.topic(at, Cure::UseFell(resource))), horizon, || {
+        Verdict::full(reason.woken_by(self.topic(at, Cure::UseFell(resource))), horizon, || {
             let holds = |task: &TaskId| {
                 self.ledger.member(*task).is_some_and(|member| bound.classes().contains(&member.class))
                     && model.tasks[*task].charge().get(resource) > 0

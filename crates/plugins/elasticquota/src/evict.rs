@@ -2,7 +2,7 @@
 
 use basalt_api::EvictionCause;
 use basalt_model::{Model, Resource, TaskId};
-use basalt_session::{Claim, Vote};
+use basalt_session::{EvictionRequest, Vote};
 
 use crate::admit::Ask;
 use crate::ledger::{ANY_CLASS, Class, STAYING};
@@ -16,7 +16,7 @@ impl ElasticQuotas {
             && !self.ledger.accounts[at].branch.sum(STAYING, ANY_CLASS).fits_in(&self.runtimes.shares[at].runtime)
     }
 
-    pub(crate) fn is_owed(&self, model: &Model, claim: &Claim<'_>) -> bool {
+    pub(crate) fn is_owed(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         if claim.cause != EvictionCause::Reclaim || !self.settings.uses_runtime || self.above_runtime.is_empty() {
             return false;
         }
@@ -32,7 +32,7 @@ impl ElasticQuotas {
     }
 
     /// A gang that spans quotas claims under that of its first pod.
-    pub(crate) fn vote_on(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Vote {
+    pub(crate) fn vote_on(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let mine = claim.tasks.first().and_then(|task| self.ledger.member(*task)).map(|member| member.quota());
         let (mut vote, mut refusal) = (Vote::Abstain, None);
         for (task, member) in victims.iter().filter_map(|task| Some((*task, self.ledger.member(*task)?))) {

@@ -16,9 +16,14 @@ mod split;
 mod status;
 mod tree;
 
+use basalt_api::{Kind, Right};
 use basalt_session::Registration;
 
 const NAME: &str = "elasticquota";
 
-pub const PLUGINS: &[Registration] =
-    &[Registration { names: &[NAME, "ElasticQuota"], implied_by: None, build: plugin::build }];
+pub const PLUGINS: &[Registration] = &[Registration {
+    requires: &[Kind::ElasticQuota, Kind::NamespaceQuota],
+    writes: &[Right::to("patch", Kind::ElasticQuota), Right::to("patch", Kind::NamespaceQuota).on("status")],
+    annotations: &[spec::key!("*")],
+    ..Registration::new(&[NAME, "ElasticQuota"], plugin::build)
+}];

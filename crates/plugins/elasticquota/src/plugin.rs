@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use basalt_api::{Notice, Object, PolicyError, Sample};
 use basalt_model::{Change, JobId, Model, Resource, Resources, TaskId};
-use basalt_session::{Claim, Horizon, Outbox, Plugin, Revocation, Setup, Table, Topic, Verdict, Vote};
+use basalt_session::{
+    Admit, Classify, CycleHooks, EventHandler, EvictionRequest, Horizon, Outbox, Plugin, QueueingHint, Report,
+    Revocation, Revoke, Setup, Verdict, VictimPolicy, Vote,
+};
+use basalt_views::Views;
 use rustc_hash::FxHashMap;
 
 use crate::ledger::Ledger;
@@ -61,8 +65,8 @@ pub(crate) enum Cure<'a> {
 }
 
 impl ElasticQuotas {
-    pub(crate) fn topic(&self, at: At, cure: Cure<'_>) -> Topic {
-        Topic::new("ElasticQuota", (self.tree.quotas[at].key, cure))
+    pub(crate) fn topic(&self, at: At, cure: Cure<'_>) -> QueueingHint {
+        QueueingHint::new("ElasticQuota", (self.tree.quotas[at].key, cure))
     }
 
     fn object_changed(&mut self, old: Option<&Object>, new: Option<&Object>) {
@@ -162,7 +166,9 @@ impl ElasticQuotas {
     }
 }
 
-impl Plugin for ElasticQuotas {
+basalt_session::plugin!(ElasticQuotas);
+
+impl EventHandler for ElasticQuotas {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         let (tree, ledger) = (&self.tree, &mut self.ledger);
         match change {
@@ -186,7 +192,9 @@ impl Plugin for ElasticQuotas {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for ElasticQuotas {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.refresh(model, out);
     }
@@ -195,23 +203,31 @@ impl Plugin for ElasticQuotas {
         self.refresh(model, out);
         self.statuses.write(model, &self.tree, &self.ledger, &self.runtimes, out);
     }
+}
 
+impl Admit for ElasticQuotas {
     fn admit(&self, model: &Model, _: JobId, tasks: &[TaskId], _: &Resources, horizon: Horizon) -> Verdict {
         if self.tree.is_empty() { Verdict::Fits } else { self.check(model, tasks, horizon) }
     }
+}
 
+impl Classify for ElasticQuotas {
     fn class_of(&self, _: &Model, task: TaskId) -> Option<u64> {
         self.ledger.member(task).map(|member| self.tree.quotas[member.quota()].key.wrapping_add(member.class as u64))
     }
+}
 
-    fn has_grounds(&self, model: &Model, claim: &Claim<'_>) -> bool {
+impl VictimPolicy for ElasticQuotas {
+    fn is_entitled(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         self.is_owed(model, claim)
     }
 
-    fn vote(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Vote {
+    fn vote(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         self.vote_on(model, claim, victims)
     }
+}
 
+impl Revoke for ElasticQuotas {
     fn revocations(&mut self, model: &Model, out: &mut Outbox) -> Vec<Revocation> {
         self.due_revocations(model, out)
     }
@@ -221,12 +237,16 @@ impl Plugin for ElasticQuotas {
             self.overuse.count_revoked(self.tree.quotas[member.quota()].key);
         }
     }
+}
 
+impl Report for ElasticQuotas {
     fn samples(&self, _: &Model, samples: &mut Vec<Sample>) {
         self.report_samples(samples);
     }
 
-    fn table(&self, _: &Model) -> Option<Table> {
-        (!self.tree.is_empty()).then(|| self.report_table())
+    fn view(&self, _: &Model, views: &mut Views) {
+        if !self.tree.is_empty() {
+            views.quotas = self.report_views();
+        }
     }
 }

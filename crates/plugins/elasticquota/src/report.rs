@@ -1,7 +1,7 @@
-//! The quotas as metrics, and as a table.
+//! The quotas as metrics, and as views.
 
 use basalt_api::Sample;
-use basalt_session::Table;
+use basalt_views::{Amounts, QuotaView};
 
 use crate::ledger::{ANY_CLASS, USED};
 use crate::plugin::ElasticQuotas;
@@ -48,28 +48,27 @@ impl ElasticQuotas {
         }
     }
 
-    pub(crate) fn report_table(&self) -> Table {
+    pub(crate) fn report_views(&self) -> Vec<QuotaView> {
         let in_use = [DEFAULT, SYSTEM].into_iter().filter(|at| !self.ledger.accounts[*at].placed.is_empty());
         let shown = [ROOT, LIMBO].into_iter().flat_map(|top| self.tree.branch(top).skip(1)).chain(in_use);
-        let columns = vec!["quota", "min", "runtime", "used", "max"];
-        Table { name: "quotas", columns, rows: shown.map(|at| self.row(at)).collect() }
+        shown.map(|at| self.view_of(at)).collect()
     }
 
-    fn row(&self, at: At) -> Vec<String> {
+    fn view_of(&self, at: At) -> QuotaView {
         let (quota, books) = (&self.tree.quotas[at], &self.ledger.accounts[at].branch);
-        let cell = |amount: &dyn Fn(&Line) -> Option<i128>| {
-            let part = |line: &Line| Some(format!("{} {}", line.resource, line.resource.quantity(amount(line)?)));
-            let parts: Vec<String> = quota.spec.lines.iter().filter_map(part).collect();
-            if parts.is_empty() { "-".to_owned() } else { parts.join(", ") }
+        let amounts = |amount: &dyn Fn(&Line) -> Option<i128>| -> Amounts {
+            quota.spec.lines.iter().filter_map(|line| Some((&line.resource, amount(line)?))).collect()
         };
-        let indent = "  ".repeat(self.tree.path(at).count().saturating_sub(2));
+        let parent = quota.parent.filter(|parent| ![ROOT, LIMBO].contains(parent));
         let has_runtime = quota.shares && self.settings.uses_runtime;
-        vec![
-            format!("{indent}{}{}", quota.spec.name, if quota.spec.fault.is_some() { " (invalid)" } else { "" }),
-            cell(&|line| line.min),
-            cell(&|line| has_runtime.then(|| self.runtimes.shares[at].runtime.get(&line.resource))),
-            cell(&|line| Some(books.amount(USED, ANY_CLASS, &line.resource))),
-            cell(&|line| (!line.is_unlimited()).then_some(line.max)),
-        ]
+        QuotaView {
+            name: quota.spec.name.clone(),
+            parent: parent.map(|parent| self.tree.quotas[parent].spec.name.clone()),
+            min: amounts(&|line| line.min),
+            runtime: amounts(&|line| has_runtime.then(|| self.runtimes.shares[at].runtime.get(&line.resource))),
+            used: amounts(&|line| Some(books.amount(USED, ANY_CLASS, &line.resource))),
+            max: amounts(&|line| (!line.is_unlimited()).then_some(line.max)),
+            fault: quota.spec.fault.clone(),
+        }
     }
 }

@@ -8,7 +8,7 @@ use basalt_model::{Model, Node, NodeId};
 use fixedbitset::FixedBitSet;
 use regex::bytes::{Regex, RegexBuilder};
 
-const UNSCHEDULABLE: &str = "basalt.sh/unschedulable";
+pub(crate) const UNSCHEDULABLE: &str = "basalt.sh/unschedulable";
 /// Marks the HyperNodes that basalt's controller makes.
 const SOURCE: &str = "basalt.sh/hypernode-source";
 const LONGEST_PATTERN: usize = 4096;

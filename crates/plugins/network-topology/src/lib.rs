@@ -14,7 +14,11 @@ use std::rc::Rc;
 
 use basalt_api::{Notice, Object, ObjectRef, PolicyError, Sample};
 use basalt_model::{Change, Model, Node, NodeId, NodeSpec, Shape};
-use basalt_session::{Domain, DomainQuery, NodeSet, Outbox, Plugin, Reason, Registration, Setup, Table, Topic, Traits};
+use basalt_session::{
+    CycleHooks, Domain, DomainQuery, EventHandler, Filter, NodeSet, Outbox, Plugin, QueueingHint, Reason, Registration,
+    Report, Score, Setup, Topology,
+};
+use basalt_views::Views;
 
 use crate::declared::Declarations;
 use crate::packing::Packing;
@@ -23,8 +27,11 @@ use crate::tree::Tree;
 
 const NAME: &str = "network-topology";
 
-pub const PLUGINS: &[Registration] =
-    &[Registration { names: &[NAME, "network-topology-aware"], implied_by: None, build: NetworkTopology::build }];
+pub const PLUGINS: &[Registration] = &[Registration {
+    reads: &[basalt_api::Kind::HyperNode],
+    annotations: &[declared::UNSCHEDULABLE],
+    ..Registration::new(&[NAME, "network-topology-aware"], NetworkTopology::build)
+}];
 
 struct NetworkTopology {
     declarations: Declarations,
@@ -74,7 +81,7 @@ impl NetworkTopology {
         let tree = (!self.declarations.is_empty()).then(|| Tree::build(&self.declarations, model));
         let old = std::mem::replace(&mut self.tree, tree);
         if old.as_ref().map(Tree::hypernodes) != self.tree.as_ref().map(Tree::hypernodes) {
-            out.raise(Topic::DOMAINS);
+            out.raise(QueueingHint::DOMAINS);
         }
         let is_offline = |tree: &Option<Tree>, node| tree.as_ref().and_then(|tree| tree.offline_above(node).cloned());
         let switched = |node: &NodeId| is_offline(&old, *node) != is_offline(&self.tree, *node);
@@ -91,11 +98,9 @@ impl NetworkTopology {
     }
 }
 
-impl Plugin for NetworkTopology {
-    fn traits(&self) -> Traits {
-        Traits { filters: true, scores: self.packing.is_on(), confines: true, ..Traits::default() }
-    }
+basalt_session::plugin!(NetworkTopology);
 
+impl EventHandler for NetworkTopology {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         let tree = self.tree.as_ref().filter(|_| !self.stale);
         match change {
@@ -110,7 +115,9 @@ impl Plugin for NetworkTopology {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for NetworkTopology {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         if std::mem::take(&mut self.stale) {
             self.rebuild(model, out);
@@ -118,7 +125,9 @@ impl Plugin for NetworkTopology {
             self.packing.catch_up(tree, model.now, out);
         }
     }
+}
 
+impl Filter for NetworkTopology {
     fn filter_reads_requests(&self) -> bool {
         false
     }
@@ -129,7 +138,9 @@ impl Plugin for NetworkTopology {
             None => Ok(()),
         }
     }
+}
 
+impl Score for NetworkTopology {
     fn score_basis(&self, node: &Node) -> u64 {
         self.packing.bonus(node.id).to_bits()
     }
@@ -137,7 +148,9 @@ impl Plugin for NetworkTopology {
     fn score(&self, _: &Shape, node: &Node) -> f64 {
         self.packing.bonus(node.id)
     }
+}
 
+impl Topology for NetworkTopology {
     fn domains(&self, model: &Model, query: &DomainQuery<'_>) -> Result<Vec<Domain>, Reason> {
         match &self.tree {
             Some(tree) => search::domains(tree, &mut self.rooms.borrow_mut(), model, query),
@@ -152,12 +165,14 @@ impl Plugin for NetworkTopology {
         let Some(tree) = &self.tree else { return Vec::new() };
         spill::fill_order(tree, &mut self.rooms.borrow_mut(), model, domain, query)
     }
+}
 
+impl Report for NetworkTopology {
     fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
         self.tree.iter().for_each(|tree| report::samples(tree, model, samples));
     }
 
-    fn table(&self, model: &Model) -> Option<Table> {
-        Some(report::table(self.tree.as_ref(), model))
+    fn view(&self, model: &Model, views: &mut Views) {
+        views.topology = self.tree.as_ref().map(|tree| report::views(tree, model)).unwrap_or_default();
     }
 }

@@ -1,11 +1,11 @@
-//! The tree as a table and as metrics.
+//! The tree as views and as metrics.
 
 use basalt_api::Sample;
 use basalt_model::{Model, Resource, Resources};
-use basalt_session::Table;
+use basalt_views::{Amounts, DomainView, Tier};
 use rustc_hash::FxHashMap;
 
-use crate::tree::{Switch, Tree};
+use crate::tree::Tree;
 
 #[derive(Default)]
 struct Usage {
@@ -34,43 +34,27 @@ fn usages(tree: &Tree, model: &Model) -> Vec<Usage> {
     usages
 }
 
-pub(crate) fn table(tree: Option<&Tree>, model: &Model) -> Table {
-    let columns = vec!["hypernode", "tier", "nodes", "free", "total", "note"];
-    Table { name: "topology", columns, rows: tree.map(|tree| rows(tree, model)).unwrap_or_default() }
-}
-
-fn rows(tree: &Tree, model: &Model) -> Vec<Vec<String>> {
+pub(crate) fn views(tree: &Tree, model: &Model) -> Vec<DomainView> {
     let usages = usages(tree, model);
     let faults: FxHashMap<_, _> = tree.faults.iter().map(|(object, fault)| (&object.name, fault)).collect();
-    let row = |(index, depth): (usize, usize)| {
+    let view = |(index, depth): (usize, usize)| {
         let (switch, Usage { free, total }) = (&tree.switches[index], &usages[index]);
         let offline = switch.offline.as_ref().map(|_| "unschedulable".to_owned());
         let notes: Vec<String> = offline.into_iter().chain(faults.get(&switch.name).map(ToString::to_string)).collect();
-        vec![
-            format!("{}{}", "  ".repeat(depth - 1), switch.name),
-            tier(switch),
-            switch.nodes.nodes().len().to_string(),
-            amounts(free, total),
-            amounts(total, total),
-            notes.join("; "),
-        ]
+        let total = Amounts::from(total);
+        DomainView {
+            name: switch.name.clone(),
+            parent: switch.parent.filter(|_| depth > 1).map(|parent| tree.switches[parent].name.clone()),
+            tier: Tier { number: switch.tier, name: switch.tier_name.clone() },
+            nodes: switch.nodes.nodes().len(),
+            members: switch.own.nodes().iter().filter_map(|node| Some(model.nodes.get(*node)?.name.clone())).collect(),
+            // Each resource that the domain has is listed, so that none free shows as 0.
+            free: total.iter().map(|(resource, _)| (resource, free.get(resource))).collect(),
+            total,
+            note: notes.join("; "),
+        }
     };
-    tree.downwards(tree.root()).skip(1).map(row).collect()
-}
-
-fn tier(switch: &Switch) -> String {
-    match switch.tier_name.as_str() {
-        "" => switch.tier.to_string(),
-        name => format!("{} ({name})", switch.tier),
-    }
-}
-
-/// Each resource that the domain has, so that none free shows as 0. Pod slots are rarely what runs out.
-fn amounts(amounts: &Resources, total: &Resources) -> String {
-    let resources = total.iter().map(|(resource, _)| resource).filter(|resource| **resource != Resource::Pods);
-    let parts: Vec<_> =
-        resources.map(|resource| format!("{resource} {}", resource.quantity(amounts.get(resource)))).collect();
-    parts.join(", ")
+    tree.downwards(tree.root()).skip(1).map(view).collect()
 }
 
 pub(crate) fn samples(tree: &Tree, model: &Model, samples: &mut Vec<Sample>) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use basalt_api::{NetworkTopologySpec, closest};
 use basalt_model::Model;
-use basalt_session::{Domain, DomainQuery, Reason, Topic};
+use basalt_session::{Domain, DomainQuery, QueueingHint, Reason};
 
 use crate::NAME;
 use crate::room::{Room, Rooms};
@@ -100,5 +100,5 @@ pub(crate) fn no_tree(limit: &NetworkTopologySpec) -> Reason {
 }
 
 fn waiting(text: String) -> Reason {
-    Reason::text(NAME, text).cured_by(Topic::DOMAINS)
+    Reason::text(NAME, text).woken_by(QueueingHint::DOMAINS)
 }

@@ -2,11 +2,9 @@
 
 use basalt_api::PolicyError;
 use basalt_model::{JobId, Model};
-use basalt_session::{Plugin, Setup, Traits};
+use basalt_session::{JobOrder, Plugin, Setup};
 
-struct Gang {
-    enforced: bool,
-}
+struct Gang;
 
 /// In the order in which jobs are served. A broken gang holds room that it cannot use.
 enum Standing {
@@ -15,15 +13,15 @@ enum Standing {
     Whole,
 }
 
-pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
-    Ok(Box::new(Gang { enforced: setup.switches.job_ready }))
+pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    Ok(Box::new(Gang))
 }
 
-impl Plugin for Gang {
-    fn traits(&self) -> Traits {
-        Traits { enforces_gangs: self.enforced, ..Traits::default() }
-    }
+basalt_session::plugin!(Gang);
 
+impl basalt_session::Gang for Gang {}
+
+impl JobOrder for Gang {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
         let standing = match &model.jobs[job] {
             job if job.is_whole() => Standing::Whole,

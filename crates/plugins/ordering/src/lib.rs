@@ -8,8 +8,8 @@ mod sla;
 use basalt_session::Registration;
 
 pub const PLUGINS: &[Registration] = &[
-    Registration { names: &["priority"], implied_by: None, build: priority::build },
-    Registration { names: &["gang"], implied_by: None, build: gang::build },
-    Registration { names: &["reservation"], implied_by: None, build: reservation::build },
-    Registration { names: &["sla"], implied_by: None, build: sla::build },
+    Registration::new(&["priority"], priority::build),
+    Registration::new(&["gang"], gang::build),
+    Registration::new(&["reservation"], reservation::build),
+    Registration { annotations: &[sla::KEY, sla::PREFIXED_KEY], ..Registration::new(&["sla"], sla::build) },
 ];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use basalt_api::PolicyError;
 use basalt_model::{Job, JobId, Model, Resources};
-use basalt_session::{Plugin, ReservationLimits, Setup, Traits, rank_of_share};
+use basalt_session::{Plugin, ReservationLimits, Reserve, Setup, rank_of_share};
 
 const DEFAULT_THRESHOLD: Duration = Duration::from_secs(5 * 60);
 const MOST_RESERVATIONS: usize = 64;
@@ -32,9 +32,11 @@ pub(crate) fn build(Setup { arguments, .. }: &Setup<'_>) -> Result<Box<dyn Plugi
     Ok(Box::new(Reservation { threshold, limits: ReservationLimits { count, expiry }, expedites_gangs }))
 }
 
-impl Plugin for Reservation {
-    fn traits(&self) -> Traits {
-        Traits { reserves: Some(self.limits), ..Traits::default() }
+basalt_session::plugin!(Reservation);
+
+impl Reserve for Reservation {
+    fn limits(&self) -> ReservationLimits {
+        self.limits
     }
 
     fn patience(&self, _: &Model, _: JobId) -> Option<Duration> {

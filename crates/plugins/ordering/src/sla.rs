@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use basalt_api::{Notice, PolicyError, Time, parse_duration};
 use basalt_model::{Change, Job, JobId, Model};
-use basalt_session::{Admission, Applicant, Outbox, Plugin, Setup, Traits};
+use basalt_session::{
+    Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, JobOrder, Outbox, Plugin, Reserve, Setup,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::reservation::DEFAULT_LIMITS;
 
-const KEY: &str = "sla-waiting-time";
-const PREFIXED_KEY: &str = "volcano.sh/sla-waiting-time";
+pub(crate) const KEY: &str = "sla-waiting-time";
+pub(crate) const PREFIXED_KEY: &str = "volcano.sh/sla-waiting-time";
 
 #[derive(Default)]
 struct Sla {
@@ -71,11 +73,19 @@ impl Sla {
     }
 }
 
-impl Plugin for Sla {
-    fn traits(&self) -> Traits {
-        Traits { reserves: Some(DEFAULT_LIMITS), ..Traits::default() }
+basalt_session::plugin!(Sla);
+
+impl Reserve for Sla {
+    fn limits(&self) -> basalt_session::ReservationLimits {
+        DEFAULT_LIMITS
     }
 
+    fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
+        self.waiting_time(&model.jobs[job])
+    }
+}
+
+impl EventHandler for Sla {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::JobChanged(id) => {
@@ -90,7 +100,9 @@ impl Plugin for Sla {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for Sla {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         while let Some(&(_, job)) = self.upcoming.first().filter(|(deadline, _)| *deadline <= model.now) {
             self.watch(job, None);
@@ -108,20 +120,22 @@ impl Plugin for Sla {
             self.watch(job, None);
         }
     }
+}
 
+impl JobOrder for Sla {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
         Some(self.deadline(&model.jobs[job]).map_or(i64::MAX, |deadline| deadline.0))
     }
+}
 
+impl Enqueue for Sla {
     fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
         if self.is_overdue(model, applicant.job) { Admission::Permit } else { Admission::Abstain }
     }
+}
 
+impl Classify for Sla {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
         self.is_overdue(model, job).then_some(1)
-    }
-
-    fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
-        self.waiting_time(&model.jobs[job])
     }
 }

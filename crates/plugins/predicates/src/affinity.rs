@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use basalt_model::{Model, Node, Template, fingerprint};
-use basalt_session::{Horizon, Probe, Probes, Reason, Role, Topic, Verdict};
+use basalt_session::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 use smallvec::SmallVec;
 
-use crate::census::{Census, Count, Purpose, Relief, Rule, Term};
+use crate::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
 use crate::{NAME, full};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,14 +35,14 @@ pub(crate) fn rules(pod: &Template) -> Vec<Rule<Stance>> {
 }
 
 pub(crate) fn probe<'a>(
-    census: &'a Census<Stance>,
+    counts: &'a TopologyCounts<Stance>,
     model: &Model,
     pod: &Rc<Template>,
     horizon: Horizon,
     probes: &mut Probes<'a>,
 ) {
     let own = |wanted| -> Counts<'a> {
-        census.rules_of(pod).filter(|(stance, _)| **stance == wanted).map(|(_, count)| count).collect()
+        counts.rules_of(pod).filter(|(stance, _)| **stance == wanted).map(|(_, count)| count).collect()
     };
     let sought = own(Stance::Seeks);
     if let Some(first) = sought.first() {
@@ -50,7 +50,7 @@ pub(crate) fn probe<'a>(
         let is_first = is_own_peer && sought.iter().all(|count| !count.has_matches());
         probes.add(Affinity { sought, is_own_peer, is_first });
     }
-    let (shunned, shunning) = (own(Stance::Shuns), census.imposed_on(model, pod));
+    let (shunned, shunning) = (own(Stance::Shuns), counts.imposed_on(model, pod));
     if !(shunned.is_empty() && shunning.is_empty()) {
         probes.add(AntiAffinity { shunned, shunning, horizon });
     }
@@ -84,10 +84,10 @@ impl Probe for Affinity<'_> {
         }
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.extend(self.sought.iter().map(|count| count.topic(Relief::Matches)));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.extend(self.sought.iter().map(|count| count.topic(Relief::Matches)));
         if self.is_own_peer {
-            topics.extend(self.sought.iter().map(|count| count.topic(Relief::NoMatchLeft)));
+            hints.extend(self.sought.iter().map(|count| count.topic(Relief::NoMatchLeft)));
         }
     }
 }
@@ -125,9 +125,9 @@ impl Probe for AntiAffinity<'_> {
         full(Reason::fixed(NAME, text), self.horizon, shunned.chain(shunning).copied())
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.extend(self.shunned.iter().map(|count| count.topic(Relief::Matches)));
-        topics.extend(self.shunning.iter().map(|count| count.topic(Relief::Imposers)));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.extend(self.shunned.iter().map(|count| count.topic(Relief::Matches)));
+        hints.extend(self.shunning.iter().map(|count| count.topic(Relief::Imposers)));
     }
 }
 

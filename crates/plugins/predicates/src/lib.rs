@@ -1,27 +1,29 @@
 //! Filters that equal kube-scheduler's.
 
 mod affinity;
-pub mod census;
 pub mod node_rules;
 mod ports;
 mod spread;
+pub mod topology_counts;
 
 use basalt_api::PolicyError;
 use basalt_model::{Change, Model, Node, Shape, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Reason, Registration, Setup, Traits, Verdict};
+use basalt_session::{
+    EventHandler, Filter, Horizon, Outbox, Plugin, PreFilter, Probes, Reason, Registration, Setup, Verdict,
+};
 
-use crate::census::Census;
+use crate::topology_counts::TopologyCounts;
 
 const NAME: &str = "predicates";
 
-pub const PLUGINS: &[Registration] = &[Registration { names: &[NAME], implied_by: None, build }];
+pub const PLUGINS: &[Registration] = &[Registration::new(&[NAME], build)];
 
 struct Predicates {
     node_affinity: bool,
     taints: bool,
     ports: bool,
-    affinity: Option<Census<affinity::Stance>>,
-    spread: Option<Census<spread::Bounds>>,
+    affinity: Option<TopologyCounts<affinity::Stance>>,
+    spread: Option<TopologyCounts<spread::Bounds>>,
 }
 
 fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
@@ -32,21 +34,21 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
         node_affinity: enabled("predicate.NodeAffinityEnable")?,
         taints: enabled("predicate.TaintTolerationEnable")?,
         ports: enabled("predicate.NodePortsEnable")?,
-        affinity: enabled("predicate.PodAffinityEnable")?.then(|| Census::new(affinity::rules)),
-        spread: enabled("predicate.PodTopologySpreadEnable")?.then(|| Census::new(spread::rules)),
+        affinity: enabled("predicate.PodAffinityEnable")?.then(|| TopologyCounts::new(affinity::rules)),
+        spread: enabled("predicate.PodTopologySpreadEnable")?.then(|| TopologyCounts::new(spread::rules)),
     }))
 }
 
-impl Plugin for Predicates {
-    fn traits(&self) -> Traits {
-        Traits { filters: true, ..Traits::default() }
-    }
+basalt_session::plugin!(Predicates);
 
+impl EventHandler for Predicates {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
-        self.affinity.iter_mut().for_each(|census| census.observe(model, change, out));
-        self.spread.iter_mut().for_each(|census| census.observe(model, change, out));
+        self.affinity.iter_mut().for_each(|counts| counts.observe(model, change, out));
+        self.spread.iter_mut().for_each(|counts| counts.observe(model, change, out));
     }
+}
 
+impl Filter for Predicates {
     fn filter_reads_requests(&self) -> bool {
         false
     }
@@ -66,14 +68,16 @@ impl Plugin for Predicates {
         }
         Ok(())
     }
+}
 
+impl PreFilter for Predicates {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let pod = &model.tasks[task].template;
         if self.ports && !pod.host_ports.is_empty() {
             probes.add(ports::Ports { model, wanted: &pod.host_ports, horizon });
         }
-        self.spread.iter().for_each(|census| spread::probe(census, model, pod, horizon, probes));
-        self.affinity.iter().for_each(|census| affinity::probe(census, model, pod, horizon, probes));
+        self.spread.iter().for_each(|counts| spread::probe(counts, model, pod, horizon, probes));
+        self.affinity.iter().for_each(|counts| affinity::probe(counts, model, pod, horizon, probes));
         Verdict::Fits
     }
 }

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use basalt_model::{Model, Node, Template, fingerprint};
-use basalt_session::{Horizon, Probe, Probes, Reason, Role, Topic, Verdict};
+use basalt_session::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 use smallvec::SmallVec;
 
-use crate::census::{Census, Count, Purpose, Relief, Rule, Term};
+use crate::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
 use crate::{NAME, full};
 
 pub(crate) struct Bounds {
@@ -29,7 +29,7 @@ pub(crate) fn rules(pod: &Template) -> Vec<Rule<Bounds>> {
 }
 
 pub(crate) fn probe<'a>(
-    census: &'a Census<Bounds>,
+    counts: &'a TopologyCounts<Bounds>,
     model: &Model,
     pod: &Rc<Template>,
     horizon: Horizon,
@@ -40,7 +40,7 @@ pub(crate) fn probe<'a>(
         let fewest = if lacks_domains { 0 } else { count.fewest_matches() as i64 };
         Limit { count, lacks_domains, most: fewest + bounds.max_skew - i64::from(count.selects(model, pod)) }
     };
-    let limits: SmallVec<_> = census.rules_of(pod).map(limit).collect();
+    let limits: SmallVec<_> = counts.rules_of(pod).map(limit).collect();
     if !limits.is_empty() {
         probes.add(Spread { limits, horizon });
     }
@@ -82,10 +82,10 @@ impl Probe for Spread<'_> {
         full(reason, self.horizon, crowds.flat_map(|(peers, _)| peers).copied())
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Limit { count, lacks_domains, .. } in &self.limits {
-            topics.extend([count.topic(Relief::Matches), count.domain_lost()]);
-            topics.extend(lacks_domains.then(|| count.domain_gained()));
+            hints.extend([count.topic(Relief::Matches), count.domain_lost()]);
+            hints.extend(lacks_domains.then(|| count.domain_gained()));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use basalt_api::{Object, PodDisruptionBudget, PolicyError, Text, Time};
 use basalt_model::{Change, Model, Task, TaskId};
-use basalt_session::{Claim, Outbox, Plugin, Setup, Traits, Vote};
+use basalt_session::{CycleHooks, EventHandler, EvictionRequest, Outbox, Plugin, Setup, VictimPolicy, Vote};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How long an eviction counts if the status never shows it. The disruption controller waits as long for a deletion.
@@ -146,11 +146,36 @@ fn as_budget(object: Option<&Object>) -> Option<&Arc<PodDisruptionBudget>> {
     }
 }
 
-impl Plugin for Budgets {
-    fn traits(&self) -> Traits {
-        Traits { respects_budgets: true, ..Traits::default() }
+basalt_session::plugin!(Budgets);
+
+impl VictimPolicy for Budgets {
+    fn needs_eviction_api(&self) -> bool {
+        true
     }
 
+    fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
+        let mut charged: FxHashMap<(&Text, &Text), usize> = FxHashMap::default();
+        for task in victims.iter().map(|victim| &model.tasks[*victim]).filter(|task| is_guarded(task)) {
+            let mut covering = self.covering(task);
+            let Some(budget) = covering.next() else { continue };
+            if covering.next().is_some() {
+                self.covering(task).for_each(|budget| budget.vetoed.set(true));
+                return Vote::Veto("are under more than one disruption budget");
+            }
+            if budget.charges_for(task) {
+                let count = charged.entry((task.namespace(), &budget.object.metadata.name)).or_default();
+                *count += 1;
+                if *count > budget.remaining(model.now) {
+                    self.note_veto(budget, model.now);
+                    return Vote::Veto("are protected by a disruption budget");
+                }
+            }
+        }
+        Vote::Abstain
+    }
+}
+
+impl EventHandler for Budgets {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::Unplaced(id, _) if is_guarded(&model.tasks[id]) => {
@@ -173,7 +198,9 @@ impl Plugin for Budgets {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for Budgets {
     fn open(&mut self, _: &Model, _: &mut Outbox) {
         self.in_cycle = true;
     }
@@ -183,26 +210,5 @@ impl Plugin for Budgets {
         if let Some(expiry) = self.first_expiry.take() {
             out.wake_at(expiry);
         }
-    }
-
-    fn vote(&self, model: &Model, _: &Claim<'_>, victims: &[TaskId]) -> Vote {
-        let mut charged: FxHashMap<(&Text, &Text), usize> = FxHashMap::default();
-        for task in victims.iter().map(|victim| &model.tasks[*victim]).filter(|task| is_guarded(task)) {
-            let mut covering = self.covering(task);
-            let Some(budget) = covering.next() else { continue };
-            if covering.next().is_some() {
-                self.covering(task).for_each(|budget| budget.vetoed.set(true));
-                return Vote::Veto("are under more than one disruption budget");
-            }
-            if budget.charges_for(task) {
-                let count = charged.entry((task.namespace(), &budget.object.metadata.name)).or_default();
-                *count += 1;
-                if *count > budget.remaining(model.now) {
-                    self.note_veto(budget, model.now);
-                    return Vote::Veto("are protected by a disruption budget");
-                }
-            }
-        }
-        Vote::Abstain
     }
 }

@@ -2,7 +2,7 @@
 
 use basalt_api::PolicyError;
 use basalt_model::{Model, Task, TaskId};
-use basalt_session::{Claim, Plugin, Setup, Vote};
+use basalt_session::{EvictionRequest, Plugin, Setup, VictimPolicy, Vote};
 
 struct Conformance;
 
@@ -15,8 +15,10 @@ fn is_critical(task: &Task) -> bool {
         || matches!(task.template.priority_class.as_str(), "system-cluster-critical" | "system-node-critical")
 }
 
-impl Plugin for Conformance {
-    fn vote(&self, model: &Model, _: &Claim<'_>, victims: &[TaskId]) -> Vote {
+basalt_session::plugin!(Conformance);
+
+impl VictimPolicy for Conformance {
+    fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let protected = victims.iter().any(|victim| is_critical(&model.tasks[*victim]));
         if protected { Vote::Veto("are critical to the cluster") } else { Vote::Abstain }
     }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use basalt_api::{PolicyError, Time, parse_duration};
 use basalt_model::{Model, Task, TaskId};
-use basalt_session::{Claim, Outbox, Plugin, Setup, Vote};
+use basalt_session::{CycleHooks, EvictionRequest, Outbox, Plugin, Setup, VictimPolicy, Vote};
 
-const COOLDOWN: &str = "volcano.sh/cooldown-time";
+pub(crate) const COOLDOWN: &str = "volcano.sh/cooldown-time";
 
 #[derive(Default)]
 struct Cooldown {
@@ -24,14 +24,18 @@ fn end_of_cooldown(task: &Task) -> Option<Time> {
     Some(start + parse_duration(text).ok()?)
 }
 
-impl Plugin for Cooldown {
+basalt_session::plugin!(Cooldown);
+
+impl CycleHooks for Cooldown {
     fn close(&mut self, _: &Model, out: &mut Outbox) {
         if let Some(end) = self.first_end.take() {
             out.wake_at(end);
         }
     }
+}
 
-    fn vote(&self, model: &Model, _: &Claim<'_>, victims: &[TaskId]) -> Vote {
+impl VictimPolicy for Cooldown {
+    fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let last_end = victims.iter().filter_map(|victim| end_of_cooldown(&model.tasks[*victim])).max();
         let Some(end) = last_end.filter(|end| *end > model.now) else { return Vote::Abstain };
         self.first_end.set(Some(self.first_end.get().map_or(end, |first| first.min(end))));

@@ -4,10 +4,15 @@ mod budgets;
 mod conformance;
 mod cooldown;
 
+use basalt_api::{Kind, Right};
 use basalt_session::Registration;
 
 pub const PLUGINS: &[Registration] = &[
-    Registration { names: &["conformance"], implied_by: None, build: conformance::build },
-    Registration { names: &["cdp"], implied_by: None, build: cooldown::build },
-    Registration { names: &["pdb"], implied_by: None, build: budgets::build },
+    Registration::new(&["conformance"], conformance::build),
+    Registration { annotations: &[cooldown::COOLDOWN], ..Registration::new(&["cdp"], cooldown::build) },
+    Registration {
+        reads: &[Kind::PodDisruptionBudget],
+        writes: &[Right::to("create", Kind::Pod).on("eviction")],
+        ..Registration::new(&["pdb"], budgets::build)
+    },
 ];

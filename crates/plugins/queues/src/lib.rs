@@ -9,12 +9,16 @@ mod resourcequota;
 mod sharing;
 mod watch;
 
+use basalt_api::Kind;
 use basalt_session::Registration;
 
 pub const PLUGINS: &[Registration] = &[
-    Registration { names: &[sharing::PROPORTION], implied_by: None, build: sharing::proportion },
-    Registration { names: &[sharing::CAPACITY], implied_by: None, build: sharing::capacity },
-    Registration { names: &[overcommit::NAME], implied_by: None, build: overcommit::build },
-    Registration { names: &[drf::NAME], implied_by: None, build: drf::build },
-    Registration { names: &[resourcequota::NAME], implied_by: None, build: resourcequota::build },
+    Registration::new(&[sharing::PROPORTION], sharing::proportion),
+    Registration::new(&[sharing::CAPACITY], sharing::capacity),
+    Registration::new(&[overcommit::NAME], overcommit::build),
+    Registration {
+        annotations: &[drf::hierarchy::PATH, drf::hierarchy::WEIGHTS],
+        ..Registration::new(&[drf::NAME], drf::build)
+    },
+    Registration { reads: &[Kind::ResourceQuota], ..Registration::new(&[resourcequota::NAME], resourcequota::build) },
 ];

@@ -2,7 +2,9 @@
 
 use basalt_api::PolicyError;
 use basalt_model::{Change, JobId, Model, NodeId, Resource, Resources, TaskId};
-use basalt_session::{Admission, Applicant, Limit, Outbox, Plugin, Reason, Setup};
+use basalt_session::{
+    Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
+};
 
 use crate::amounts::counted;
 use crate::applicant;
@@ -60,7 +62,9 @@ impl Overcommit {
     }
 }
 
-impl Plugin for Overcommit {
+basalt_session::plugin!(Overcommit);
+
+impl EventHandler for Overcommit {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
         match change {
             Change::Placed(task, node) => self.count(model, task, node, 1),
@@ -74,7 +78,9 @@ impl Plugin for Overcommit {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for Overcommit {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.review(model, out);
     }
@@ -82,7 +88,9 @@ impl Plugin for Overcommit {
     fn close(&mut self, model: &Model, out: &mut Outbox) {
         self.review(model, out);
     }
+}
 
+impl Enqueue for Overcommit {
     fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
         let left_to_nodes = applicant::is_left_to_nodes(model, &model.jobs[applicant.job]);
         for (resource, asked) in counted(applicant.need) {
@@ -95,16 +103,18 @@ impl Plugin for Overcommit {
                 let bound = "overcommit limit";
                 let mut reason =
                     Reason::limit(NAME, Limit { owner: None, bound, resource: resource.clone(), used, asked, limit })
-                        .cured_by(self.watches.until(Gauge::Room(resource.clone()), asked - credit));
+                        .woken_by(self.watches.until(Gauge::Room(resource.clone()), asked - credit));
                 if left_to_nodes {
-                    reason = reason.cured_by(self.watches.until(Gauge::Promises(resource.clone()), 0));
+                    reason = reason.woken_by(self.watches.until(Gauge::Promises(resource.clone()), 0));
                 }
                 return Admission::Reject(reason);
             }
         }
         Admission::Permit
     }
+}
 
+impl Classify for Overcommit {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
         applicant::class(&model.jobs[job])
     }

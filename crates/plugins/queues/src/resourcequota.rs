@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{self as api, Kind, Object, ObjectRef, PolicyError, Text};
 use basalt_model::{Change, Job, JobId, Model, Resource, Task, fingerprint};
-use basalt_session::{Admission, Applicant, Limit, Outbox, Plugin, Reason, Setup};
+use basalt_session::{
+    Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
+};
 
 use crate::watch::Watches;
 
@@ -88,7 +90,7 @@ impl ResourceQuotas {
         let bound = if key.starts_with("limits.") { "limit on limits" } else { "limit" };
         let reason =
             Reason::limit(NAME, Limit { owner: Some(owner), bound, resource: resource_of(key), used, asked, limit });
-        Some(reason.hard().cured_by(self.watches.until(gauge, asked)))
+        Some(reason.hard().woken_by(self.watches.until(gauge, asked)))
     }
 
     fn review(&self, model: &Model, out: &mut Outbox) {
@@ -99,7 +101,9 @@ impl ResourceQuotas {
     }
 }
 
-impl Plugin for ResourceQuotas {
+basalt_session::plugin!(ResourceQuotas);
+
+impl EventHandler for ResourceQuotas {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::JobChanged(id) if model.jobs[id].spec.min_resources.is_some() => {
@@ -117,7 +121,9 @@ impl Plugin for ResourceQuotas {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for ResourceQuotas {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.review(model, out);
     }
@@ -125,7 +131,9 @@ impl Plugin for ResourceQuotas {
     fn close(&mut self, model: &Model, out: &mut Outbox) {
         self.review(model, out);
     }
+}
 
+impl Enqueue for ResourceQuotas {
     fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
         let job = &model.jobs[applicant.job];
         if job.spec.min_resources.is_none() {
@@ -136,7 +144,9 @@ impl Plugin for ResourceQuotas {
         let mut keys = quotas.iter().flat_map(|quota| quota.spec.hard.keys().map(move |key| (quota, key)));
         keys.find_map(|(quota, key)| self.refusal(model, job, quota, key)).map_or(Admission::Abstain, Admission::Reject)
     }
+}
 
+impl Classify for ResourceQuotas {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
         let job = &model.jobs[job];
         job.spec.min_resources.as_ref()?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use basalt_model::Model;
-use basalt_session::{Outbox, Topic};
+use basalt_session::{Outbox, QueueingHint};
 
 /// For each gauge that refused a job, the lowest reading that would let one in.
 pub(crate) struct Watches<G> {
@@ -21,7 +21,7 @@ impl<G: Ord + Hash> Watches<G> {
     }
 
     /// A topic that is raised once the gauge reads `level` or more.
-    pub(crate) fn until(&self, gauge: G, level: i128) -> Topic {
+    pub(crate) fn until(&self, gauge: G, level: i128) -> QueueingHint {
         let topic = self.topic(&gauge);
         self.awaited.borrow_mut().entry(gauge).and_modify(|least| *least = level.min(*least)).or_insert(level);
         topic
@@ -38,8 +38,8 @@ impl<G: Ord + Hash> Watches<G> {
         });
     }
 
-    fn topic(&self, gauge: &G) -> Topic {
-        Topic::new("Admission", (self.plugin, gauge))
+    fn topic(&self, gauge: &G) -> QueueingHint {
+        QueueingHint::new("Admission", (self.plugin, gauge))
     }
 }
 

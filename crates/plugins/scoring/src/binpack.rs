@@ -2,7 +2,7 @@
 
 use basalt_api::PolicyError;
 use basalt_model::{Node, Resource, Shape};
-use basalt_session::{Plugin, Setup, Traits};
+use basalt_session::{Plugin, Score, Setup};
 
 use crate::usage::{FULL_MARKS, resources_in, taken_after, weighted_mean};
 
@@ -23,11 +23,9 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     Ok(Box::new(Binpack { weight: weight("binpack.weight")?, resources }))
 }
 
-impl Plugin for Binpack {
-    fn traits(&self) -> Traits {
-        Traits { scores: self.weight > 0.0, ..Traits::default() }
-    }
+basalt_session::plugin!(Binpack);
 
+impl Score for Binpack {
     fn score_basis(&self, _: &Node) -> u64 {
         0
     }

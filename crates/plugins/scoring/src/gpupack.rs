@@ -3,7 +3,7 @@
 use basalt_api::PolicyError;
 use basalt_model::{Node, Resource, Shape};
 use basalt_packing::{Accelerators, ENTRY, cost};
-use basalt_session::{Plugin, Setup, Traits};
+use basalt_session::{Plugin, Score, Setup};
 
 use crate::usage::{resources_in, taken_after};
 
@@ -25,11 +25,9 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
-impl Plugin for GpuPack {
-    fn traits(&self) -> Traits {
-        Traits { scores: self.weight > 0.0, ..Traits::default() }
-    }
+basalt_session::plugin!(GpuPack);
 
+impl Score for GpuPack {
     fn score_basis(&self, _: &Node) -> u64 {
         0
     }

@@ -10,9 +10,15 @@ mod usage;
 use basalt_session::Registration;
 
 pub const PLUGINS: &[Registration] = &[
-    Registration { names: &["nodeorder"], implied_by: None, build: nodeorder::build },
-    Registration { names: &["binpack"], implied_by: None, build: binpack::build },
-    Registration { names: &["gpupack"], implied_by: None, build: gpupack::build },
-    Registration { names: &[strategy::NAME], implied_by: None, build: strategy::build },
-    Registration { names: &[nodegroup::NAME], implied_by: None, build: nodegroup::build },
+    Registration::new(&["nodeorder"], nodeorder::build),
+    Registration::new(&["binpack"], binpack::build),
+    Registration::new(&["gpupack"], gpupack::build),
+    Registration {
+        annotations: &[strategy::table::STRATEGY_ANNOTATION, strategy::table::WEIGHTS_ANNOTATION],
+        ..Registration::new(&[strategy::NAME], strategy::build)
+    },
+    Registration {
+        annotations: &[nodegroup::limits::ANNOTATION],
+        ..Registration::new(&[nodegroup::NAME], nodegroup::build)
+    },
 ];

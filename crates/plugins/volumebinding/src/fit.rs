@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_api::{Kind, PersistentVolume, Text};
 use basalt_model::{Model, Node, NodeId, fingerprint};
-use basalt_session::{Probe, Reason, Role, Scoring, Topic, Verdict};
+use basalt_session::{Probe, QueueingHint, Reason, Role, Scoring, Verdict};
 use basalt_storage::{Zones, claim_class, topic};
 use smallvec::SmallVec;
 
@@ -127,21 +127,21 @@ impl Probe for Fit<'_> {
         }
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Need { name, claim, want, .. } in &self.needs {
             let class = claim_class(claim);
-            topics.push(name.topic());
+            hints.push(name.topic());
             if let Want::Bound(volume) | Want::Matched(volume) = want {
-                topics.push(topic(NAME, Kind::PersistentVolume, &volume.metadata.name));
+                hints.push(topic(NAME, Kind::PersistentVolume, &volume.metadata.name));
             }
             if !matches!(want, Want::Bound(_)) {
-                topics.extend([released(name), topic(NAME, Kind::StorageClass, class)]);
+                hints.extend([released(name), topic(NAME, Kind::StorageClass, class)]);
             }
             if let Want::Open(_, provisioner) = want {
-                topics.push(growth(Kind::PersistentVolume, class));
+                hints.push(growth(Kind::PersistentVolume, class));
                 if provisioner.is_metered {
                     let driver = topic(NAME, Kind::CsiDriver, &provisioner.class.provisioner);
-                    topics.extend([growth(Kind::CsiStorageCapacity, class), driver]);
+                    hints.extend([growth(Kind::CsiStorageCapacity, class), driver]);
                 }
             }
         }

@@ -13,9 +13,13 @@ mod supply;
 
 use std::time::Duration;
 
+use basalt_api::{Kind, Right};
 use basalt_api::{PolicyError, Text, Ticket, WriteError};
 use basalt_model::{Change, Model, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Readiness, Registration, Setup, Topic, Verdict};
+use basalt_session::{
+    EventHandler, Horizon, Outbox, OutcomeHandler, Plugin, PreBind, PreFilter, Probes, QueueingHint, Readiness,
+    Registration, Setup, Verdict,
+};
 use basalt_storage::{ClaimName, Index, mounts};
 
 use crate::fit::Fit;
@@ -28,8 +32,14 @@ use crate::supply::Supply;
 
 const NAME: &str = "volumebinding";
 
-pub const PLUGINS: &[Registration] =
-    &[Registration { names: &[NAME], implied_by: Some(("predicates", "predicate.VolumeBindingEnable")), build }];
+pub const PLUGINS: &[Registration] = &[Registration {
+    implied_by: Some(("predicates", "predicate.VolumeBindingEnable")),
+    requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::CsiDriver],
+    reads: &[Kind::StorageClass, Kind::CsiStorageCapacity],
+    writes: &[Right::to("patch", Kind::PersistentVolume), Right::to("patch", Kind::PersistentVolumeClaim)],
+    annotations: &["pv.kubernetes.io/*", "volume.kubernetes.io/*", "volume.beta.kubernetes.io/*"],
+    ..Registration::new(&[NAME], build)
+}];
 
 fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let key = "volumebinding.bindTimeoutSeconds";
@@ -37,7 +47,7 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let timeout = timeout.ok_or_else(|| setup.arguments.problem(key, format!("{key} must be at least 1")))?;
     Ok(Box::new(VolumeBinding {
         users: Index::default(),
-        supply: Supply::new(setup.storage_capacity),
+        supply: Supply::new(setup.settings.storage_capacity),
         plans: Plans::default(),
         preparations: Preparations::new(Duration::from_secs(timeout)),
         preferences: Preferences::new(setup.arguments)?,
@@ -56,11 +66,27 @@ struct VolumeBinding {
 }
 
 /// Something other than the claim itself stopped deciding where its pods may go: a holder, a plan or a reserved volume.
-fn released(claim: &ClaimName) -> Topic {
-    Topic::new("ClaimReleased", claim)
+fn released(claim: &ClaimName) -> QueueingHint {
+    QueueingHint::new("ClaimReleased", claim)
 }
 
-impl Plugin for VolumeBinding {
+basalt_session::plugin!(VolumeBinding);
+
+impl PreBind for VolumeBinding {
+    fn concerns(&self, model: &Model, task: TaskId) -> bool {
+        !model.tasks[task].volumes().is_empty()
+    }
+
+    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
+        self.readiness(model, task, out)
+    }
+
+    fn abandon(&mut self, _: &Model, task: TaskId, _: &mut Outbox) {
+        self.preparations.forget(task);
+    }
+}
+
+impl EventHandler for VolumeBinding {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::TaskAdded(task) => {
@@ -90,13 +116,17 @@ impl Plugin for VolumeBinding {
             _ => {}
         }
     }
+}
 
+impl OutcomeHandler for VolumeBinding {
     fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {
         if ticket.issuer == NAME {
             self.hear(model, ticket.number, result, out);
         }
     }
+}
 
+impl PreFilter for VolumeBinding {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         if model.tasks[task].volumes().is_empty() {
             return Verdict::Fits;
@@ -117,13 +147,5 @@ impl Plugin for VolumeBinding {
             probes.add(fit);
         }
         verdict
-    }
-
-    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
-        if model.tasks[task].volumes().is_empty() { Readiness::Ready } else { self.readiness(model, task, out) }
-    }
-
-    fn abandon(&mut self, _: &Model, task: TaskId, _: &mut Outbox) {
-        self.preparations.forget(task);
     }
 }

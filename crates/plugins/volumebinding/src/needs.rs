@@ -73,7 +73,7 @@ impl VolumeBinding {
         for mount in mounts(&model.tasks[task]) {
             let claim = mount.find(NAME, &model.objects)?;
             let name = mount.claim;
-            check_usable(claim).map_err(|reason| reason.cured_by(name.topic()))?;
+            check_usable(claim).map_err(|reason| reason.woken_by(name.topic()))?;
             let is_complete = claim.metadata.annotations.contains_key(BIND_COMPLETED) || claim.status.phase == "Bound";
             let (want, is_planned) = match binding(NAME, &model.objects, claim) {
                 Ok(Binding::Volume(volume)) if is_complete => (Want::Bound(volume), false),

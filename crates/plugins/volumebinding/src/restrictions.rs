@@ -28,7 +28,7 @@ pub(crate) fn check_exclusive(
     let Some(first) = in_use().next() else { return Verdict::Fits };
     let text = "PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod: \"{}\"";
     let reason = Reason::naming(NAME, text, first.name.name.clone());
-    let reason = reason.cured_by(released(&first.name)).cured_by(first.name.topic());
+    let reason = reason.woken_by(released(&first.name)).woken_by(first.name.topic());
     Verdict::full(reason, horizon, || {
         let mut all: Vec<TaskId> = in_use().flat_map(holders).collect();
         all.sort_unstable();

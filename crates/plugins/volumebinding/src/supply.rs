@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use basalt_api::{CsiStorageCapacity, Kind, PersistentVolume, Quantity, StorageClass, Text};
 use basalt_model::{Model, Node, NodeId, Objects};
-use basalt_session::{Outbox, Topic};
+use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::{ClaimName, Index, provisions, volume_class};
 use rustc_hash::FxHashMap;
 
@@ -30,8 +30,8 @@ pub(crate) struct Supply {
 }
 
 /// The class has more to offer, of the kind, on many nodes.
-pub(crate) fn growth(kind: Kind, class: &str) -> Topic {
-    Topic::new(kind.name(), (NAME, "supply", class))
+pub(crate) fn growth(kind: Kind, class: &str) -> QueueingHint {
+    QueueingHint::new(kind.name(), (NAME, "supply", class))
 }
 
 impl Supply {

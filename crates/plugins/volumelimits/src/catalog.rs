@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use basalt_api::{Kind, Labels, PersistentVolume, PersistentVolumeClaim, Text, VolumeAttachmentSpec};
 use basalt_model::{Objects, Task};
-use basalt_session::{Reason, Topic};
+use basalt_session::{QueueingHint, Reason};
 use basalt_storage::{Disk, binding, claim_class, class_driver, mounts, topic, volume_class};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -22,7 +22,7 @@ pub(crate) struct Volumes {
     /// Sorted, and so grouped by driver.
     pub(crate) disks: SmallVec<[Disk; 1]>,
     /// The changes that could alter the answer.
-    pub(crate) sources: SmallVec<[Topic; 2]>,
+    pub(crate) sources: SmallVec<[QueueingHint; 2]>,
     /// The first object that is needed and missing.
     pub(crate) gap: Option<Box<Reason>>,
 }

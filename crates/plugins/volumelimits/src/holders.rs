@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use basalt_model::{Model, NodeId, TaskId};
-use basalt_session::{Outbox, Topic};
+use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::{Disk, Index};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +20,7 @@ struct Holding {
 pub(crate) struct Holders {
     holdings: FxHashMap<TaskId, Holding>,
     /// By the claim, volume or class that their disks were derived from.
-    readers: Index<Topic, TaskId>,
+    readers: Index<QueueingHint, TaskId>,
     /// Those that miss an object.
     incomplete: Index<NodeId, TaskId>,
     /// Nodes on which that may have changed. A plan may yet be undone, so they are looked at when a cycle opens.
@@ -67,7 +67,7 @@ impl Holders {
     pub(crate) fn recount(
         &mut self,
         model: &Model,
-        change: Topic,
+        change: QueueingHint,
         catalog: &Catalog,
         slots: &mut Slots,
         out: &mut Outbox,

@@ -9,7 +9,9 @@ mod slots;
 
 use basalt_api::{Kind, Object, Sample};
 use basalt_model::{Change, Model, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Registration, Topic, Verdict};
+use basalt_session::{
+    CycleHooks, EventHandler, Horizon, Outbox, PreFilter, Probes, QueueingHint, Registration, Report, Verdict,
+};
 use basalt_storage::{ClaimName, Disk, topic};
 
 use crate::attachments::Attachments;
@@ -21,16 +23,17 @@ use crate::slots::Slots;
 const NAME: &str = "volumelimits";
 
 pub const PLUGINS: &[Registration] = &[Registration {
-    names: &[NAME],
     implied_by: Some(("predicates", "predicate.NodeVolumeLimitsEnable")),
-    build: |setup| {
+    requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::CsiDriver, Kind::VolumeAttachment],
+    reads: &[Kind::StorageClass],
+    ..Registration::new(&[NAME], |setup| {
         Ok(Box::new(VolumeLimits {
-            catalog: Catalog::new(setup.ignored_provisioners),
+            catalog: Catalog::new(&setup.settings.ignored_provisioners),
             slots: Slots::default(),
             holders: Holders::default(),
             attachments: Attachments::default(),
         }))
-    },
+    })
 }];
 
 struct VolumeLimits {
@@ -40,7 +43,9 @@ struct VolumeLimits {
     attachments: Attachments,
 }
 
-impl Plugin for VolumeLimits {
+basalt_session::plugin!(VolumeLimits);
+
+impl EventHandler for VolumeLimits {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         let Self { catalog, slots, holders, .. } = self;
         match change {
@@ -54,12 +59,16 @@ impl Plugin for VolumeLimits {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for VolumeLimits {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.holders.report_new_gaps(out);
         self.slots.age(model.now, out);
     }
+}
 
+impl PreFilter for VolumeLimits {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let task = &model.tasks[task];
         if task.volumes().is_empty() {
@@ -74,7 +83,9 @@ impl Plugin for VolumeLimits {
         }
         Verdict::Fits
     }
+}
 
+impl Report for VolumeLimits {
     fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
         samples::collect(model, &self.slots, samples);
     }
@@ -114,12 +125,12 @@ impl VolumeLimits {
         }
     }
 
-    fn announce(&mut self, model: &Model, change: Topic, out: &mut Outbox) {
+    fn announce(&mut self, model: &Model, change: QueueingHint, out: &mut Outbox) {
         out.raise(change);
         self.recount(model, change, out);
     }
 
-    fn recount(&mut self, model: &Model, change: Topic, out: &mut Outbox) {
+    fn recount(&mut self, model: &Model, change: QueueingHint, out: &mut Outbox) {
         self.holders.recount(model, change, &self.catalog, &mut self.slots, out);
     }
 }

@@ -2,7 +2,7 @@
 
 use basalt_api::{Kind, Text};
 use basalt_model::{Model, Node, State, TaskId, fingerprint};
-use basalt_session::{Horizon, Probe, Reason, Role, Topic, Verdict};
+use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 use basalt_storage::Disk;
 
 use crate::NAME;
@@ -109,10 +109,10 @@ impl Probe for FreeSlots<'_> {
         )
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.extend(&self.volumes.sources);
-        topics.extend(self.volumes.disks.iter().map(arrival));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.extend(&self.volumes.sources);
+        hints.extend(self.volumes.disks.iter().map(arrival));
         let required = self.by_driver().filter(|(driver, _)| self.must_be_installed(driver));
-        topics.extend(required.map(|(driver, _)| Topic::object(Kind::CsiDriver, "", driver)));
+        hints.extend(required.map(|(driver, _)| QueueingHint::object(Kind::CsiDriver, "", driver)));
     }
 }

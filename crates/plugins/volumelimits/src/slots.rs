@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use basalt_api::{Text, Time};
 use basalt_model::Model;
-use basalt_session::{Outbox, RELEASE_PATIENCE, Topic};
+use basalt_session::{Outbox, QueueingHint, RELEASE_PATIENCE};
 use basalt_storage::{Disk, Index};
 use rustc_hash::FxHashMap;
 
@@ -100,8 +100,8 @@ pub(crate) struct Slots {
 }
 
 /// The disk came to a node that has no slot for it, where its other pods now need none.
-pub(crate) fn arrival(disk: &Disk) -> Topic {
-    Topic::new("VolumeAttachment", (NAME, disk))
+pub(crate) fn arrival(disk: &Disk) -> QueueingHint {
+    QueueingHint::new("VolumeAttachment", (NAME, disk))
 }
 
 impl Slots {

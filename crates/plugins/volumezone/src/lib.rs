@@ -4,21 +4,26 @@ use std::hash::{Hash, Hasher};
 
 use basalt_api::{Kind, Object};
 use basalt_model::{Change, Model, Node, TaskId, fingerprint};
-use basalt_session::{Horizon, Outbox, Plugin, Probe, Probes, Reason, Registration, Role, Topic, Verdict};
+use basalt_session::{
+    EventHandler, Horizon, Outbox, PreFilter, Probe, Probes, QueueingHint, Reason, Registration, Role, Verdict,
+};
 use basalt_storage::{Binding, ClaimName, Zones, binding, mounts, topic};
 use smallvec::SmallVec;
 
 const NAME: &str = "volumezone";
 
 pub const PLUGINS: &[Registration] = &[Registration {
-    names: &[NAME],
     implied_by: Some(("predicates", "predicate.VolumeZoneEnable")),
-    build: |_| Ok(Box::new(VolumeZone)),
+    requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim],
+    reads: &[Kind::StorageClass],
+    ..Registration::new(&[NAME], |_| Ok(Box::new(VolumeZone)))
 }];
 
 struct VolumeZone;
 
-impl Plugin for VolumeZone {
+basalt_session::plugin!(VolumeZone);
+
+impl EventHandler for VolumeZone {
     fn observe(&mut self, _: &Model, change: Change<'_>, out: &mut Outbox) {
         let Change::Object { old, new: Some(new) } = change else { return };
         let matters = match (old, new) {
@@ -33,7 +38,9 @@ impl Plugin for VolumeZone {
             out.raise(topic(NAME, new.kind(), &new.metadata().name));
         }
     }
+}
 
+impl PreFilter for VolumeZone {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, _: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let mut confined = SmallVec::new();
         for mount in mounts(&model.tasks[task]) {
@@ -85,9 +92,9 @@ impl Probe for InZones<'_> {
         }
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Confined { claim, volume, .. } in &self.0 {
-            topics.extend([claim.topic(), topic(NAME, Kind::PersistentVolume, volume)]);
+            hints.extend([claim.topic(), topic(NAME, Kind::PersistentVolume, volume)]);
         }
     }
 }

@@ -3,9 +3,9 @@
 use basalt_model::JobId;
 
 use super::{admit, enqueue};
-use crate::placement::{Miss, Placer, Turn, Turns};
+use crate::placement::{PlacementFailure, Placer, Turn, Turns};
 use crate::scheduler::Scheduler;
-use crate::waiting::{Agenda, Block, CohortId, OrderKey};
+use crate::waiting::{Agenda, CohortId, OrderKey, WakeConditions};
 
 enum Item {
     Fresh,
@@ -67,8 +67,8 @@ fn take_turn(
     let Scheduler { session, options, holds, .. } = scheduler;
     if turns.is_none() {
         scheduler.attempts += 1;
-        if let Err(miss) = enqueue(session, id, options) {
-            conclude(scheduler, id, vec![*miss], cohort);
+        if let Err(failure) = enqueue(session, id, options) {
+            conclude(scheduler, id, vec![*failure], cohort);
             return None;
         }
         let job = &session.model.jobs[id];
@@ -92,22 +92,22 @@ fn take_turn(
     }
     let job = &session.model.jobs[id];
     session.model.set_admission(id, job.admitted, turns.has_failed);
-    conclude(scheduler, id, turns.misses, cohort);
+    conclude(scheduler, id, turns.failures, cohort);
     None
 }
 
 /// Puts the job to sleep if anything of it still waits.
-fn conclude(scheduler: &mut Scheduler, id: JobId, misses: Vec<Miss>, woke_in: Option<CohortId>) {
+fn conclude(scheduler: &mut Scheduler, id: JobId, failures: Vec<PlacementFailure>, woke_in: Option<CohortId>) {
     let Scheduler { session, backlog, reporter, .. } = scheduler;
-    if misses.is_empty() {
+    if failures.is_empty() {
         let job = &session.model.jobs[id];
         session.model.set_admission(id, job.admitted, job.stalled && job.counts.backing_off > 0);
         return reporter.forget(id);
     }
-    let block = Block::of(session, id, misses);
-    let cohort = block.cohort(session, id);
+    let wake = WakeConditions::of(session, id, failures);
+    let cohort = wake.cohort(session, id);
     let is_new = woke_in != Some(cohort);
-    if backlog.sleep(cohort, OrderKey::of(session, id), block, is_new) {
+    if backlog.sleep(cohort, OrderKey::of(session, id), wake, is_new) {
         let members = backlog.cohorts.get(&cohort).into_iter().flat_map(|cohort| &cohort.members);
         reporter.untold.extend(members.map(|member| member.job));
     }

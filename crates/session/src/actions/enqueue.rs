@@ -4,32 +4,37 @@ use basalt_api::{EvictionCause, Kind};
 use basalt_model::{JobId, Origin, Resources, TaskId};
 
 use super::{Action, Options};
-use crate::placement::{Claimant, Miss, Sharing};
+use crate::placement::{Claimant, PlacementFailure, Sharing};
 use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
-use crate::victims::Law;
-use crate::{Applicant, CORE, Horizon, Reason, Topic};
+use crate::victims::EvictionPolicy;
+use crate::{Applicant, CORE, Horizon, QueueingHint, Reason};
 
-type Outcome = Result<(), Box<Miss>>;
+type Outcome = Result<(), Box<PlacementFailure>>;
 
 /// Whether the job is sound, and its queue open.
 pub(crate) fn eligibility(session: &Session, id: JobId) -> Outcome {
     let job = &session.model.jobs[id];
     let Some(queue) = job.spec.queue.map(|queue| &session.model.queues[queue]) else {
-        return Err(
-            Miss::refused(None, Reason::missing(CORE, job.key.kind, &job.key.namespace, &job.key.name)).personal()
-        );
+        return Err(PlacementFailure::refused(
+            None,
+            Reason::missing(CORE, job.key.kind, &job.key.namespace, &job.key.name),
+        )
+        .personal());
     };
     if let Some(fault) = &job.spec.fault {
-        return Err(Miss::refused(None, Reason::text(CORE, &**fault)).personal());
+        return Err(PlacementFailure::refused(None, Reason::text(CORE, &**fault)).personal());
     }
     match &queue.object {
         Some(_) if queue.is_open() => Ok(()),
         Some(_) => {
             let closed = Reason::naming(CORE, "queue \"{}\" is closed", queue.name.clone());
-            Err(Miss::refused(None, closed.hard().cured_by(Topic::object(Kind::Queue, "", &queue.name))))
+            Err(PlacementFailure::refused(
+                None,
+                closed.hard().woken_by(QueueingHint::object(Kind::Queue, "", &queue.name)),
+            ))
         }
-        None => Err(Miss::refused(None, Reason::missing(CORE, Kind::Queue, "", &queue.name))),
+        None => Err(PlacementFailure::refused(None, Reason::missing(CORE, Kind::Queue, "", &queue.name))),
     }
 }
 
@@ -65,47 +70,47 @@ pub(crate) fn admit(session: &Session, claimant: &Claimant, options: &Options) -
         _ => None,
     });
     if let Some(text) = lacking {
-        return Err(Miss::refused(None, Reason::fixed(CORE, text)));
+        return Err(PlacementFailure::refused(None, Reason::fixed(CORE, text)));
     }
-    let verdict = session.roster.admit(model, claimant.job, &claimant.tasks, &claimant.charge, Horizon::Now);
-    Miss::of(None, verdict).map_or(Ok(()), Err)?;
+    let verdict = session.framework.admit(model, claimant.job, &claimant.tasks, &claimant.charge, Horizon::Now);
+    PlacementFailure::of(None, verdict).map_or(Ok(()), Err)?;
     enqueue_implicit(session, claimant, options)?;
     respect_reservations(session, claimant.job, &claimant.tasks, &claimant.charge)
 }
 
 fn respect_reservations(session: &Session, job: JobId, tasks: &[TaskId], charge: &Resources) -> Outcome {
     session.reservations.admit(session, job, tasks, charge).map_err(|reason| {
-        let mut miss = Miss::refused(None, reason);
-        miss.sharing = Sharing::Timed;
-        miss
+        let mut failure = PlacementFailure::refused(None, reason);
+        failure.sharing = Sharing::Timed;
+        failure
     })
 }
 
 /// Admission must not stand in eviction's way, nor in that of a reservation.
 fn vote(session: &Session, job: JobId, tasks: &[TaskId], need: &Resources, options: &Options) -> Outcome {
-    let ask = |credit: &Resources| session.roster.enqueue(&session.model, &Applicant { job, need, credit });
+    let ask = |credit: &Resources| session.framework.enqueue(&session.model, &Applicant { job, need, credit });
     let Some(reason) = options.has(Action::Enqueue).then(|| ask(&Resources::ZERO).err()).flatten() else {
         return Ok(());
     };
-    let law = |action: Action| {
+    let policy = |action: Action| {
         let causes = [action.cause().filter(|_| options.has(action))?];
-        Law::for_claim(session, (job, tasks, need), &causes, true, true)
+        EvictionPolicy::for_claim(session, (job, tasks, need), &causes, true, true)
     };
     let is_waived = !reason.hard
-        && (session.reservations.of(job).is_some_and(Reservation::holds_nodes) || law(Action::Reclaim).is_some());
-    if is_waived || law(Action::Preempt).is_some_and(|law| passes_with_victims(session, job, &law, &ask)) {
+        && (session.reservations.of(job).is_some_and(Reservation::holds_nodes) || policy(Action::Reclaim).is_some());
+    if is_waived || policy(Action::Preempt).is_some_and(|policy| passes_with_victims(session, job, &policy, &ask)) {
         return Ok(());
     }
-    let mut miss = Miss::refused(None, reason);
-    miss.curable = true;
-    Err(miss)
+    let mut failure = PlacementFailure::refused(None, reason);
+    failure.curable = true;
+    Err(failure)
 }
 
 /// Counts the job's lawful victims as free, and asks again each time that their number has doubled.
 fn passes_with_victims(
     session: &Session,
     job: JobId,
-    law: &Law,
+    policy: &EvictionPolicy,
     ask: &dyn Fn(&Resources) -> Result<(), Reason>,
 ) -> bool {
     let (model, spec) = (&session.model, &session.model.jobs[job].spec);
@@ -116,7 +121,7 @@ fn passes_with_victims(
     let is_victim = |task: &&TaskId| {
         model.tasks[**task].node().is_some()
             && model.tasks[**task].leaving.is_none()
-            && law.permit(session, &[**task]) == Ok(EvictionCause::Preempt)
+            && policy.permit(session, &[**task]) == Ok(EvictionCause::Preempt)
     };
     let mut credit = Resources::ZERO;
     for (index, task) in tasks.filter(is_victim).enumerate() {

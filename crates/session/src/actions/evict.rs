@@ -7,10 +7,10 @@ use basalt_model::{JobId, TaskId};
 
 use super::enqueue::enqueue_implicit;
 use super::{Options, enqueue};
-use crate::placement::{Claimant, Miss, Sharing, Turn, Turns};
+use crate::placement::{Claimant, PlacementFailure, Sharing, Turn, Turns};
 use crate::scheduler::Scheduler;
 use crate::session::Session;
-use crate::victims::{Law, REST_PER_WORK, Rules, Search, WORK_PER_CYCLE, pause_after};
+use crate::victims::{EvictionPolicy, REST_PER_WORK, Rules, Search, WORK_PER_CYCLE, pause_after};
 use crate::waiting::{Agenda, CohortId, Obstacle};
 
 /// The cohorts that look for victims in this cycle, across its passes.
@@ -123,7 +123,7 @@ impl Evictor {
             backlog.retry(job);
             scheduler.version += 1;
         }
-        (!has_won).then(|| turns.misses.iter().map(|miss| miss.sharing).max().unwrap_or_default())
+        (!has_won).then(|| turns.failures.iter().map(|failure| failure.sharing).max().unwrap_or_default())
     }
 
     /// By this pass's cause alone if it can, and else with the earlier ones' victims too.
@@ -133,21 +133,21 @@ impl Evictor {
         claimant: &Claimant,
         options: &Options,
         search: &mut Search,
-    ) -> Result<Vec<TaskId>, Box<Miss>> {
-        let mut miss = Miss::new(claimant.tasks.first().copied(), Obstacle::NoNode(None));
+    ) -> Result<Vec<TaskId>, Box<PlacementFailure>> {
+        let mut failure = PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None));
         for causes in (1..=self.causes.len()).map(|count| &self.causes[..count]) {
             let claim = (claimant.job, &claimant.tasks[..], &claimant.charge);
-            let law = Law::for_claim(session, claim, causes, options.evicts_gangs(causes), false);
-            let Some(law) = law.filter(|law| law.causes().count() == causes.len()) else { continue };
+            let policy = EvictionPolicy::for_claim(session, claim, causes, options.evicts_gangs(causes), false);
+            let Some(policy) = policy.filter(|policy| policy.causes().count() == causes.len()) else { continue };
             enqueue_implicit(session, claimant, options)?;
-            search.pass_to(law);
+            search.pass_to(policy);
             match search.plan(session, claimant) {
                 Ok(plan) => return Ok(plan.victims),
-                Err(failure) => miss = failure,
+                Err(latest) => failure = latest,
             }
         }
-        miss.is_about_class = true;
-        Err(miss)
+        failure.is_about_class = true;
+        Err(failure)
     }
 }
 
@@ -156,7 +156,7 @@ impl Scheduler {
     pub(crate) fn claimants(&self) -> impl Iterator<Item = (CohortId, Option<Time>)> {
         let evicts = self.options.actions.iter().any(|action| action.cause().is_some());
         let cohorts = evicts.then_some(&self.backlog.cohorts).into_iter().flatten();
-        cohorts.filter(|(_, cohort)| cohort.block.is_curable).filter_map(|(id, cohort)| match cohort.searched {
+        cohorts.filter(|(_, cohort)| cohort.wake.is_curable).filter_map(|(id, cohort)| match cohort.searched {
             None => Some((*id, None)),
             Some((seen, again)) => (seen != self.version).then_some((*id, Some(again.max(self.searches_rest_until)))),
         })
@@ -190,14 +190,15 @@ impl Session {
         if !task.is_bound() {
             return self.abandon(id);
         }
-        let (respect_budgets, due) = (self.roster.traits.respects_budgets, self.model.now + task.template.grace_period);
-        self.roster.out.decisions.push(Decision::Evict(Evict {
+        let (respect_budgets, due) =
+            (self.framework.features.respects_budgets, self.model.now + task.template.grace_period);
+        self.framework.out.decisions.push(Decision::Evict(Evict {
             pod: task.reference(),
             cause,
             claimant,
             message,
             respect_budgets,
         }));
-        self.model.set_leaving(id, Some(due), &mut self.roster);
+        self.model.set_leaving(id, Some(due), &mut self.framework);
     }
 }

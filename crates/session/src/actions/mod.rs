@@ -47,8 +47,10 @@ impl Action {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
+    /// All plugins, in the policy or not.
+    pub registry: Vec<&'static crate::Registration>,
     /// Each at most once.
     pub actions: Vec<Action>,
     /// The actions that have `allowWholeBundle: false`.

@@ -6,9 +6,9 @@ use basalt_api::{EvictionCause, Time, WaitReason, format_duration};
 use basalt_model::{Job, JobId, Model, Resources, TaskId};
 
 use super::Options;
-use crate::roster::Grounds;
+use crate::framework::Entitlement;
 use crate::session::Session;
-use crate::{Claim, Vote};
+use crate::{EvictionRequest, Vote};
 
 /// A gang that merely lost a member is not here: it goes first when room is free, and is never evicted for it.
 #[derive(Default)]
@@ -74,6 +74,7 @@ impl Repairs {
 
 fn is_vetoed(session: &Session, members: &[TaskId]) -> bool {
     let (cause, nothing) = (EvictionCause::BrokenGang, &Resources::ZERO);
-    let claim = Claim { cause, job: None, tasks: &[], charge: nothing, allocated_after: nothing, admitting: false };
-    session.roster.vote(&session.model, &claim, &Grounds::default(), members) != Vote::Allow
+    let claim =
+        EvictionRequest { cause, job: None, tasks: &[], charge: nothing, allocated_after: nothing, admitting: false };
+    session.framework.vote(&session.model, &claim, &Entitlement::default(), members) != Vote::Allow
 }

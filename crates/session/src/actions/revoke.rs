@@ -6,19 +6,22 @@ use basalt_model::{Resources, TaskId};
 use crate::Revocation;
 use crate::scheduler::Scheduler;
 use crate::session::Session;
-use crate::victims::{Law, Rules, spare};
+use crate::victims::{EvictionPolicy, Rules, spare};
 
 pub(crate) fn revoke(scheduler: &mut Scheduler) {
     let Scheduler { session, options, holds, .. } = scheduler;
     let whole_gangs = options.evicts_gangs(&[EvictionCause::Preempt, EvictionCause::Reclaim]);
-    for index in 0..session.roster.members.len() {
-        let roster = &mut session.roster;
-        for revocation in roster.members[index].plugin.revocations(&session.model, &mut roster.out) {
+    for index in 0..session.framework.plugins.len() {
+        let framework = &mut session.framework;
+        let Some(revoker) = framework.plugins[index].plugin.as_revoke_mut() else { continue };
+        for revocation in revoker.revocations(&session.model, &mut framework.out) {
             let victims = session.suppose(|session| choose(session, &revocation, whole_gangs));
             victims
                 .iter()
                 .for_each(|victim| session.evict(*victim, EvictionCause::Revoke, None, revocation.message.clone()));
-            session.roster.members[index].plugin.revoked(&session.model, &victims);
+            if let Some(revoker) = session.framework.plugins[index].plugin.as_revoke_mut() {
+                revoker.revoked(&session.model, &victims);
+            }
             if !victims.is_empty() {
                 holds.drop_broken(session);
                 scheduler.version += 1;
@@ -28,7 +31,7 @@ pub(crate) fn revoke(scheduler: &mut Scheduler) {
 }
 
 fn choose(session: &mut Session, revocation: &Revocation, whole_gangs: bool) -> Vec<TaskId> {
-    let (rules, start) = (Rules::Eviction(Box::new(Law::for_revocation(whole_gangs))), session.savepoint());
+    let (rules, start) = (Rules::Eviction(Box::new(EvictionPolicy::for_revocation(whole_gangs))), session.savepoint());
     let counts: rustc_hash::FxHashSet<TaskId> = revocation.candidates.iter().copied().collect();
     let gain = |session: &Session, tasks: &[TaskId]| -> Resources {
         tasks.iter().filter(|task| counts.contains(task)).map(|task| session.model.tasks[*task].charge()).sum()

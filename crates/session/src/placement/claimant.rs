@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use basalt_model::{Job, JobId, Lot, Model, Resources, SubGroupKey, TaskId};
+use basalt_model::{Job, JobId, Model, Resources, SubGroupKey, TaskClass, TaskId};
 use rustc_hash::FxHashSet;
 
-use super::Lineup;
+use super::PendingTasks;
 use crate::{CORE, Reason};
 
 /// A job's unmet minimums, one further pod, or one further sub-group.
@@ -22,7 +22,7 @@ pub(crate) struct Claimant {
 #[derive(Default)]
 pub(crate) struct Excluded {
     pub(crate) tasks: FxHashSet<TaskId>,
-    pub(crate) lots: FxHashSet<Lot>,
+    pub(crate) classes: FxHashSet<TaskClass>,
     pub(crate) hopeless: bool,
 }
 
@@ -55,12 +55,12 @@ impl Claimant {
         let job = &model.jobs[id];
         let needed = job.spec.min_member.saturating_sub(job.counts.standing()) as usize;
         let is_plain = job.spec.min_roles.is_empty() && job.spec.sub_groups.is_empty();
-        let (mut lineup, mut pool) = (Lineup::of(job), Vec::new());
+        let (mut pending, mut pool) = (PendingTasks::of(job), Vec::new());
         while (!is_plain || pool.len() < needed)
-            && let Some(task) = lineup.next(job)
+            && let Some(task) = pending.next(job)
         {
-            if excluded.lots.contains(&model.lot_of(&model.tasks[task])) {
-                lineup.skip_lot();
+            if excluded.classes.contains(&model.task_class(&model.tasks[task])) {
+                pending.skip_class();
             } else if !(excluded.tasks.contains(&task) || excluded.hopeless && model.tasks[task].hopeless) {
                 pool.push(task);
             }

@@ -20,9 +20,9 @@ impl Session {
             let Some(limit) = limit.filter(|limit| limit.mode != "soft") else { return true };
             let (anchors, request) = (&model.jobs[job].anchors(sub_group), &Resources::ZERO);
             let query = DomainQuery { limit, within: None, anchors, tasks, request, needs_free_room: false };
-            self.roster
-                .confiner()
-                .is_some_and(|member| member.plugin.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
+            self.framework
+                .topology()
+                .is_some_and(|(topology, _)| topology.domains(model, &query).is_ok_and(|domains| !domains.is_empty()))
         })
     }
 }

@@ -3,22 +3,22 @@
 use basalt_model::{Model, Node, NodeId, Shape, TaskId, fingerprint};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Miss, Sharing};
-use crate::roster::Roster;
+use super::{PlacementFailure, Sharing};
+use crate::framework::Framework;
 use crate::session::Session;
 use crate::waiting::Obstacle;
-use crate::{CORE, Cause, Horizon, NodeSet, Probe, Probes, Reason, Role, Topic, Verdict};
+use crate::{CORE, Cause, Horizon, NodeSet, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 
 const MOST_WITNESSES: usize = 1 << 16;
 
 /// For each shape, a node that could take it if it were empty, or the knowledge that there is none.
 #[derive(Default)]
-pub(crate) struct Witnesses {
+pub(crate) struct FeasibleNodeCache {
     found: FxHashMap<u64, NodeId>,
     none: FxHashSet<u64>,
 }
 
-impl Witnesses {
+impl FeasibleNodeCache {
     pub(crate) fn nodes_changed(&mut self) {
         self.none.clear();
     }
@@ -27,24 +27,24 @@ impl Witnesses {
 impl Session {
     /// Whether the node could take the shape if it were empty.
     pub(crate) fn could_take(&self, shape: &Shape, node: &Node) -> bool {
-        shape.request.fits_in(&node.spec.allocatable) && self.roster.accepts(shape, node).is_ok()
+        shape.request.fits_in(&node.spec.allocatable) && self.framework.accepts(shape, node).is_ok()
     }
 
-    pub(crate) fn witness(&mut self, shape: &Shape) -> Option<NodeId> {
-        let known = self.witnesses.found.get(&shape.id).and_then(|node| self.model.nodes.get(*node));
+    pub(crate) fn feasible_node(&mut self, shape: &Shape) -> Option<NodeId> {
+        let known = self.feasible_nodes.found.get(&shape.id).and_then(|node| self.model.nodes.get(*node));
         if let Some(node) = known.filter(|node| self.could_take(shape, node)) {
             return Some(node.id);
         }
-        if self.witnesses.none.contains(&shape.id) {
+        if self.feasible_nodes.none.contains(&shape.id) {
             return None;
         }
-        if self.witnesses.found.len() + self.witnesses.none.len() > MOST_WITNESSES {
-            self.witnesses = Witnesses::default();
+        if self.feasible_nodes.found.len() + self.feasible_nodes.none.len() > MOST_WITNESSES {
+            self.feasible_nodes = FeasibleNodeCache::default();
         }
         let found = self.model.nodes.values().find(|node| self.could_take(shape, node)).map(|node| node.id);
         match found {
-            Some(node) => drop(self.witnesses.found.insert(shape.id, node)),
-            None => drop(self.witnesses.none.insert(shape.id)),
+            Some(node) => drop(self.feasible_nodes.found.insert(shape.id, node)),
+            None => drop(self.feasible_nodes.none.insert(shape.id)),
         }
         found
     }
@@ -52,24 +52,25 @@ impl Session {
     /// Flags the waiting task if no node could take it, whoever were evicted.
     pub(crate) fn triage(&mut self, task: TaskId) {
         let shape = self.model.tasks[task].shape().clone();
-        let hopeless =
-            self.witness(&shape).is_none_or(|witness| match self.roster.probes(&self.model, task, Horizon::Now) {
+        let hopeless = self.feasible_node(&shape).is_none_or(|feasible_node| {
+            match self.framework.probes(&self.model, task, Horizon::Now) {
                 Err(verdict) => matches!(*verdict, Verdict::Never(_)),
                 Ok(probes) => {
                     let is_out = |node: &Node| matches!(probes.check(node), Verdict::Never(_));
                     let is_useless = |node: &Node| is_out(node) || !self.could_take(&shape, node);
                     match probes.only() {
                         Some(few) => few.iter().filter_map(|node| self.model.nodes.get(*node)).all(is_useless),
-                        None => is_out(&self.model.nodes[witness]) && self.model.nodes.values().all(is_useless),
+                        None => is_out(&self.model.nodes[feasible_node]) && self.model.nodes.values().all(is_useless),
                     }
                 }
-            });
-        self.model.set_hopeless(task, hopeless, &mut self.roster);
+            }
+        });
+        self.model.set_hopeless(task, hopeless, &mut self.framework);
     }
 
     /// The plugins' probes, and the one that keeps reserved room.
     pub(crate) fn probes(&self, task: TaskId, horizon: Horizon) -> Result<Probes<'_>, Box<Verdict>> {
-        let mut probes = self.roster.probes(&self.model, task, horizon)?;
+        let mut probes = self.framework.probes(&self.model, task, horizon)?;
         self.reservations.guard(&self.model, task, horizon, &mut probes);
         Ok(probes)
     }
@@ -81,7 +82,7 @@ impl Session {
 
     /// The same for a task that was promised the node, whatever has been reserved since.
     pub(crate) fn check_promised(&self, task: TaskId, node: NodeId, horizon: Horizon) -> Verdict {
-        self.check_with(self.roster.probes(&self.model, task, horizon), task, node, horizon)
+        self.check_with(self.framework.probes(&self.model, task, horizon), task, node, horizon)
     }
 
     fn check_with(
@@ -93,9 +94,9 @@ impl Session {
     ) -> Verdict {
         let (shape, node) = (self.model.tasks[task].shape(), &self.model.nodes[node]);
         match probes {
-            Ok(probes) => judge(&self.model, &self.roster, shape, node, &probes, horizon),
+            Ok(probes) => judge(&self.model, &self.framework, shape, node, &probes, horizon),
             Err(verdict) if self.could_take(shape, node) => *verdict,
-            Err(_) => judge(&self.model, &self.roster, shape, node, &Probes::default(), horizon),
+            Err(_) => judge(&self.model, &self.framework, shape, node, &Probes::default(), horizon),
         }
     }
 
@@ -106,9 +107,10 @@ impl Session {
         scope: Option<&NodeSet>,
         avoid: &[NodeId],
         horizon: Horizon,
-    ) -> Result<NodeId, Box<Miss>> {
-        let Self { model, roster, rankings, reservations, refusals, .. } = self;
-        let mut probes = roster.probes(model, task, horizon).map_err(|verdict| Miss::outright(task, *verdict))?;
+    ) -> Result<NodeId, Box<PlacementFailure>> {
+        let Self { model, framework, rankings, reservations, refusals, .. } = self;
+        let mut probes =
+            framework.probes(model, task, horizon).map_err(|verdict| PlacementFailure::outright(task, *verdict))?;
         let is_personal = probes.are_personal();
         let is_timed = reservations.guard(model, task, horizon, &mut probes);
         let shape = model.tasks[task].shape();
@@ -118,48 +120,48 @@ impl Session {
         }
         if let Some(refused) = refusals.get(&task) {
             probes.add(Avoid(refused));
-            if let Some(node) = rankings.best(model, roster, shape, scope, &probes) {
+            if let Some(node) = rankings.best(model, framework, shape, scope, &probes) {
                 return Ok(node);
             }
             probes.all.pop();
         }
-        rankings.best(model, roster, shape, scope, &probes).ok_or_else(|| {
-            let mut miss = Miss::new(task, Obstacle::NoNode(None));
-            miss.sharing = Sharing::of(is_personal, is_timed);
-            miss.reaches_beyond_node = probes.all.iter().any(|entry| entry.role == Role::Global);
-            collect_cures(&probes, &mut miss.cures);
-            miss
+        rankings.best(model, framework, shape, scope, &probes).ok_or_else(|| {
+            let mut failure = PlacementFailure::new(task, Obstacle::NoNode(None));
+            failure.sharing = Sharing::of(is_personal, is_timed);
+            failure.reaches_beyond_node = probes.all.iter().any(|entry| entry.role == Role::Global);
+            collect_hints(&probes, &mut failure.hints);
+            failure
         })
     }
 
     /// What could change the probes' answers for the task.
-    pub(crate) fn cures(&self, task: TaskId, cures: &mut Vec<(Topic, &'static str)>) {
+    pub(crate) fn hints(&self, task: TaskId, hints: &mut Vec<(QueueingHint, &'static str)>) {
         match self.probes(task, Horizon::Now) {
-            Ok(probes) => collect_cures(&probes, cures),
-            Err(verdict) => cures.extend(Miss::outright(task, *verdict).cures),
+            Ok(probes) => collect_hints(&probes, hints),
+            Err(verdict) => hints.extend(PlacementFailure::outright(task, *verdict).hints),
         }
     }
 }
 
-fn collect_cures(probes: &Probes<'_>, cures: &mut Vec<(Topic, &'static str)>) {
-    let mut topics = Vec::new();
+fn collect_hints(probes: &Probes<'_>, hints: &mut Vec<(QueueingHint, &'static str)>) {
+    let mut of_probe = Vec::new();
     for entry in probes.filters() {
-        entry.probe.cures(&mut topics);
-        cures.extend(topics.drain(..).map(|topic| (topic, entry.plugin)));
+        entry.probe.hints(&mut of_probe);
+        hints.extend(of_probe.drain(..).map(|hint| (hint, entry.plugin)));
     }
 }
 
 /// What is final comes first, so that the verdict names the true blocker.
 pub(crate) fn judge(
     model: &Model,
-    roster: &Roster,
+    framework: &Framework,
     shape: &Shape,
     node: &Node,
     probes: &Probes<'_>,
     horizon: Horizon,
 ) -> Verdict {
     let insufficient = |resource: &basalt_model::Resource| Reason::new(CORE, Cause::Insufficient(resource.clone()));
-    if let Err(reason) = roster.accepts(shape, node) {
+    if let Err(reason) = framework.accepts(shape, node) {
         return Verdict::Never(reason);
     }
     if let Some(resource) = shape.request.shortages(&node.spec.allocatable).next() {

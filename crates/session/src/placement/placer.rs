@@ -7,11 +7,11 @@ use basalt_api::NetworkTopologySpec;
 use basalt_model::{NodeId, Resources, State, SubGroupKey, TaskId};
 use rustc_hash::FxHashMap;
 
-use super::{Claimant, Miss, Sharing};
+use super::{Claimant, PlacementFailure, Sharing};
 use crate::session::Session;
 use crate::victims::Search;
-use crate::waiting::{Census, Obstacle};
-use crate::{CORE, Domain, DomainQuery, Horizon, NodeSet, Reason, Topic};
+use crate::waiting::{FitErrors, Obstacle};
+use crate::{CORE, Domain, DomainQuery, Horizon, NodeSet, QueueingHint, Reason};
 
 /// How often a gang of unlike pods, or with rules between its pods, is tried in another order.
 const MOST_ORDERS: usize = 6;
@@ -19,13 +19,13 @@ const MOST_ORDERS: usize = 6;
 const DOMAINS_TO_EXPLAIN: usize = 4;
 const DOMAINS_TO_COMPARE: usize = 64;
 
-type Outcome = Result<(), Box<Miss>>;
+type Outcome = Result<(), Box<PlacementFailure>>;
 
 #[derive(Default)]
 pub(crate) struct Placer<'a> {
     /// Makes room where there is none.
     pub(crate) search: Option<&'a mut Search>,
-    /// Goes as far as it can, and takes a census of the nodes where it stops.
+    /// Goes as far as it can, and takes a errors of the nodes where it stops.
     pub(crate) explains: bool,
     /// With a search: where each confined task may be moved to.
     pub(crate) scopes: FxHashMap<TaskId, Rc<NodeSet>>,
@@ -60,10 +60,11 @@ impl Placer<'_> {
         let limit = session.model.jobs[claimant.job].spec.topology.as_deref().cloned();
         let party = Party { tasks: &claimant.tasks, limit, sub_group: None };
         let mut outcome = self.confine(session, claimant, &party, &Area::default());
-        if let Err(miss) = &mut outcome {
-            miss.progress = miss.progress.map(|(placed, _)| (placed, claimant.tasks.len())).filter(|(_, of)| *of > 1);
-            if miss.sharing == Sharing::Personal && claimant.tasks.len() > 1 {
-                claimant.tasks.iter().for_each(|task| session.cures(*task, &mut miss.cures));
+        if let Err(failure) = &mut outcome {
+            failure.progress =
+                failure.progress.map(|(placed, _)| (placed, claimant.tasks.len())).filter(|(_, of)| *of > 1);
+            if failure.sharing == Sharing::Personal && claimant.tasks.len() > 1 {
+                claimant.tasks.iter().for_each(|task| session.hints(*task, &mut failure.hints));
             }
         }
         outcome
@@ -73,21 +74,24 @@ impl Placer<'_> {
         if self.search.is_some() { Horizon::Soon } else { Horizon::Now }
     }
 
-    fn hopeless(&self, session: &mut Session, task: TaskId) -> Box<Miss> {
+    fn hopeless(&self, session: &mut Session, task: TaskId) -> Box<PlacementFailure> {
         let shape = session.model.tasks[task].shape().clone();
-        let by_shape = session.witness(&shape).is_none();
-        let mut miss = match session.probes(task, Horizon::Now) {
-            Err(verdict) if !by_shape => Miss::outright(task, *verdict),
-            _ => Miss::new(task, Obstacle::NoNode(self.explains.then(|| Census::take(session, task, None)))),
+        let by_shape = session.feasible_node(&shape).is_none();
+        let mut failure = match session.probes(task, Horizon::Now) {
+            Err(verdict) if !by_shape => PlacementFailure::outright(task, *verdict),
+            _ => PlacementFailure::new(
+                task,
+                Obstacle::NoNode(self.explains.then(|| FitErrors::take(session, task, None))),
+            ),
         };
-        (miss.curable, miss.sharing) = (false, Sharing::of(!by_shape, false));
-        miss
+        (failure.curable, failure.sharing) = (false, Sharing::of(!by_shape, false));
+        failure
     }
 
     fn confine(&mut self, session: &mut Session, claimant: &Claimant, party: &Party<'_>, outer: &Area) -> Outcome {
         let Some(limit) = &party.limit else { return self.fill(session, claimant, party, outer) };
-        let refused = |reason: Reason| Miss::refused(None, reason.cured_by(Topic::DOMAINS));
-        let Some(confiner) = session.roster.confiner() else {
+        let refused = |reason: Reason| PlacementFailure::refused(None, reason.woken_by(QueueingHint::DOMAINS));
+        let Some((topology, plugin)) = session.framework.topology() else {
             let text = "the job has a hard network topology, but the policy lacks the network-topology plugin";
             return if limit.mode == "soft" {
                 self.fill(session, claimant, party, outer)
@@ -101,30 +105,30 @@ impl Placer<'_> {
         let within = outer.domain.as_ref();
         let query =
             DomainQuery { limit, within, anchors: &anchors, tasks: party.tasks, request: &request, needs_free_room };
-        let (domains, cure) = (confiner.plugin.domains(&session.model, &query).map_err(refused)?, confiner.name);
+        let domains = topology.domains(&session.model, &query).map_err(refused)?;
         let mut fill = |placer: &mut Self, session: &mut Session, domain: &Domain| {
             let mut area = Area { domain: Some(domain.clone()), parts: Vec::new() };
             placer.count_room(session, party.tasks, area.scope())?;
             area.parts = session
-                .roster
-                .confiner()
-                .map(|member| member.plugin.fill_order(&session.model, domain, &query))
+                .framework
+                .topology()
+                .map(|(topology, _)| topology.fill_order(&session.model, domain, &query))
                 .unwrap_or_default();
             placer.fill(session, claimant, party, &area)
         };
-        let mut nearest: Option<Box<Miss>> = None;
+        let mut nearest: Option<Box<PlacementFailure>> = None;
         for tier in domains.chunk_by(|a, b| a.tier == b.tier) {
             let tier = if self.explains { &tier[..tier.len().min(DOMAINS_TO_EXPLAIN)] } else { tier };
             if self.best_of(session, party.tasks, tier, &mut nearest, &mut fill) {
                 return Ok(());
             }
         }
-        let mut miss = nearest.unwrap_or_else(|| match party.tasks.first() {
-            Some(task) if needs_free_room => Miss::new(*task, Obstacle::NoNode(None)),
+        let mut failure = nearest.unwrap_or_else(|| match party.tasks.first() {
+            Some(task) if needs_free_room => PlacementFailure::new(*task, Obstacle::NoNode(None)),
             _ => refused(Reason::fixed(CORE, "no topology domain within the job's limit holds all its placed pods")),
         });
-        miss.cures.push((Topic::DOMAINS, cure));
-        Err(miss)
+        failure.hints.push((QueueingHint::DOMAINS, plugin));
+        Err(failure)
     }
 
     /// Fills the first domain that works or, with a search, the one whose victims cost least.
@@ -133,7 +137,7 @@ impl Placer<'_> {
         session: &mut Session,
         tasks: &[TaskId],
         domains: &[Domain],
-        nearest: &mut Option<Box<Miss>>,
+        nearest: &mut Option<Box<PlacementFailure>>,
         fill: &mut dyn FnMut(&mut Self, &mut Session, &Domain) -> Outcome,
     ) -> bool {
         let mut order: Vec<(Option<crate::victims::Cost>, &Domain)> =
@@ -155,9 +159,9 @@ impl Placer<'_> {
                     }
                 }
                 (Ok(()), _) => return true,
-                (Err(mut miss), _) => {
-                    miss.domain.get_or_insert_with(|| domain.name.clone());
-                    *nearest = Some(nearer(nearest.take(), miss));
+                (Err(mut failure), _) => {
+                    failure.domain.get_or_insert_with(|| domain.name.clone());
+                    *nearest = Some(nearer(nearest.take(), failure));
                 }
             }
         }
@@ -185,15 +189,15 @@ impl Placer<'_> {
         let free: Vec<TaskId> = free.iter().flat_map(|party| party.tasks).copied().collect();
         session.attempt(|session| {
             let mut placed = 0;
-            let counted = |mut miss: Box<Miss>, before: usize| {
-                miss.progress = Some(miss.progress.map_or((before, 0), |(placed, of)| (before + placed, of)));
-                miss.personal()
+            let counted = |mut failure: Box<PlacementFailure>, before: usize| {
+                failure.progress = Some(failure.progress.map_or((before, 0), |(placed, of)| (before + placed, of)));
+                failure.personal()
             };
             for party in &confined {
-                self.confine(session, claimant, party, area).map_err(|miss| counted(miss, placed))?;
+                self.confine(session, claimant, party, area).map_err(|failure| counted(failure, placed))?;
                 placed += party.tasks.len();
             }
-            self.seat_all(session, &free, area).map_err(|miss| counted(miss, placed))
+            self.seat_all(session, &free, area).map_err(|failure| counted(failure, placed))
         })
     }
 
@@ -203,20 +207,20 @@ impl Placer<'_> {
         session: &mut Session,
         tasks: &[TaskId],
         scope: Option<&NodeSet>,
-    ) -> Result<Vec<TaskId>, Box<Miss>> {
+    ) -> Result<Vec<TaskId>, Box<PlacementFailure>> {
         let mut shapes: FxHashMap<u64, (u64, u64)> = FxHashMap::default();
         for (index, task) in tasks.iter().enumerate() {
             let shape = session.model.tasks[*task].shape().clone();
             let (slots, wanted) = shapes.entry(shape.id).or_insert_with(|| match self.search.as_deref_mut() {
                 Some(search) => (search.slots(session, &shape, scope, tasks.len() as u64), 0),
-                None => (session.rankings.slots(&session.model, &session.roster, &shape, scope), 0),
+                None => (session.rankings.slots(&session.model, &session.framework, &shape, scope), 0),
             });
             *wanted += 1;
             if wanted > slots && !self.explains {
-                let mut miss = Miss::new(*task, Obstacle::NoNode(None));
+                let mut failure = PlacementFailure::new(*task, Obstacle::NoNode(None));
                 let is_alike = |other: &&TaskId| session.model.tasks[**other].shape().id == shape.id;
-                miss.also = tasks[index + 1..].iter().filter(is_alike).copied().collect();
-                return Err(miss);
+                failure.also = tasks[index + 1..].iter().filter(is_alike).copied().collect();
+                return Err(failure);
             }
         }
         let mut order = tasks.to_vec();
@@ -231,17 +235,17 @@ impl Placer<'_> {
         let (mut avoid, mut nearest) = (Vec::new(), None);
         for _ in 0..MOST_ORDERS {
             let start = session.savepoint();
-            let Err(miss) = self.seat_in_order(session, &order, area, &avoid) else { return Ok(()) };
+            let Err(failure) = self.seat_in_order(session, &order, area, &avoid) else { return Ok(()) };
             let is_placed = |task: &TaskId| session.model.tasks[*task].node().is_some();
             let (placed, failed): (Vec<TaskId>, Vec<TaskId>) = order.iter().partition(|task| is_placed(task));
             // Rules between pods may have tied the gang to a poor first node, so the next try starts elsewhere.
-            if miss.reaches_beyond_node {
+            if failure.reaches_beyond_node {
                 avoid.extend(placed.iter().filter_map(|task| session.model.tasks[*task].node()));
             }
             session.roll_back(start);
             self.search.as_deref_mut().into_iter().for_each(Search::forget_trials);
-            let is_final = placed.is_empty() || !miss.reaches_beyond_node && are_alike(session, tasks);
-            nearest = Some(nearer(nearest, miss));
+            let is_final = placed.is_empty() || !failure.reaches_beyond_node && are_alike(session, tasks);
+            nearest = Some(nearer(nearest, failure));
             if is_final {
                 break;
             }
@@ -254,27 +258,27 @@ impl Placer<'_> {
     fn seat_in_order(&mut self, session: &mut Session, order: &[TaskId], area: &Area, avoid: &[NodeId]) -> Outcome {
         let (mut parts, mut placed, mut left) = (&area.parts[..], 0, order.to_vec());
         loop {
-            let mut failures: Vec<Box<Miss>> = Vec::new();
+            let mut failures: Vec<Box<PlacementFailure>> = Vec::new();
             let before = placed;
             for task in left {
                 match self.seat(session, task, &mut parts, area, if placed == 0 { avoid } else { &[] }) {
                     Ok(()) => placed += 1,
-                    Err(miss) => failures.push(miss),
+                    Err(failure) => failures.push(failure),
                 }
             }
-            left = failures.iter().filter_map(|miss| miss.task).collect();
+            left = failures.iter().filter_map(|failure| failure.task).collect();
             // A pod may need a sibling that came after it.
-            if placed > before && failures.iter().any(|miss| miss.sharing == Sharing::Personal) {
+            if placed > before && failures.iter().any(|failure| failure.sharing == Sharing::Personal) {
                 continue;
             }
             let mut failures = failures.into_iter();
-            let Some(mut miss) = failures.next() else { return Ok(()) };
-            failures.take(MOST_ORDERS).for_each(|other| miss.absorb(*other));
-            if let (true, Obstacle::NoNode(census), Some(task)) = (self.explains, &mut miss.obstacle, miss.task) {
-                *census = Some(Census::take(session, task, area.scope()));
+            let Some(mut failure) = failures.next() else { return Ok(()) };
+            failures.take(MOST_ORDERS).for_each(|other| failure.absorb(*other));
+            if let (true, Obstacle::NoNode(errors), Some(task)) = (self.explains, &mut failure.obstacle, failure.task) {
+                *errors = Some(FitErrors::take(session, task, area.scope()));
             }
-            (miss.also, miss.progress) = (left, Some((placed, order.len())));
-            return Err(miss);
+            (failure.also, failure.progress) = (left, Some((placed, order.len())));
+            return Err(failure);
         }
     }
 
@@ -297,7 +301,7 @@ impl Placer<'_> {
             session.place(task, picked?, State::Planned);
             return Ok(());
         };
-        let node = picked.or_else(|miss| search.make_room(session, task, area.scope(), avoid).ok_or(miss))?;
+        let node = picked.or_else(|failure| search.make_room(session, task, area.scope(), avoid).ok_or(failure))?;
         self.scopes.extend(area.domain.as_ref().map(|domain| (task, domain.nodes.clone())));
         session.place(task, node, State::Nominated);
         Ok(())
@@ -313,7 +317,7 @@ fn are_alike(session: &Session, tasks: &[TaskId]) -> bool {
 }
 
 /// The failure that got further, knowing what both know.
-fn nearer(known: Option<Box<Miss>>, new: Box<Miss>) -> Box<Miss> {
+fn nearer(known: Option<Box<PlacementFailure>>, new: Box<PlacementFailure>) -> Box<PlacementFailure> {
     let Some(known) = known else { return new };
     let (mut kept, other) = if new.progress > known.progress { (new, known) } else { (known, new) };
     kept.absorb(*other);

@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use basalt_model::{Model, Node, NodeId, Shape};
 use rustc_hash::FxHashMap;
 
-use super::chart::{Chart, Charter};
-use super::ladder::Rung;
-use super::lines::{Lines, Query};
-use crate::roster::Roster;
+use super::max_tree::OrderedScore;
+use super::node_scores::{NodeScores, ScoreCache};
+use super::ranked_nodes::{Query, RankedNodes};
+use crate::framework::Framework;
 use crate::{NodeSet, Probes, Scoring};
 
 /// The bytes that all rankings may take. Past it, the half that was used least recently goes.
@@ -19,64 +19,70 @@ const MOST_SHAPES: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Rankings {
     shapes: FxHashMap<u64, Ranking>,
-    charter: Charter,
+    score_cache: ScoreCache,
     uses: u64,
     /// An estimate that only grows between two recounts.
     bytes: usize,
 }
 
 struct Ranking {
-    chart: Chart,
-    lines: Lines,
+    scores: NodeScores,
+    lines: RankedNodes,
     last_used: u64,
 }
 
 impl Rankings {
     /// How many pods of the shape have room, if no probe objects.
-    pub(crate) fn slots(&mut self, model: &Model, roster: &Roster, shape: &Shape, scope: Option<&NodeSet>) -> u64 {
-        let chart = &self.current(model, roster, shape).chart;
-        scope.map_or(chart.slots(), |scope| scope.nodes().iter().map(|node| chart.slots_on(*node)).sum())
+    pub(crate) fn slots(
+        &mut self,
+        model: &Model,
+        framework: &Framework,
+        shape: &Shape,
+        scope: Option<&NodeSet>,
+    ) -> u64 {
+        let scores = &self.current(model, framework, shape).scores;
+        scope.map_or(scores.slots(), |scope| scope.nodes().iter().map(|node| scores.slots_on(*node)).sum())
     }
 
     /// The node with the highest score among those that have room and pass the probes.
     pub(crate) fn best(
         &mut self,
         model: &Model,
-        roster: &Roster,
+        framework: &Framework,
         shape: &Shape,
         scope: Option<&NodeSet>,
         probes: &Probes<'_>,
     ) -> Option<NodeId> {
-        let Ranking { chart, lines, .. } = self.current(model, roster, shape);
-        if chart.slots() == 0 {
+        let Ranking { scores, lines, .. } = self.current(model, framework, shape);
+        if scores.slots() == 0 {
             return None;
         }
         if let Some(few) = probes.only() {
             let few = few.iter().copied().filter(|node| scope.is_none_or(|scope| scope.contains(*node)));
-            return best_among(model, chart, few, probes);
+            return best_among(model, scores, few, probes);
         }
         if probes.all.iter().any(|entry| matches!(entry.scoring, Scoring::Relative { .. })) {
-            return best_among(model, chart, in_scope(model, scope), probes);
+            return best_among(model, scores, in_scope(model, scope), probes);
         }
-        let (best, bytes) = lines.best(&Query { model, chart, scope, probes });
+        let (best, bytes) = lines.best(&Query { model, scores, scope, probes });
         self.bytes += bytes;
         best
     }
 
-    fn current(&mut self, model: &Model, roster: &Roster, shape: &Shape) -> &mut Ranking {
+    fn current(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> &mut Ranking {
         if self.bytes > BUDGET || self.shapes.len() > MOST_SHAPES {
             self.shed();
         }
         self.uses += 1;
         let ranking = self.shapes.entry(shape.id).or_insert_with(|| {
-            let chart = self.charter.chart(model, roster, shape);
-            self.bytes += chart.bytes();
-            Ranking { chart, lines: Lines::default(), last_used: 0 }
+            let scores = self.score_cache.scores(model, framework, shape);
+            self.bytes += scores.bytes();
+            Ranking { scores, lines: RankedNodes::default(), last_used: 0 }
         });
         ranking.last_used = self.uses;
-        let before = ranking.chart.bytes();
-        ranking.chart.catch_up(model, roster, shape);
-        self.bytes += ranking.chart.bytes() - before;
+        let before = ranking.scores.bytes();
+        ranking.scores.catch_up(model, framework, shape);
+        self.bytes += ranking.scores.bytes() - before;
         ranking
     }
 
@@ -91,13 +97,18 @@ impl Rankings {
     }
 
     fn recount(&self) -> usize {
-        self.shapes.values().map(|ranking| ranking.chart.bytes() + ranking.lines.bytes()).sum()
+        self.shapes.values().map(|ranking| ranking.scores.bytes() + ranking.lines.bytes()).sum()
     }
 }
 
 /// Compares the nodes directly, for scores that no line can keep.
-fn best_among(model: &Model, chart: &Chart, ids: impl Iterator<Item = NodeId>, probes: &Probes<'_>) -> Option<NodeId> {
-    let roomy = ids.filter_map(|id| chart.score(id).map(|score| (&model.nodes[id], score)));
+fn best_among(
+    model: &Model,
+    scores: &NodeScores,
+    ids: impl Iterator<Item = NodeId>,
+    probes: &Probes<'_>,
+) -> Option<NodeId> {
+    let roomy = ids.filter_map(|id| scores.score(id).map(|score| (&model.nodes[id], score)));
     let passing = roomy.filter(|(node, _)| probes.pass(node));
     let (nodes, mut totals): (Vec<&Node>, Vec<f32>) =
         passing.map(|(node, score)| (node, score + probes.steady_score(node) as f32)).unzip();
@@ -110,7 +121,7 @@ fn best_among(model: &Model, chart: &Chart, ids: impl Iterator<Item = NodeId>, p
             *total += (weight * normalise(raw, lowest, highest)) as f32;
         }
     }
-    let best = nodes.iter().zip(totals).max_by_key(|(node, total)| (Rung::new(*total), Reverse(node.id)));
+    let best = nodes.iter().zip(totals).max_by_key(|(node, total)| (OrderedScore::new(*total), Reverse(node.id)));
     best.map(|(node, _)| node.id)
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use basalt_model::{JobId, TaskId};
 
 use super::claimant::Excluded;
-use super::{Claimant, Lineup, Miss, Sharing};
+use super::{Claimant, PendingTasks, PlacementFailure, Sharing};
 use crate::session::Session;
 use crate::waiting::Obstacle;
 use crate::{Cause, Reason};
@@ -15,8 +15,8 @@ const MOST_CHOICES: usize = 32;
 
 pub(crate) struct Turns {
     job: JobId,
-    lineup: Option<Lineup>,
-    pub(crate) misses: Vec<Miss>,
+    pending: Option<PendingTasks>,
+    pub(crate) failures: Vec<PlacementFailure>,
     /// Whether pods were tried and found no place, as opposed to being too few to try.
     pub(crate) has_failed: bool,
 }
@@ -27,11 +27,11 @@ pub(crate) enum Turn<T> {
     Over,
 }
 
-type Plan<'a, T> = dyn FnMut(&mut Session, &Claimant) -> Result<T, Box<Miss>> + 'a;
+type Plan<'a, T> = dyn FnMut(&mut Session, &Claimant) -> Result<T, Box<PlacementFailure>> + 'a;
 
 impl Turns {
     pub(crate) fn of(job: JobId) -> Self {
-        Self { job, lineup: None, misses: Vec::new(), has_failed: false }
+        Self { job, pending: None, failures: Vec::new(), has_failed: false }
     }
 
     /// Tries claimants until `plan` succeeds for one. A plan that fails must leave no trace.
@@ -41,31 +41,32 @@ impl Turns {
         if session.is_whole(job) || is_plain && job.spec.min_member == 1 {
             return self.further(session, plan);
         }
-        self.minimum(session, plan).unwrap_or_else(|miss| {
-            self.has_failed |= miss.progress.is_some();
-            self.misses.push(*miss);
+        self.minimum(session, plan).unwrap_or_else(|failure| {
+            self.has_failed |= failure.progress.is_some();
+            self.failures.push(*failure);
             Turn::Over
         })
     }
 
-    fn minimum<T>(&self, session: &mut Session, plan: &mut Plan<'_, T>) -> Result<Turn<T>, Box<Miss>> {
+    fn minimum<T>(&self, session: &mut Session, plan: &mut Plan<'_, T>) -> Result<Turn<T>, Box<PlacementFailure>> {
         let mut excluded = Excluded { hopeless: true, ..Excluded::default() };
         // A gang that needs a hopeless pod is tried with it, so that the failure names that pod.
         let mut claimant = Claimant::minimum(&session.model, self.job, &excluded)
             .or_else(|_| Claimant::minimum(&session.model, self.job, &Excluded::default()))
-            .map_err(|reason| Miss::refused(None, reason).personal())?;
-        let mut first: Option<Box<Miss>> = None;
+            .map_err(|reason| PlacementFailure::refused(None, reason).personal())?;
+        let mut first: Option<Box<PlacementFailure>> = None;
         for choices in 1.. {
-            let mut miss = match plan(session, &claimant) {
+            let mut failure = match plan(session, &claimant) {
                 Ok(answer) => return Ok(Turn::Taken(claimant, answer)),
-                Err(miss) => miss,
+                Err(failure) => failure,
             };
-            miss.progress.get_or_insert((0, claimant.tasks.len()));
+            failure.progress.get_or_insert((0, claimant.tasks.len()));
             let has_spares = session.model.jobs[self.job].counts.waiting as usize > claimant.tasks.len();
-            let is_worth_it = has_spares && choices < MOST_CHOICES && exclude(session, &claimant, &miss, &mut excluded);
+            let is_worth_it =
+                has_spares && choices < MOST_CHOICES && exclude(session, &claimant, &failure, &mut excluded);
             match &mut first {
-                Some(first) => first.absorb(*miss),
-                None => first = Some(miss),
+                Some(first) => first.absorb(*failure),
+                None => first = Some(failure),
             }
             match is_worth_it.then(|| Claimant::minimum(&session.model, self.job, &excluded)) {
                 Some(Ok(other)) => claimant = other,
@@ -76,27 +77,32 @@ impl Turns {
     }
 
     fn further<T>(&mut self, session: &mut Session, plan: &mut Plan<'_, T>) -> Turn<T> {
-        let lineup = self.lineup.get_or_insert_with(|| Lineup::of(&session.model.jobs[self.job]));
-        while let Some(task) = lineup.next(&session.model.jobs[self.job]) {
-            if self.misses.last().and_then(|miss| miss.task).is_some_and(|failed| are_twins(session, failed, task)) {
+        let pending = self.pending.get_or_insert_with(|| PendingTasks::of(&session.model.jobs[self.job]));
+        while let Some(task) = pending.next(&session.model.jobs[self.job]) {
+            if self
+                .failures
+                .last()
+                .and_then(|failure| failure.task)
+                .is_some_and(|failed| are_twins(session, failed, task))
+            {
                 continue;
             }
-            let gangs = session.roster.traits.enforces_gangs;
+            let gangs = session.framework.features.enforces_gangs;
             let outcome = Claimant::around(&session.model, self.job, task, gangs)
-                .map_err(|reason| Miss::refused(task, reason))
+                .map_err(|reason| PlacementFailure::refused(task, reason))
                 .and_then(|claimant| plan(session, &claimant).map(|answer| Turn::Taken(claimant, answer)));
-            let mut miss = match outcome {
+            let mut failure = match outcome {
                 Ok(turn) => return turn,
-                Err(miss) => miss,
+                Err(failure) => failure,
             };
-            (miss.task, self.has_failed) = (Some(task), true);
-            let depends_on_class = miss.is_about_class && session.roster.class_of(&session.model, task).is_some();
+            (failure.task, self.has_failed) = (Some(task), true);
+            let depends_on_class = failure.is_about_class && session.framework.class_of(&session.model, task).is_some();
             if session.model.tasks[task].sub_group.is_some() {
-                miss.sharing = Sharing::Personal;
-            } else if miss.sharing == Sharing::Alike && !depends_on_class {
-                lineup.skip_lot();
+                failure.sharing = Sharing::Personal;
+            } else if failure.sharing == Sharing::Alike && !depends_on_class {
+                pending.skip_class();
             }
-            self.misses.push(*miss);
+            self.failures.push(*failure);
         }
         Turn::Over
     }
@@ -109,26 +115,30 @@ fn are_twins(session: &Session, a: TaskId, b: TaskId) -> bool {
 }
 
 /// Rules out what the failure speaks against, and says whether there was anything.
-fn exclude(session: &Session, claimant: &Claimant, miss: &Miss, excluded: &mut Excluded) -> bool {
+fn exclude(session: &Session, claimant: &Claimant, failure: &PlacementFailure, excluded: &mut Excluded) -> bool {
     let model = &session.model;
-    let failed: Vec<TaskId> = match &miss.obstacle {
+    let failed: Vec<TaskId> = match &failure.obstacle {
         Obstacle::Refused(Reason { cause: Cause::Limit(limit), .. }) => {
             let dearest = claimant.tasks.iter().max_by_key(|task| model.tasks[**task].charge().get(&limit.resource));
             dearest.into_iter().copied().collect()
         }
-        _ => miss.task.iter().chain(&miss.also).copied().collect(),
+        _ => failure.task.iter().chain(&failure.also).copied().collect(),
     };
-    // Some of the lot found a place, and may be needed again: only those beyond them are ruled out.
-    for task in failed.iter().filter(|_| miss.sharing == Sharing::Alike) {
-        let lot = model.lot_of(&model.tasks[*task]);
-        if !claimant.tasks.iter().any(|other| model.lot_of(&model.tasks[*other]) == lot && !failed.contains(other)) {
-            excluded.lots.insert(lot);
+    // Some of the class found a place, and may be needed again: only those beyond them are ruled out.
+    for task in failed.iter().filter(|_| failure.sharing == Sharing::Alike) {
+        let class = model.task_class(&model.tasks[*task]);
+        if !claimant
+            .tasks
+            .iter()
+            .any(|other| model.task_class(&model.tasks[*other]) == class && !failed.contains(other))
+        {
+            excluded.classes.insert(class);
         } else if excluded.tasks.insert(*task) {
-            let rest = model.jobs[claimant.job].waiting.get(&lot).into_iter().flatten().map(|turn| turn.task);
+            let rest = model.jobs[claimant.job].waiting.get(&class).into_iter().flatten().map(|turn| turn.task);
             let chosen: rustc_hash::FxHashSet<&TaskId> = claimant.tasks.iter().collect();
             excluded.tasks.extend(rest.filter(|other| !chosen.contains(other)).chain(failed.iter().copied()));
         }
     }
     excluded.tasks.extend(&failed);
-    !failed.is_empty() && (miss.sharing != Sharing::Alike || model.jobs[claimant.job].waiting.len() > 1)
+    !failed.is_empty() && (failure.sharing != Sharing::Alike || model.jobs[claimant.job].waiting.len() > 1)
 }

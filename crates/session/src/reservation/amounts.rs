@@ -55,7 +55,10 @@ impl Reservation {
             }
         }
         let meets_limit = |credit: &Resources| {
-            session.roster.enqueue(model, &Applicant { job: id, need: &need, credit }).is_err_and(|reason| reason.hard)
+            session
+                .framework
+                .enqueue(model, &Applicant { job: id, need: &need, credit })
+                .is_err_and(|reason| reason.hard)
         };
         let is_limited = meets_limit(&Resources::ZERO);
         (need.fits_in(&(model.total.clone() - &lasting)) && !meets_limit(&credit)).then(|| {
@@ -85,7 +88,7 @@ impl Reservations {
     ) -> Result<(), Reason> {
         let model = &session.model;
         let account = |job: JobId| {
-            let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.roster.class_of(model, task));
+            let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.framework.class_of(model, task));
             (model.jobs[job].spec.queue, class)
         };
         // Two amounts may be the same room, so of equals the older goes first: else each would wait for the other.
@@ -101,7 +104,7 @@ impl Reservations {
                 continue;
             }
             let refuse =
-                |text| Reason::naming(PLUGIN, text, model.jobs[reservation.job].to_string()).cured_by(Self::topic());
+                |text| Reason::naming(PLUGIN, text, model.jobs[reservation.job].to_string()).woken_by(Self::hint());
             if reservation.is_limited && account(reservation.job) == account(job) {
                 return Err(refuse("the room that is left in its queue is reserved for {}").hard());
             }

@@ -3,7 +3,7 @@
 use basalt_model::{Model, Node, Resources, TaskId, fingerprint};
 
 use super::{PLUGIN, Reservation, Reservations};
-use crate::{Horizon, Probe, Reason, Role, Topic, Verdict};
+use crate::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 
 pub(super) struct Guard<'a> {
     pub(super) model: &'a Model,
@@ -40,7 +40,7 @@ impl Probe for Guard<'_> {
         })
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.push(Reservations::topic());
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.push(Reservations::hint());
     }
 }

@@ -14,7 +14,7 @@ use self::amounts::Amount;
 pub(crate) use self::amounts::awaits_admission;
 use self::guard::Guard;
 use crate::session::Session;
-use crate::{Horizon, Probes, Topic};
+use crate::{Horizon, Probes, QueueingHint};
 
 const PLUGIN: &str = "reservation";
 
@@ -64,8 +64,8 @@ impl Reservation {
 }
 
 impl Reservations {
-    fn topic() -> Topic {
-        Topic::new("Reservation", ())
+    fn hint() -> QueueingHint {
+        QueueingHint::new("Reservation", ())
     }
 
     pub(crate) fn of(&self, job: JobId) -> Option<&Reservation> {
@@ -139,7 +139,7 @@ impl Session {
         let frees_more = new.iter().any(|new| old.as_ref().is_some_and(|old| !new.awaited.is_subset(&old.awaited)));
         if terms(&old) != terms(&new) || frees_more {
             reservations.epoch += 1;
-            self.roster.out.raise(Reservations::topic());
+            self.framework.out.raise(Reservations::hint());
         }
         new.into_iter().for_each(|new| reservations.all.insert(place.unwrap_or(reservations.all.len()), new));
     }

@@ -17,7 +17,7 @@ impl Reservation {
             return Self::plan_admission(session, job, starving_since);
         }
         let mut plan = Self::plan_around(session, job, FxHashSet::default(), starving_since, work)?;
-        if plan.start.is_none() && session.roster.precedence(&session.model, job).is_some() {
+        if plan.start.is_none() && session.framework.precedence(&session.model, job).is_some() {
             let second = Self::plan_around(session, job, plan.awaited_jobs(&session.model), starving_since, work);
             second.into_iter().for_each(|second| plan.hedge(second, session.model.nodes.len() / 2));
         }

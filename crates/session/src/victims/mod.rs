@@ -6,7 +6,7 @@ mod search;
 mod sparing;
 mod survey;
 
-pub(crate) use rules::{Cost, Law, Refusal, Rules, never_ends};
+pub(crate) use rules::{Cost, EvictionPolicy, Refusal, Rules, never_ends};
 pub(crate) use search::{REST_PER_WORK, Search, WORK_PER_CYCLE, pause_after};
 pub(crate) use sparing::spare;
-pub(crate) use survey::Prospects;
+pub(crate) use survey::VictimBounds;

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use basalt_model::{NodeId, Resources, State, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Law, Rules, Search, spare};
-use crate::placement::{Claimant, Miss, Placer};
+use super::{EvictionPolicy, Rules, Search, spare};
+use crate::placement::{Claimant, PlacementFailure, Placer};
 use crate::session::Session;
 use crate::{Cause, Horizon, NodeSet, Verdict, rank_of_share};
 
@@ -23,26 +23,26 @@ pub(crate) struct Plan {
 
 impl Search {
     /// Goes on for another claimant with the same rights, and keeps what is known of the nodes.
-    pub(crate) fn pass_to(&mut self, law: Law) {
+    pub(crate) fn pass_to(&mut self, policy: EvictionPolicy) {
         match &mut self.rules {
-            Rules::Eviction(known) if known.has_same_grounds(&law) => **known = law,
-            _ => self.start_over(Rules::Eviction(Box::new(law))),
+            Rules::Eviction(known) if known.has_same_entitlement(&policy) => **known = policy,
+            _ => self.start_over(Rules::Eviction(Box::new(policy))),
         }
     }
 
     /// Leaves no trace if it fails.
-    pub(crate) fn plan(&mut self, session: &mut Session, claimant: &Claimant) -> Result<Plan, Box<Miss>> {
+    pub(crate) fn plan(&mut self, session: &mut Session, claimant: &Claimant) -> Result<Plan, Box<PlacementFailure>> {
         self.hit_budget = false;
         self.set_frugal(false);
-        let miss = match self.greedily(session, claimant) {
-            Err(miss) if self.hit_budget => miss,
+        let failure = match self.greedily(session, claimant) {
+            Err(failure) if self.hit_budget => failure,
             outcome => return outcome,
         };
         self.set_frugal(true);
-        self.greedily(session, claimant).ok().or_else(|| self.exhaustively(session, claimant)).ok_or(miss)
+        self.greedily(session, claimant).ok().or_else(|| self.exhaustively(session, claimant)).ok_or(failure)
     }
 
-    fn greedily(&mut self, session: &mut Session, claimant: &Claimant) -> Result<Plan, Box<Miss>> {
+    fn greedily(&mut self, session: &mut Session, claimant: &Claimant) -> Result<Plan, Box<PlacementFailure>> {
         let start = session.savepoint();
         let outcome = session.attempt(|session| {
             self.check_limits_can_yield(session, claimant)?;
@@ -59,7 +59,7 @@ impl Search {
     }
 
     /// Saves the survey of all nodes when a limit is in the way that no victim counts against.
-    fn check_limits_can_yield(&mut self, session: &Session, claimant: &Claimant) -> Result<(), Box<Miss>> {
+    fn check_limits_can_yield(&mut self, session: &Session, claimant: &Claimant) -> Result<(), Box<PlacementFailure>> {
         let verdict = admit(session, claimant, if self.work == 0 { Horizon::Soon } else { Horizon::Now });
         match &verdict {
             Verdict::Full { holders, .. }
@@ -67,17 +67,19 @@ impl Search {
             {
                 Ok(())
             }
-            _ => Miss::of(None, verdict).map_or(Ok(()), Err),
+            _ => PlacementFailure::of(None, verdict).map_or(Ok(()), Err),
         }
     }
 
     /// Says whether it took any victim.
-    fn get_under_limits(&mut self, session: &mut Session, claimant: &Claimant) -> Result<bool, Box<Miss>> {
+    fn get_under_limits(&mut self, session: &mut Session, claimant: &Claimant) -> Result<bool, Box<PlacementFailure>> {
         let mut took_any = false;
         loop {
             let (reason, holders) = match admit(session, claimant, Horizon::Soon) {
                 Verdict::Fits => return Ok(took_any),
-                Verdict::Never(reason) => return Err(Miss::refused(None, reason)),
+                Verdict::Never(reason) | Verdict::NotYet(reason) => {
+                    return Err(PlacementFailure::refused(None, reason));
+                }
                 Verdict::Full { reason, holders } => (reason, holders),
             };
             let mut excess = Resources::ZERO;
@@ -87,7 +89,9 @@ impl Search {
             let mut line = self.line_up(session, holders, &excess);
             let mut took = false;
             while !(took && excess.is_zero()) {
-                let Some(Reverse((.., holder))) = line.pop() else { return Err(Miss::refused(None, reason)) };
+                let Some(Reverse((.., holder))) = line.pop() else {
+                    return Err(PlacementFailure::refused(None, reason));
+                };
                 for victim in self.take(session, holder).into_iter().flatten() {
                     (excess, took) = (excess.beyond(session.model.tasks[victim].charge()), true);
                 }
@@ -99,13 +103,14 @@ impl Search {
     fn exhaustively(&mut self, session: &mut Session, claimant: &Claimant) -> Option<Plan> {
         for task in &claimant.tasks {
             let shape = session.model.tasks[*task].shape().clone();
-            if self.known_candidates().nth(FEW_CANDIDATES).is_some() {
+            if self.known_candidates(session).nth(FEW_CANDIDATES).is_some() {
                 break;
             }
             self.slots(session, &shape, None, u64::MAX);
         }
         let is_placed = |task: &TaskId| session.model.tasks[*task].node().is_some();
-        let candidates: Vec<TaskId> = self.known_candidates().filter(is_placed).take(FEW_CANDIDATES + 1).collect();
+        let candidates: Vec<TaskId> =
+            self.known_candidates(session).filter(is_placed).take(FEW_CANDIDATES + 1).collect();
         if candidates.len() > FEW_CANDIDATES {
             return None;
         }
@@ -166,7 +171,7 @@ impl Search {
 }
 
 fn admit(session: &Session, claimant: &Claimant, horizon: Horizon) -> Verdict {
-    session.roster.admit(&session.model, claimant.job, &claimant.tasks, &claimant.charge, horizon)
+    session.framework.admit(&session.model, claimant.job, &claimant.tasks, &claimant.charge, horizon)
 }
 
 fn unseat(session: &mut Session, tasks: &[TaskId]) -> Vec<(TaskId, NodeId)> {

@@ -6,9 +6,9 @@ use basalt_api::EvictionCause;
 use basalt_model::{Job, JobId, Model, Resources, Task, TaskId};
 use rustc_hash::FxHashSet;
 
-use crate::roster::Grounds;
+use crate::framework::Entitlement;
 use crate::session::Session;
-use crate::{Claim, Vote};
+use crate::{EvictionRequest, Vote};
 
 /// Lower is better: the most important victim, then the number of pods, then their lost running time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl Cost {
 }
 
 pub(crate) enum Rules {
-    Eviction(Box<Law>),
+    Eviction(Box<EvictionPolicy>),
     /// Any pod that will end by itself, but for the job's own and those listed. Its tier is when it ends, if that is known.
     Ending(JobId, FxHashSet<TaskId>),
     /// Only room that is already being freed.
@@ -39,13 +39,13 @@ pub(crate) enum Rules {
 }
 
 /// A claim, and the causes under which it may evict.
-pub(crate) struct Law {
+pub(crate) struct EvictionPolicy {
     pub(crate) job: Option<JobId>,
     tasks: Vec<TaskId>,
     charge: Resources,
     allocated_after: Resources,
     admitting: bool,
-    causes: Vec<(EvictionCause, Grounds)>,
+    causes: Vec<(EvictionCause, Entitlement)>,
     whole_gangs: bool,
 }
 
@@ -57,8 +57,8 @@ pub(crate) enum Refusal {
     Protected(&'static str),
 }
 
-impl Law {
-    /// `None` if no plugin sees grounds for any of the causes.
+impl EvictionPolicy {
+    /// `None` if no plugin sees entitlement for any of the causes.
     pub(crate) fn for_claim(
         session: &Session,
         (job, tasks, charge): (JobId, &[TaskId], &Resources),
@@ -72,13 +72,14 @@ impl Law {
         }
         let allocated_after = claimant.allocated.clone() + charge;
         let grounded = causes.iter().filter_map(|&cause| {
-            let claim = Claim { cause, job: Some(job), tasks, charge, allocated_after: &allocated_after, admitting };
-            let grounds = session.roster.grounds(model, &claim);
+            let claim =
+                EvictionRequest { cause, job: Some(job), tasks, charge, allocated_after: &allocated_after, admitting };
+            let entitlement = session.framework.entitlement(model, &claim);
             let is_owed_overruns = cause == EvictionCause::Preempt && session.reservations.has_overruns(model, job);
-            (grounds.any() || is_owed_overruns).then_some((cause, grounds))
+            (entitlement.any() || is_owed_overruns).then_some((cause, entitlement))
         });
         let causes: Vec<_> = grounded.collect();
-        let law = || Self {
+        let policy = || Self {
             job: Some(job),
             tasks: tasks.to_vec(),
             charge: charge.clone(),
@@ -87,16 +88,16 @@ impl Law {
             causes: Vec::new(),
             whole_gangs,
         };
-        (!causes.is_empty()).then(|| Self { causes, ..law() })
+        (!causes.is_empty()).then(|| Self { causes, ..policy() })
     }
 
     pub(crate) fn for_revocation(whole_gangs: bool) -> Self {
-        let causes = vec![(EvictionCause::Revoke, Grounds::default())];
+        let causes = vec![(EvictionCause::Revoke, Entitlement::default())];
         let (charge, allocated_after) = (Resources::ZERO, Resources::ZERO);
         Self { job: None, tasks: Vec::new(), charge, allocated_after, admitting: false, causes, whole_gangs }
     }
 
-    pub(super) fn has_same_grounds(&self, other: &Self) -> bool {
+    pub(super) fn has_same_entitlement(&self, other: &Self) -> bool {
         self.causes == other.causes
     }
 
@@ -110,7 +111,7 @@ impl Law {
         let owner = victims.first().and_then(|task| model.tasks[*task].job).filter(|job| Some(*job) != self.job);
         let owner = &model.jobs[owner.ok_or(Refusal::OutOfReach)?];
         let mut refusal = Refusal::OutOfReach;
-        for (cause, grounds) in &self.causes {
+        for (cause, entitlement) in &self.causes {
             let claimant = self.job.map(|job| &model.jobs[job].spec).filter(|_| *cause == EvictionCause::Preempt);
             if claimant
                 .is_some_and(|claimant| claimant.queue != owner.spec.queue || claimant.priority < owner.spec.priority)
@@ -118,8 +119,9 @@ impl Law {
                 continue;
             }
             let Self { job, tasks, charge, allocated_after, admitting, .. } = self;
-            let claim = Claim { cause: *cause, job: *job, tasks, charge, allocated_after, admitting: *admitting };
-            match session.roster.vote(model, &claim, grounds, victims) {
+            let claim =
+                EvictionRequest { cause: *cause, job: *job, tasks, charge, allocated_after, admitting: *admitting };
+            match session.framework.vote(model, &claim, entitlement, victims) {
                 Vote::Veto(why) => refusal = Refusal::Protected(why),
                 vote if vote == Vote::Allow || victims.iter().all(|task| self.is_overrun(session, *task)) => {
                     return protection(session, owner, victims).map_or(Ok(*cause), |why| Err(Refusal::Protected(why)));
@@ -166,14 +168,14 @@ impl Rules {
             Self::Ending(_, staying) if staying.contains(&id) => Err(Refusal::OutOfReach),
             Self::Ending(..) => Ok((vec![id], None)),
             Self::Eviction(_) if task.leaving.is_some() || task.node().is_none() => Err(Refusal::OutOfReach),
-            Self::Eviction(law) => {
-                let mut cause = law.permit(session, &[id])?;
+            Self::Eviction(policy) => {
+                let mut cause = policy.permit(session, &[id])?;
                 let (unit, is_surplus) = fellows(session, id);
                 if unit.len() > 1 {
-                    if !is_surplus && !law.whole_gangs {
+                    if !is_surplus && !policy.whole_gangs {
                         return Err(Refusal::Protected("could go only with their whole gang"));
                     }
-                    cause = law.permit(session, &unit)?;
+                    cause = policy.permit(session, &unit)?;
                 }
                 Ok((unit, Some(cause)))
             }
@@ -215,8 +217,8 @@ impl Rules {
                 let end = task.leaving.or_else(|| model.expected_end(task, started));
                 Cost { tier: end.map_or(i64::MAX, |end| end.0), pods: 1, lost_seconds: 0 }
             }
-            Self::Eviction(law) => {
-                let tier = if law.is_overrun(session, id) { i64::MIN } else { importance(model, id) };
+            Self::Eviction(policy) => {
+                let tier = if policy.is_overrun(session, id) { i64::MIN } else { importance(model, id) };
                 // A plan that is called off evicts no pod.
                 Cost { tier, pods: task.is_bound().into(), lost_seconds: model.now.since(started).as_secs() }
             }
@@ -240,7 +242,7 @@ pub(crate) fn never_ends(task: &Task) -> bool {
 fn fellows(session: &Session, id: TaskId) -> (Vec<TaskId>, bool) {
     let (model, task) = (&session.model, &session.model.tasks[id]);
     let Some(job) = model.job_of(id) else { return (vec![id], true) };
-    let gangs = session.roster.traits.enforces_gangs;
+    let gangs = session.framework.features.enforces_gangs;
     let staying = job.tasks.iter().copied().filter(|other| {
         let other = &model.tasks[*other];
         other.node().is_some() && other.leaving.is_none()

@@ -123,7 +123,7 @@ impl Search {
         loop {
             let holders = match session.check(task, node, Horizon::Soon) {
                 Verdict::Fits => break,
-                Verdict::Never(_) => return false,
+                Verdict::Never(_) | Verdict::NotYet(_) => return false,
                 Verdict::Full { holders, .. } => holders,
             };
             let lacking = session.model.tasks[task].request().beyond(&session.model.nodes[node].free);
@@ -202,9 +202,9 @@ impl Search {
     }
 
     /// The candidates that are known so far.
-    pub(super) fn known_candidates(&self) -> impl Iterator<Item = TaskId> {
+    pub(super) fn known_candidates(&self, session: &Session) -> impl Iterator<Item = TaskId> {
         let indices = self.candidates.iter().enumerate().filter(|(_, known)| matches!(known, Some(Some(_))));
-        indices.map(|(index, _)| TaskId::from_index(index))
+        indices.filter_map(|(index, _)| session.model.tasks.id_at(index))
     }
 
     fn price(&self, session: &Session, victims: &[TaskId]) -> Cost {

@@ -40,7 +40,7 @@ fn can_stand_without(session: &Session, lifted: &[TaskId]) -> bool {
     let model = &session.model;
     lifted.first().and_then(|task| model.job_of(*task)).is_none_or(|job| {
         let firm = job.counts.standing() - job.counts.held;
-        let gangs = session.roster.traits.enforces_gangs;
+        let gangs = session.framework.features.enforces_gangs;
         (!gangs || job.is_whole() && firm >= job.spec.min_member)
             && lifted.iter().all(|task| !job.is_owned_by(&model.tasks[*task]))
     })
@@ -63,7 +63,7 @@ fn pieces(session: &Session, of_job: &[TaskId]) -> Vec<Vec<TaskId>> {
 fn spare_all_but_surplus(session: &mut Session, rules: &Rules, job: &[TaskId], test: &mut Test<'_>) -> bool {
     let Some(owner) = job.first().and_then(|task| session.model.job_of(*task)) else { return false };
     let had_surplus = owner.counts.standing() as usize + job.len() > owner.spec.min_member as usize;
-    if !had_surplus && session.roster.traits.enforces_gangs {
+    if !had_surplus && session.framework.features.enforces_gangs {
         return false;
     }
     let mut pieces = pieces(session, job);

@@ -14,20 +14,20 @@ use crate::session::Session;
 
 /// The best that any claimant could hope for from each node's pods. It outlasts searches and cycles.
 #[derive(Default)]
-pub(crate) struct Prospects {
+pub(crate) struct VictimBounds {
     as_of: u64,
-    nodes: Vec<Option<Prospect>>,
+    nodes: Vec<Option<VictimBound>>,
 }
 
 #[derive(Clone)]
-struct Prospect {
+struct VictimBound {
     least_important: i64,
     /// `None` if some pod has not been bound yet, and so costs nothing.
     youngest: Option<Time>,
     largest: Resources,
 }
 
-impl Prospects {
+impl VictimBounds {
     fn catch_up(&mut self, model: &Model) {
         self.nodes.resize(model.nodes.span(), None);
         for id in model.nodes_changed_since(self.as_of) {
@@ -35,9 +35,9 @@ impl Prospects {
             let each = tasks.filter(|task| model.tasks[**task].job.is_some()).map(|id| {
                 let task = &model.tasks[*id];
                 let youngest = task.started.or(task.scheduled).filter(|_| task.is_bound());
-                Prospect { least_important: importance(model, *id), youngest, largest: task.request().clone() }
+                VictimBound { least_important: importance(model, *id), youngest, largest: task.request().clone() }
             });
-            self.nodes[id.index()] = each.reduce(|a, b| Prospect {
+            self.nodes[id.index()] = each.reduce(|a, b| VictimBound {
                 least_important: a.least_important.min(b.least_important),
                 youngest: a.youngest.zip(b.youngest).map(|(a, b)| a.max(b)),
                 largest: a.largest.max(&b.largest),
@@ -107,7 +107,7 @@ impl Search {
 
     /// Up to date, and out of the map until the caller puts it back.
     pub(super) fn take_survey(&mut self, session: &mut Session, shape: &Shape) -> Survey {
-        session.prospects.catch_up(&session.model);
+        session.victim_bounds.catch_up(&session.model);
         let (model, mut survey) = (&session.model, self.surveys.remove(&shape.id).unwrap_or_default());
         survey.bounds.resize(model.nodes.span(), Bound::default());
         for node in model.nodes_changed_since(survey.as_of).filter_map(|id| model.nodes.get(id)) {
@@ -141,13 +141,15 @@ impl Search {
 
     fn rough_bound(&self, session: &Session, shape: &Shape, node: &Node) -> Option<Cost> {
         let goes_by_priority = match &self.rules {
-            Rules::Eviction(law) => !self.frugal && law.job.is_none_or(|job| session.reservations.of(job).is_none()),
+            Rules::Eviction(policy) => {
+                !self.frugal && policy.job.is_none_or(|job| session.reservations.of(job).is_none())
+            }
             Rules::Ending(..) | Rules::Nobody => false,
         };
         if !goes_by_priority || shape.request.fits_in(&node.free) {
             return Some(Cost::NOTHING);
         }
-        let prospect = session.prospects.nodes.get(node.id.index())?.as_ref()?;
+        let prospect = session.victim_bounds.nodes.get(node.id.index())?.as_ref()?;
         let pods = prospect.youngest.map_or(0, |_| fewest(shape, node, |resource| prospect.largest.get(resource)));
         let least_lost = prospect.youngest.map_or(0, |youngest| session.model.now.since(youngest).as_secs());
         Some(Cost { tier: prospect.least_important, pods, lost_seconds: least_lost.saturating_mul(pods.into()) })

@@ -22,7 +22,7 @@ impl OrderKey {
     pub(crate) fn of(session: &Session, id: JobId) -> Self {
         let job = &session.model.jobs[id];
         Self {
-            rank: session.roster.job_rank(&session.model, id),
+            rank: session.framework.job_rank(&session.model, id),
             created: job.spec.created,
             serial: job.serial,
             job: id,
@@ -47,7 +47,7 @@ impl<T> Agenda<T> {
 
     pub(crate) fn push(&mut self, session: &Session, key: OrderKey, item: T) {
         let job = &session.model.jobs[key.job];
-        if session.roster.traits.enforces_gangs && job.is_broken() {
+        if session.framework.features.enforces_gangs && job.is_broken() {
             self.repairs.insert((Reverse(job.spec.priority), key), item);
             return;
         }
@@ -91,5 +91,5 @@ impl<T> Agenda<T> {
 fn queue_key(session: &Session, queue: Option<QueueId>) -> QueueKey {
     let Some(id) = queue else { return QueueKey::default() };
     let created = session.model.queues[id].object.as_ref().and_then(|queue| queue.metadata.creation_timestamp);
-    (session.roster.queue_rank(&session.model, id), created.unwrap_or_default(), queue)
+    (session.framework.queue_rank(&session.model, id), created.unwrap_or_default(), queue)
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::Time;
-use basalt_model::{JobId, NodeId};
+use basalt_model::{Job, JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, OrderKey};
+use super::{OrderKey, WakeConditions};
 use crate::session::Session;
-use crate::{CORE, Horizon, Topic};
+use crate::{CORE, Horizon, QueueingHint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum CohortId {
@@ -20,7 +20,7 @@ pub(crate) enum CohortId {
 #[derive(Default)]
 pub(crate) struct Cohort {
     pub(crate) members: BTreeSet<OrderKey>,
-    pub(crate) block: Block,
+    pub(crate) wake: WakeConditions,
     /// The version of the cluster in which it last found no victims, and when it may look again.
     pub(crate) searched: Option<(u64, Time)>,
     /// The protections that were in the way then.
@@ -33,10 +33,10 @@ pub(crate) struct Cohort {
 enum Waker {
     /// Only for as long as the nodes that changed still have room for it.
     Room,
-    Topic,
+    QueueingHint,
 }
 
-type Subscribers = FxHashMap<Topic, FxHashSet<CohortId>>;
+type Subscribers = FxHashMap<QueueingHint, FxHashSet<CohortId>>;
 
 #[derive(Default)]
 pub(crate) struct Backlog {
@@ -88,15 +88,15 @@ impl Backlog {
     }
 
     /// Says whether the cohort's limit turned hard or stopped being so, which its pods must be told at once.
-    pub(crate) fn sleep(&mut self, id: CohortId, key: OrderKey, block: Block, is_new: bool) -> bool {
+    pub(crate) fn sleep(&mut self, id: CohortId, key: OrderKey, wake: WakeConditions, is_new: bool) -> bool {
         self.awake.remove(&id);
         let cohort = self.cohorts.entry(id).or_default();
-        let flipped = !(is_new && cohort.members.is_empty()) && cohort.block.is_hard != block.is_hard;
-        if cohort.block.cures != block.cures {
-            unsubscribe(&mut self.subscribers, id, &cohort.block);
-            subscribe(&mut self.subscribers, id, &block.cures);
+        let flipped = !(is_new && cohort.members.is_empty()) && cohort.wake.is_hard != wake.is_hard;
+        if cohort.wake.hints != wake.hints {
+            unsubscribe(&mut self.subscribers, id, &cohort.wake);
+            subscribe(&mut self.subscribers, id, &wake.hints);
         }
-        cohort.block = block;
+        cohort.wake = wake;
         cohort.told = cohort.told.filter(|_| !is_new);
         cohort.members.insert(key.clone());
         self.sleepers.insert(key.job, (id, key));
@@ -106,9 +106,9 @@ impl Backlog {
     /// Moves the job to a cohort of its own, with what its present one sleeps on.
     pub(crate) fn isolate(&mut self, job: JobId) -> Option<CohortId> {
         let (id, key) = self.sleepers.get(&job).cloned()?;
-        let block = self.cohorts.get(&id)?.block.clone();
+        let wake = self.cohorts.get(&id)?.wake.clone();
         self.remove(job);
-        self.sleep(CohortId::Alone(job), key, block, true);
+        self.sleep(CohortId::Alone(job), key, wake, true);
         Some(CohortId::Alone(job))
     }
 
@@ -118,12 +118,12 @@ impl Backlog {
 
     pub(crate) fn is_worth_trying(&self, session: &Session, id: CohortId) -> bool {
         match (self.awake.get(&id), self.cohorts.get(&id)) {
-            (Some(Waker::Topic), _) => true,
+            (Some(Waker::QueueingHint), _) => true,
             (Some(Waker::Room), Some(cohort)) => cohort
-                .block
+                .wake
                 .wants_room
                 .iter()
-                .any(|lookout| self.offered.iter().any(|node| lookout.has_room(session, *node))),
+                .any(|awaited| self.offered.iter().any(|node| awaited.has_room(session, *node))),
             _ => false,
         }
     }
@@ -136,21 +136,21 @@ impl Backlog {
     }
 
     pub(crate) fn wake(&mut self, id: CohortId) {
-        if self.cohorts.get(&id).is_some_and(|cohort| cohort.block.wants_node.is_empty()) {
-            self.awake.insert(id, Waker::Topic);
+        if self.cohorts.get(&id).is_some_and(|cohort| cohort.wake.wants_node.is_empty()) {
+            self.awake.insert(id, Waker::QueueingHint);
         } else {
             self.dissolve(id);
         }
     }
 
-    pub(crate) fn wake_on(&mut self, topic: Topic) {
-        let subscribers = self.subscribers.get(&topic).into_iter().flatten();
+    pub(crate) fn wake_on(&mut self, hint: QueueingHint) {
+        let subscribers = self.subscribers.get(&hint).into_iter().flatten();
         let sleeping: Vec<CohortId> =
-            subscribers.filter(|id| self.awake.get(id) != Some(&Waker::Topic)).copied().collect();
+            subscribers.filter(|id| self.awake.get(id) != Some(&Waker::QueueingHint)).copied().collect();
         for id in sleeping {
-            let cure =
-                self.cohorts.get(&id).and_then(|cohort| cohort.block.cures.iter().find(|(known, _)| *known == topic));
-            *self.wake_ups.entry((topic.event, cure.map_or(CORE, |(_, plugin)| plugin))).or_default() += 1;
+            let named =
+                self.cohorts.get(&id).and_then(|cohort| cohort.wake.hints.iter().find(|(known, _)| *known == hint));
+            *self.wake_ups.entry((hint.event, named.map_or(CORE, |(_, plugin)| plugin))).or_default() += 1;
             self.wake(id);
         }
     }
@@ -165,31 +165,31 @@ impl Backlog {
         let mut dissolved = Vec::new();
         let nodes: Vec<NodeId> = freed.union(changed).copied().collect();
         for (id, cohort) in &mut self.cohorts {
-            let block = &mut cohort.block;
+            let wake = &mut cohort.wake;
             let gains_hope =
-                block.wants_node.iter().any(|lookout| changed.iter().any(|node| lookout.has_hope(session, *node)));
-            if gains_hope || !changed.is_empty() && block.shapes.iter().any(|shape| session.witness(shape).is_none()) {
+                wake.wants_node.iter().any(|awaited| changed.iter().any(|node| awaited.has_hope(session, *node)));
+            if gains_hope
+                || !changed.is_empty() && wake.shapes.iter().any(|shape| session.feasible_node(shape).is_none())
+            {
                 *self.wake_ups.entry(("Node", CORE)).or_default() += 1;
                 dissolved.push(*id);
             } else if !self.awake.contains_key(id) {
-                let known_cures = block.cures.len();
-                if let Some(node) = first_fit(session, block, &nodes) {
+                let known_hints = wake.hints.len();
+                if let Some(node) = first_fit(session, wake, &nodes) {
                     *self.wake_ups.entry((if changed.contains(&node) { "Node" } else { "Pod" }, CORE)).or_default() +=
                         1;
                     self.awake.insert(*id, Waker::Room);
                 }
-                subscribe(&mut self.subscribers, *id, &block.cures[known_cures..]);
+                subscribe(&mut self.subscribers, *id, &wake.hints[known_hints..]);
             }
         }
         self.offered.extend(nodes);
         dissolved.into_iter().for_each(|cohort| self.dissolve(cohort));
     }
 
-    /// Ranks may depend on the cluster's total, for jobs that hold something.
-    pub(crate) fn rerank(&mut self, session: &Session) {
-        for (job, (cohort, key)) in
-            self.sleepers.iter_mut().filter(|(job, _)| session.model.jobs[**job].counts.placed() > 0)
-        {
+    /// Reads the rank of the sleepers that `may_differ` picks again.
+    pub(crate) fn rerank(&mut self, session: &Session, may_differ: fn(&Job) -> bool) {
+        for (job, (cohort, key)) in self.sleepers.iter_mut().filter(|(job, _)| may_differ(&session.model.jobs[**job])) {
             if let Some(cohort) = self.cohorts.get_mut(cohort) {
                 cohort.members.remove(&std::mem::replace(key, OrderKey::of(session, *job)));
                 cohort.members.insert(key.clone());
@@ -213,39 +213,39 @@ impl Backlog {
         if self.cohorts.get(&id).is_some_and(|cohort| cohort.members.is_empty())
             && let Some(cohort) = self.cohorts.remove(&id)
         {
-            unsubscribe(&mut self.subscribers, id, &cohort.block);
+            unsubscribe(&mut self.subscribers, id, &cohort.wake);
             self.awake.remove(&id);
         }
     }
 }
 
-/// Where there is room but a probe objects, the job also sleeps on what could cure that.
-fn first_fit(session: &Session, block: &mut Block, nodes: &[NodeId]) -> Option<NodeId> {
+/// Where there is room but a probe objects, the job also sleeps on what could hint that.
+fn first_fit(session: &Session, wake: &mut WakeConditions, nodes: &[NodeId]) -> Option<NodeId> {
     let mut learnt = Vec::new();
-    let fit = block.wants_room.iter().find_map(|lookout| {
-        let mut roomy = nodes.iter().copied().filter(|node| lookout.has_room(session, *node)).peekable();
-        let Some(task) = lookout.task.filter(|_| roomy.peek().is_some()) else { return roomy.next() };
-        session.cures(task, &mut learnt);
+    let fit = wake.wants_room.iter().find_map(|awaited| {
+        let mut roomy = nodes.iter().copied().filter(|node| awaited.has_room(session, *node)).peekable();
+        let Some(task) = awaited.task.filter(|_| roomy.peek().is_some()) else { return roomy.next() };
+        session.hints(task, &mut learnt);
         roomy.find(|node| session.check(task, *node, Horizon::Now).fits())
     });
-    for cure in learnt {
-        if !block.cures.contains(&cure) {
-            block.cures.push(cure);
+    for hint in learnt {
+        if !wake.hints.contains(&hint) {
+            wake.hints.push(hint);
         }
     }
     fit
 }
 
-fn subscribe(subscribers: &mut Subscribers, id: CohortId, cures: &[(Topic, &str)]) {
-    for (topic, _) in cures {
-        subscribers.entry(*topic).or_default().insert(id);
+fn subscribe(subscribers: &mut Subscribers, id: CohortId, hints: &[(QueueingHint, &str)]) {
+    for (hint, _) in hints {
+        subscribers.entry(*hint).or_default().insert(id);
     }
 }
 
-fn unsubscribe(subscribers: &mut Subscribers, id: CohortId, block: &Block) {
-    for (topic, _) in &block.cures {
-        if subscribers.get_mut(topic).is_some_and(|cohorts| cohorts.remove(&id) && cohorts.is_empty()) {
-            subscribers.remove(topic);
+fn unsubscribe(subscribers: &mut Subscribers, id: CohortId, wake: &WakeConditions) {
+    for (hint, _) in &wake.hints {
+        if subscribers.get_mut(hint).is_some_and(|cohorts| cohorts.remove(&id) && cohorts.is_empty()) {
+            subscribers.remove(hint);
         }
     }
 }

@@ -5,12 +5,12 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use basalt_api::{Text, Time, WaitReason};
-use basalt_model::{JobId, Lot, TaskId, fingerprint};
+use basalt_model::{JobId, TaskClass, TaskId, fingerprint};
 use rustc_hash::FxHashMap;
 
 use super::Obstacle;
 use crate::actions::{self, Options};
-use crate::placement::{Miss, Placer, Turn, Turns};
+use crate::placement::{PlacementFailure, Placer, Turn, Turns};
 use crate::session::Session;
 
 /// One thing that blocks a job.
@@ -36,9 +36,9 @@ pub struct Explanation {
 
 /// It holds for every member of the cohort of the job that it was made for.
 pub(crate) struct Diagnosis {
-    /// Each with the lot of its task, and the task's place in that lot.
-    misses: Vec<(Miss, Option<(Lot, usize)>)>,
-    /// Whether the one miss holds up all the job's pods.
+    /// Each with the class of its task, and the task's place in that class.
+    failures: Vec<(PlacementFailure, Option<(TaskClass, usize)>)>,
+    /// Whether the one failure holds up all the job's pods.
     is_job_wide: bool,
     protections: Vec<(u32, &'static str)>,
 }
@@ -54,31 +54,31 @@ impl Diagnosis {
         options: &Options,
         protections: &BTreeMap<&'static str, u32>,
     ) -> Option<Self> {
-        let misses = session.suppose(|session| misses(session, job, options));
-        let first = misses.first()?;
+        let failures = session.suppose(|session| failures(session, job, options));
+        let first = failures.first()?;
         let is_job_wide =
             first.task.is_none() || first.progress.is_some() && !session.is_whole(&session.model.jobs[job]);
-        let placed = |miss: Miss| {
-            let place = miss.task.map(|task| {
-                let lot = session.model.lot_of(&session.model.tasks[task]);
-                let mut turns = session.model.jobs[job].waiting.get(&lot).into_iter().flatten();
-                (lot, if is_job_wide { turns.position(|turn| turn.task == task).unwrap_or(0) } else { 0 })
+        let placed = |failure: PlacementFailure| {
+            let place = failure.task.map(|task| {
+                let class = session.model.task_class(&session.model.tasks[task]);
+                let mut turns = session.model.jobs[job].waiting.get(&class).into_iter().flatten();
+                (class, if is_job_wide { turns.position(|turn| turn.task == task).unwrap_or(0) } else { 0 })
             });
-            (miss, place)
+            (failure, place)
         };
         let protections = protections.iter().map(|(why, pods)| (*pods, *why)).collect();
-        Some(Self { misses: misses.into_iter().map(placed).collect(), is_job_wide, protections })
+        Some(Self { failures: failures.into_iter().map(placed).collect(), is_job_wide, protections })
     }
 
     pub(crate) fn explanations(&self, session: &Session, job: JobId) -> impl Iterator<Item = Explanation> {
-        self.misses.iter().map(move |(miss, _)| Explanation {
-            task: miss.task,
-            obstacle: miss.obstacle.clone(),
-            progress: miss.progress,
-            domain: miss.domain.clone(),
-            reason: reason_of(miss),
-            message: self.message(session, job, miss),
-            curable: miss.curable,
+        self.failures.iter().map(move |(failure, _)| Explanation {
+            task: failure.task,
+            obstacle: failure.obstacle.clone(),
+            progress: failure.progress,
+            domain: failure.domain.clone(),
+            reason: reason_of(failure),
+            message: self.message(session, job, failure),
+            curable: failure.curable,
             protections: self.protections.clone(),
             reservation: session.reservations.of(job).map(|reservation| (reservation.room.len(), reservation.start)),
         })
@@ -86,23 +86,25 @@ impl Diagnosis {
 
     /// What the job's group should say.
     pub(crate) fn headline(&self, session: &Session, job: JobId) -> String {
-        self.misses.first().map(|(miss, _)| self.message(session, job, miss)).unwrap_or_default()
+        self.failures.first().map(|(failure, _)| self.message(session, job, failure)).unwrap_or_default()
     }
 
     pub(crate) fn fingerprint(&self, session: &Session, job: JobId) -> u64 {
-        let messages = self.misses.iter().map(|(miss, _)| (miss.is_hard(), self.message(session, job, miss)));
+        let messages =
+            self.failures.iter().map(|(failure, _)| (failure.is_hard(), self.message(session, job, failure)));
         messages.fold(0, |sum, message| fingerprint((sum, message)))
     }
 
     /// The wording for each of the job's waiting tasks.
     pub(crate) fn wordings(&self, session: &Session, id: JobId) -> Vec<(TaskId, Wording)> {
         let job = &session.model.jobs[id];
-        let wording =
-            |miss: &Miss, message: String| Rc::new((reason_of(miss), message.clone(), fingerprint(message.as_str())));
-        let own = |miss: &Miss| wording(miss, self.message(session, id, miss));
-        let Some((first, place)) = self.misses.first() else { return Vec::new() };
+        let wording = |failure: &PlacementFailure, message: String| {
+            Rc::new((reason_of(failure), message.clone(), fingerprint(message.as_str())))
+        };
+        let own = |failure: &PlacementFailure| wording(failure, self.message(session, id, failure));
+        let Some((first, place)) = self.failures.first() else { return Vec::new() };
         if self.is_job_wide {
-            let blocked = place.and_then(|(lot, index)| Some(job.waiting.get(&lot)?.iter().nth(index)?.task));
+            let blocked = place.and_then(|(class, index)| Some(job.waiting.get(&class)?.iter().nth(index)?.task));
             let own = own(first);
             let others = blocked.map_or(own.clone(), |task| {
                 wording(first, format!("waiting for gang member {}: {}", session.model.tasks[task].name, own.1))
@@ -113,15 +115,15 @@ impl Diagnosis {
                 .collect();
         }
         let (mut by_task, mut by_lot) = (FxHashMap::default(), FxHashMap::default());
-        for (miss, place) in &self.misses {
-            let wording = own(miss);
-            by_lot.entry(place.map(|(lot, _)| lot)).or_insert_with(|| wording.clone());
-            by_task.insert(miss.task, wording);
+        for (failure, place) in &self.failures {
+            let wording = own(failure);
+            by_lot.entry(place.map(|(class, _)| class)).or_insert_with(|| wording.clone());
+            by_task.insert(failure.task, wording);
         }
         let mut wordings = Vec::new();
-        for (lot, turns) in &job.waiting {
+        for (class, turns) in &job.waiting {
             // A task that was passed over fails like the one before it.
-            let mut last = by_lot.get(&Some(*lot)).cloned().unwrap_or_else(|| own(first));
+            let mut last = by_lot.get(&Some(*class)).cloned().unwrap_or_else(|| own(first));
             for turn in turns {
                 last = by_task.get(&Some(turn.task)).cloned().unwrap_or(last);
                 wordings.push((turn.task, last.clone()));
@@ -130,21 +132,21 @@ impl Diagnosis {
         wordings
     }
 
-    fn message(&self, session: &Session, job: JobId, miss: &Miss) -> String {
-        let mut text = match (&miss.domain, miss.progress, &miss.obstacle) {
+    fn message(&self, session: &Session, job: JobId, failure: &PlacementFailure) -> String {
+        let mut text = match (&failure.domain, failure.progress, &failure.obstacle) {
             (Some(domain), progress, _) => {
                 let (placed, of) = progress.unwrap_or((0, 1));
                 format!(
                     "no topology domain within the job's limit fits; the nearest, {domain}, takes {placed} of {of} pods: "
                 )
             }
-            (None, Some((placed, of @ 2..)), Obstacle::NoNode(_)) if miss.curable => {
+            (None, Some((placed, of @ 2..)), Obstacle::NoNode(_)) if failure.curable => {
                 format!("{placed} of the {of} pods that must start together fit: ")
             }
             _ => String::new(),
         };
-        let _ = write!(text, "{}", miss.obstacle);
-        for (index, (pods, why)) in self.protections.iter().filter(|_| miss.curable).enumerate() {
+        let _ = write!(text, "{}", failure.obstacle);
+        for (index, (pods, why)) in self.protections.iter().filter(|_| failure.curable).enumerate() {
             let _ = write!(text, "{} {pods} pod(s) {why}", if index == 0 { "; eviction does not help:" } else { "," });
         }
         if let Some(reservation) = session.reservations.of(job) {
@@ -160,26 +162,26 @@ impl Diagnosis {
     }
 }
 
-fn reason_of(miss: &Miss) -> WaitReason {
-    if miss.is_hard() { WaitReason::WaitingForQuota } else { WaitReason::Unschedulable }
+fn reason_of(failure: &PlacementFailure) -> WaitReason {
+    if failure.is_hard() { WaitReason::WaitingForQuota } else { WaitReason::Unschedulable }
 }
 
 /// A hard limit is the true blocker, then the nodes, and only then a share that more nodes would raise.
-fn misses(session: &mut Session, job: JobId, options: &Options) -> Vec<Miss> {
+fn failures(session: &mut Session, job: JobId, options: &Options) -> Vec<PlacementFailure> {
     let refused = match actions::enqueue(session, job, options) {
-        Err(miss) if miss.is_hard() || !miss.curable || session.model.jobs[job].counts.waiting == 0 => {
-            return vec![*miss];
+        Err(failure) if failure.is_hard() || !failure.curable || session.model.jobs[job].counts.waiting == 0 => {
+            return vec![*failure];
         }
         outcome => outcome.err(),
     };
     let mut turns = Turns::of(job);
     let turn = turns.next(session, &mut |session, claimant| {
         let soft = match actions::admit(session, claimant, options) {
-            Err(miss) if miss.is_hard() || !miss.curable => return Err(miss),
+            Err(failure) if failure.is_hard() || !failure.curable => return Err(failure),
             outcome => outcome.err().or_else(|| refused.clone()),
         };
         session.suppose(|session| Placer { explains: true, ..Placer::default() }.place(session, claimant))?;
         soft.map_or(Ok(()), Err)
     });
-    if matches!(turn, Turn::Over) { turns.misses } else { Vec::new() }
+    if matches!(turn, Turn::Over) { turns.failures } else { Vec::new() }
 }

@@ -2,15 +2,15 @@
 
 mod agenda;
 mod backlog;
-mod block;
-mod census;
 mod diagnosis;
+mod fit_errors;
 mod reporter;
+mod wake_conditions;
 
 pub(crate) use agenda::{Agenda, OrderKey};
 pub(crate) use backlog::{Backlog, CohortId};
-pub(crate) use block::Block;
-pub use census::{Census, NearMiss, Obstacle};
 pub(crate) use diagnosis::Diagnosis;
 pub use diagnosis::Explanation;
-pub(crate) use reporter::{Reporter, say};
+pub use fit_errors::{FitErrors, NearMiss, Obstacle};
+pub(crate) use reporter::{Reporter, set_condition};
+pub(crate) use wake_conditions::WakeConditions;

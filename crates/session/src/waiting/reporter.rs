@@ -136,7 +136,7 @@ impl Reporter {
             let is_rewording = shown.is_some_and(|(shown, _)| shown == *reason);
             if shown != Some((*reason, *words)) && (rewords || !is_rewording) {
                 reworded += i64::from(is_rewording);
-                say(session, task, *reason, message);
+                set_condition(session, task, *reason, message);
             }
         }
         reworded
@@ -154,12 +154,12 @@ fn diagnose(
 }
 
 /// Sets the pod's condition, unless it says so already.
-pub(crate) fn say(session: &mut Session, task: TaskId, reason: WaitReason, message: &str) {
+pub(crate) fn set_condition(session: &mut Session, task: TaskId, reason: WaitReason, message: &str) {
     let task = &mut session.model.tasks[task];
     let before = task.shown.replace((reason, fingerprint(message)));
     if before != task.shown {
         let lane = if before.is_some_and(|(shown, _)| shown == reason) { Lane::Rewording } else { Lane::Status };
-        session.roster.out.decisions.push(Decision::Wait(Wait {
+        session.framework.out.decisions.push(Decision::Wait(Wait {
             pod: task.reference(),
             reason,
             message: message.to_owned(),

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use basalt_model::Resource;
 
 use self::chart::Chart;
-use crate::printable;
 use crate::replay::{History, Slices, Stay, Summary};
 use crate::report::{Figures, Run};
+use basalt_terminal::printable;
 
 /// Told apart under the common kinds of colour blindness.
 const COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#b8a900"];

@@ -69,8 +69,8 @@ fn type_of(value: &Value) -> Result<(&str, &str), String> {
 }
 
 fn describe_unknown(api_version: &str, name: &str) -> String {
-    let names: Vec<&str> = Kind::ALL.iter().map(|kind| kind.name()).chain(["Deployment"]).collect();
-    let advice = match Kind::ALL.iter().find(|kind| kind.name() == name) {
+    let names: Vec<&str> = Kind::BUILT_IN.iter().map(|kind| kind.name()).chain(["Deployment"]).collect();
+    let advice = match Kind::BUILT_IN.iter().find(|kind| kind.name() == name) {
         Some(kind) => format!("basalt reads it as {}", kind.api_version()),
         None => match closest(name, &names).filter(|known| known.len().abs_diff(name.len()) <= 1) {
             Some("Deployment") if name == "Deployment" => "basalt reads it as apps/v1".to_owned(),

@@ -1,6 +1,6 @@
 //! The report for programs.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Run;
 
@@ -26,18 +26,13 @@ fn of_run(run: &Run) -> Value {
     });
     let waiting = cluster.waiting().into_iter();
     let pending = waiting.map(|it| json!({"pod": it.pod.to_string(), "reason": it.reason, "message": it.message}));
-    let tables = cluster.engine().tables().into_iter().map(|table| {
-        let row =
-            |cells: Vec<String>| table.columns.iter().map(|name| name.to_lowercase()).zip(cells).collect::<Value>();
-        (table.name.to_owned(), table.rows.into_iter().map(row).collect::<Value>())
-    });
     let mut report = json!({
         "policy": run.policy,
         "bindings": bindings.collect::<Value>(),
         "evictions": evictions.collect::<Value>(),
         "pending": pending.collect::<Value>(),
         "stats": {"decisionSeconds": cluster.decision_time().as_secs_f64()},
-        "tables": tables.collect::<Map<_, _>>(),
+        "tables": cluster.engine().views(),
     });
     if let Some((_, summary)) = &run.replay {
         report["replay"] = json!(summary);

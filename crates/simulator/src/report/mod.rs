@@ -2,19 +2,16 @@
 
 mod figures;
 mod json;
-mod layout;
 mod text;
-mod trees;
 
 use basalt_api::Bind;
 
 pub(crate) use self::figures::{Figures, span};
 pub(crate) use self::json::json;
-pub use self::layout::{columns, printable, wrapped};
 pub(crate) use self::text::text;
-pub use self::trees::{tree_json, tree_text};
 use crate::Cluster;
 use crate::replay::{History, Summary};
+pub(crate) use basalt_terminal::{columns, printable, wrapped};
 
 /// The input under one policy.
 pub(crate) struct Run {

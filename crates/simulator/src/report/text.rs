@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::iter;
 
 use basalt_api::{Bind, Object, ObjectRef};
-use basalt_engine::Table;
 use basalt_model::{Resource, effective_request};
+use basalt_terminal::{queue_tree, quota_tree, topology_tree};
+use basalt_views::QueueView;
 
-use super::{Figures, Run, columns, printable, tree_text, wrapped};
+use super::{Figures, Run, columns, printable, wrapped};
 use crate::Waiting;
 
 /// How many pods are named beside one message.
@@ -41,27 +42,17 @@ fn settled(run: &Run) -> Vec<String> {
         table(&["placed", "node", "queue", "request"], placed.collect()),
         table(&["evicted", "node", "cause", "for"], evicted.collect()),
     ];
-    sections.extend(cluster.engine().tables().into_iter().map(|table| tree_text(&without_idle_queues(table))));
+    let mut views = cluster.engine().views();
+    views.queues.retain(is_busy);
+    sections.extend([queue_tree(&views.queues), quota_tree(&views.quotas), topology_tree(&views.topology)]);
     sections.push(why("WAITING", &waiting, usize::MAX));
     let (placed, evicted) = (bindings.len(), cluster.evictions().len());
     sections.push(format!("Pods: {placed} placed, {evicted} evicted, {} waiting.\n", waiting.len()));
     sections
 }
 
-fn without_idle_queues(mut table: Table) -> Table {
-    let is_busy = |row: &Vec<String>| {
-        let mut cells = table.columns.iter().zip(row);
-        cells.any(|(column, cell)| match *column {
-            "used" => cell != "-",
-            "waiting" => cell != "0",
-            "state" => cell != "open" && cell != "closed",
-            _ => false,
-        })
-    };
-    if table.name == "queues" {
-        table.rows.retain(is_busy);
-    }
-    table
+fn is_busy(queue: &QueueView) -> bool {
+    !queue.used.is_empty() || queue.waiting > 0 || !matches!(queue.state.as_str(), "open" | "closed")
 }
 
 /// `worker-9` comes before `worker-10`.

@@ -9,7 +9,10 @@ use std::collections::BTreeSet;
 
 use basalt_api::{PolicyError, Text, Ticket, Time, WriteError};
 use basalt_model::{Change, Model, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Readiness, Setup, Topic, Traits, Verdict};
+use basalt_session::{
+    CycleHooks, EventHandler, Horizon, Outbox, OutcomeHandler, Plugin, PreBind, PreFilter, Probes, QueueingHint,
+    Readiness, Setup, Verdict,
+};
 use rustc_hash::FxHashMap;
 
 use crate::NAME;
@@ -55,15 +58,27 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 }
 
 /// A device that several nodes reach has appeared or come free.
-pub(crate) fn roaming_topic() -> Topic {
-    Topic::new("ResourceSlice", NAME)
+pub(crate) fn roaming_topic() -> QueueingHint {
+    QueueingHint::new("ResourceSlice", NAME)
 }
 
-impl Plugin for Devices {
-    fn traits(&self) -> Traits {
-        Traits { allocates_devices: true, ..Traits::default() }
+basalt_session::plugin!(Devices);
+
+impl PreBind for Devices {
+    fn concerns(&self, model: &Model, task: TaskId) -> bool {
+        !model.tasks[task].devices().is_empty()
     }
 
+    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
+        self.reserve(model, task, out).unwrap_or_else(Readiness::Failed)
+    }
+
+    fn abandon(&mut self, model: &Model, task: TaskId, _: &mut Outbox) {
+        self.give_up(model, task);
+    }
+}
+
+impl EventHandler for Devices {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         let has_claims = |task: TaskId| !model.tasks[task].devices().is_empty();
         match change {
@@ -79,7 +94,9 @@ impl Plugin for Devices {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for Devices {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.shelved.clear();
         self.take_stock(model, out);
@@ -90,13 +107,17 @@ impl Plugin for Devices {
     fn close(&mut self, model: &Model, out: &mut Outbox) {
         self.write_claims(model, out);
     }
+}
 
+impl OutcomeHandler for Devices {
     fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {
         if ticket.issuer == NAME {
             self.answered(model, ticket.number, result, out);
         }
     }
+}
 
+impl PreFilter for Devices {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let mut wanted = 0;
         if !model.tasks[task].devices().is_empty() {
@@ -112,16 +133,5 @@ impl Plugin for Devices {
             probes.add(Packing { devices: self, request: model.tasks[task].request(), wanted });
         }
         Verdict::Fits
-    }
-
-    fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
-        if model.tasks[task].devices().is_empty() {
-            return Readiness::Ready;
-        }
-        self.reserve(model, task, out).unwrap_or_else(Readiness::Failed)
-    }
-
-    fn abandon(&mut self, model: &Model, task: TaskId, _: &mut Outbox) {
-        self.give_up(model, task);
     }
 }

@@ -58,10 +58,13 @@ fn a_status_that_somebody_overwrote_is_put_right() {
 }
 
 #[test]
-fn the_table_is_an_indented_tree() {
-    let table = busy().engine.tables().into_iter().find(|table| table.name == "quotas").unwrap();
-    assert_eq!(table.rows[0], ["p", "cpu 4", "cpu 5500m", "cpu 3500m", "cpu 10"]);
-    assert_eq!(table.rows[1], ["  a", "cpu 3", "cpu 5500m", "cpu 3500m", "cpu 6"]);
+fn the_view_is_a_tree() {
+    let quotas = serde_json::json!(busy().engine.views().quotas);
+    let view = |name, parent: Option<&str>, min, max| {
+        serde_json::json!({"name": name, "parent": parent, "min": {"cpu": min}, "runtime": {"cpu": "5500m"},
+            "used": {"cpu": "3500m"}, "max": {"cpu": max}})
+    };
+    assert_eq!((&quotas[0], &quotas[1]), (&view("p", None, "4", "10"), &view("a", Some("p"), "3", "6")));
 }
 
 #[test]
@@ -72,5 +75,5 @@ fn with_the_last_quota_its_series_and_the_table_go_away() {
     ["a", "p"].iter().for_each(|name| lab.delete(Kind::ElasticQuota, name));
     lab.settle();
     assert_eq!(lab.sample("scheduler_elastic_quota_status", &[]), None);
-    assert!(lab.engine.tables().iter().all(|table| table.name != "quotas"));
+    assert!(lab.engine.views().quotas.is_empty());
 }

@@ -124,13 +124,18 @@ fn the_table_and_the_metrics_show_free_and_total_resources() {
     lab.add(pod("old").cpu(3).on("n0-r0"));
     lab.patch(Kind::HyperNode, "r1", json!({"metadata": {"labels": {"basalt.sh/unschedulable": "true"}}}));
     lab.settle();
-    let table = lab.engine.tables().into_iter().find(|table| table.name == "topology").unwrap();
-    let rows: Vec<String> = table.rows.iter().map(|row| row.join("|")).collect();
+    let domains = serde_json::json!(lab.engine.views().topology);
+    let fields =
+        ["/name", "/parent", "/tier", "/nodes", "/free/cpu", "/free/memory", "/total/cpu", "/total/memory", "/note"];
+    let row = |domain: &serde_json::Value| {
+        fields.map(|field| domain.pointer(field).unwrap().to_string().replace('"', "")).join("|")
+    };
+    let rows: Vec<String> = domains.as_array().unwrap().iter().map(row).collect();
     let expected = [
-        "core|3 (core)|3|cpu 5, memory 512Gi|cpu 12, memory 768Gi|",
-        "  s0|2 (spine)|3|cpu 5, memory 512Gi|cpu 12, memory 768Gi|",
-        "    r0|1 (rack)|2|cpu 5, memory 512Gi|cpu 8, memory 512Gi|",
-        "    r1|1 (rack)|1|cpu 0, memory 0|cpu 4, memory 256Gi|unschedulable",
+        "core|null|3 (core)|3|5|512Gi|12|768Gi|",
+        "s0|core|2 (spine)|3|5|512Gi|12|768Gi|",
+        "r0|s0|1 (rack)|2|5|512Gi|8|512Gi|",
+        "r1|s0|1 (rack)|1|0|0|4|256Gi|unschedulable",
     ];
     assert_eq!(rows, expected);
     let cpu = |name| lab.sample(name, &[("hypernode", "s0"), ("resource", "cpu")]);

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use basalt_api::{Notice, Text};
 use basalt_model::{Change, Job, Model, Queue, QueueId, Resources};
-use basalt_session::{Claim, Outbox, Rank, Vote, rank_of_share};
+use basalt_session::{EvictionRequest, Outbox, Rank, Vote, rank_of_share};
 use rustc_hash::FxHashMap;
 
 use super::is_fairer;
 use crate::sharing::{MAX_DEPTH, NOT_RECLAIMABLE, is_reclaimable};
 use crate::watch::books_version;
 
-const PATH: &str = "volcano.sh/hierarchy";
-const WEIGHTS: &str = "volcano.sh/hierarchy-weights";
+pub(crate) const PATH: &str = "volcano.sh/hierarchy";
+pub(crate) const WEIGHTS: &str = "volcano.sh/hierarchy-weights";
 
 #[derive(Default)]
 pub(super) struct Hierarchy {
@@ -126,7 +126,7 @@ impl Hierarchy {
         pairs.find(|(mine, theirs)| mine != theirs)
     }
 
-    pub(super) fn has_grounds(&self, model: &Model, job: &Job, claim: &Claim<'_>) -> bool {
+    pub(super) fn is_entitled(&self, model: &Model, job: &Job, claim: &EvictionRequest<'_>) -> bool {
         let mut held: Vec<Resources> = self.branches.iter().map(|branch| branch.staying.clone()).collect();
         for (id, queue) in model.queues.iter().filter(|_| claim.admitting) {
             self.paths.get(&id).into_iter().flatten().for_each(|branch| held[*branch] += &queue.inqueue);
@@ -143,7 +143,7 @@ impl Hierarchy {
         &self,
         model: &Model,
         claimant: &Job,
-        claim: &Claim<'_>,
+        claim: &EvictionRequest<'_>,
         victim: &Job,
         loss: &Resources,
     ) -> Vote {

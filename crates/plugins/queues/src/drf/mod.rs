@@ -1,12 +1,15 @@
 //! Dominant resource fairness: among jobs, and optionally among the branches of a tree of queues.
 
-mod hierarchy;
+pub(crate) mod hierarchy;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{EvictionCause, PolicyError, Sample};
 use basalt_model::{Change, Job, JobId, Model, QueueId, Resources, TaskId};
-use basalt_session::{Claim, Outbox, Plugin, Rank, Setup, Vote, rank_of_share};
+use basalt_session::{
+    CycleHooks, EventHandler, EvictionRequest, JobOrder, Outbox, Plugin, QueueOrder, Rank, Report, Setup, VictimPolicy,
+    Vote, rank_of_share,
+};
 
 use self::hierarchy::Hierarchy;
 
@@ -43,7 +46,7 @@ fn charge_of(model: &Model, tasks: &[TaskId]) -> Resources {
 }
 
 impl Drf {
-    fn could_preempt(&self, model: &Model, id: JobId, claim: &Claim<'_>) -> bool {
+    fn could_preempt(&self, model: &Model, id: JobId, claim: &EvictionRequest<'_>) -> bool {
         let (spec, after) = (&model.jobs[id].spec, share(model, claim.allocated_after));
         let queue_is_richer = spec.queue.is_some_and(|queue| share(model, &model.queues[queue].allocated) > after);
         let mut rivals =
@@ -57,7 +60,9 @@ impl Drf {
     }
 }
 
-impl Plugin for Drf {
+basalt_session::plugin!(Drf);
+
+impl EventHandler for Drf {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
         if let Some(hierarchy) = &mut self.hierarchy {
             hierarchy.observe(model, change);
@@ -76,34 +81,42 @@ impl Plugin for Drf {
             };
         }
     }
+}
 
+impl CycleHooks for Drf {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         if let Some(hierarchy) = &mut self.hierarchy {
             hierarchy.refresh(model, out);
         }
     }
+}
 
+impl JobOrder for Drf {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
         Some(share(model, &model.jobs[job].allocated))
     }
+}
 
+impl QueueOrder for Drf {
     fn queue_rank(&self, _: &Model, queue: QueueId, rank: &mut Rank) {
         if let Some(hierarchy) = &self.hierarchy {
             hierarchy.rank(queue, rank);
         }
     }
+}
 
-    fn has_grounds(&self, model: &Model, claim: &Claim<'_>) -> bool {
+impl VictimPolicy for Drf {
+    fn is_entitled(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         match (claim.cause, claim.job, &self.hierarchy) {
             (EvictionCause::Preempt, Some(job), _) => self.could_preempt(model, job, claim),
             (EvictionCause::Reclaim, Some(job), Some(hierarchy)) => {
-                hierarchy.has_grounds(model, &model.jobs[job], claim)
+                hierarchy.is_entitled(model, &model.jobs[job], claim)
             }
             _ => false,
         }
     }
 
-    fn vote(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Vote {
+    fn vote(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let victim = victims.first().and_then(|task| model.tasks[*task].job);
         let Some((claimant, victim)) = claim.job.zip(victim).filter(|(claimant, victim)| claimant != victim) else {
             return Vote::Abstain;
@@ -122,7 +135,9 @@ impl Plugin for Drf {
             _ => Vote::Abstain,
         }
     }
+}
 
+impl Report for Drf {
     fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
         // A series for each lone pod would swamp the scrape.
         let groups = model.jobs.values().filter(|job| job.reference().is_some() || job.tasks.len() > 1);

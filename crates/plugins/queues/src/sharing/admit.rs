@@ -50,16 +50,16 @@ impl Sharing {
 
     fn refuse(&self, model: &Model, (leaf, at): (At, At), bound: Bound, limit: Limit, horizon: Horizon) -> Verdict {
         let (resource, too_large) = (&limit.resource.clone(), limit.asked > limit.limit);
-        let reason = Reason::limit(self.name, limit).cured_by(self.topic(leaf, Cure::Rearranged));
+        let reason = Reason::limit(self.name, limit).woken_by(self.topic(leaf, Cure::Rearranged));
         let reason = match bound {
             Bound::Capability => reason.hard(),
-            Bound::Fence => reason.cured_by(self.topic(at, Cure::FenceRose(resource))),
-            Bound::Share => reason.cured_by(self.topic(at, Cure::ShareRose(resource))),
+            Bound::Fence => reason.woken_by(self.topic(at, Cure::FenceRose(resource))),
+            Bound::Share => reason.woken_by(self.topic(at, Cure::ShareRose(resource))),
         };
         if too_large {
             return Verdict::Never(reason);
         }
-        let reason = reason.cured_by(self.topic(at, Cure::UseFell(resource)));
+        let reason = reason.woken_by(self.topic(at, Cure::UseFell(resource)));
         Verdict::full(reason, horizon, || self.holders(model, at, resource, bound == Bound::Capability))
     }
 

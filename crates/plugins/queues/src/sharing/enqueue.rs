@@ -42,13 +42,13 @@ impl Sharing {
                 }
                 let gauge = |bound| Gauge(self.tree.branches[at].id, resource.clone(), bound);
                 let mut reason = self.reason(at, bound, resource, &books, credit, asked);
-                reason.cures.push(self.watches.until(gauge(Some(bound)), asked - credit));
-                reason.cures.extend(only_for_promises.then(|| self.watches.until(gauge(None), 0)));
-                reason.cures.extend((credit > 0).then(|| self.topic(at, Cure::UseFell(resource))));
+                reason.hints.push(self.watches.until(gauge(Some(bound)), asked - credit));
+                reason.hints.extend(only_for_promises.then(|| self.watches.until(gauge(None), 0)));
+                reason.hints.extend((credit > 0).then(|| self.topic(at, Cure::UseFell(resource))));
                 Some(reason)
             })
         });
-        reason.map(|reason| reason.cured_by(self.topic(leaf, Cure::Rearranged)))
+        reason.map(|reason| reason.woken_by(self.topic(leaf, Cure::Rearranged)))
     }
 
     pub(super) fn review_admission(&self, model: &Model, out: &mut Outbox) {

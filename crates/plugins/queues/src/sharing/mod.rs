@@ -5,7 +5,7 @@ mod allot;
 mod enqueue;
 mod reclaim;
 mod report;
-mod standoff;
+mod share_deadlock;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -13,9 +13,10 @@ use std::collections::BTreeMap;
 use basalt_api::{EvictionCause, Notice, ObjectRef, PolicyError, Sample, Text};
 use basalt_model::{Change, JobId, Model, QueueId, Resource, Resources, TaskId};
 use basalt_session::{
-    Admission, Applicant, Claim, Horizon, Outbox, Plugin, Rank, Reason, Setup, Table, Topic, Verdict, Vote,
-    rank_of_share,
+    Admission, Admit, Applicant, Classify, CycleHooks, Enqueue, EventHandler, EvictionRequest, Horizon, Outbox, Plugin,
+    QueueOrder, QueueingHint, Rank, Reason, Report, Setup, Verdict, VictimPolicy, Vote, rank_of_share,
 };
+use basalt_views::Views;
 
 use self::allot::{Allotment, Usage, allot};
 use self::enqueue::Gauge;
@@ -89,8 +90,8 @@ impl Sharing {
         }
     }
 
-    fn topic(&self, at: At, cure: Cure<'_>) -> Topic {
-        Topic::new("Queue", (self.name, self.tree.branches[at].id, cure))
+    fn topic(&self, at: At, cure: Cure<'_>) -> QueueingHint {
+        QueueingHint::new("Queue", (self.name, self.tree.branches[at].id, cure))
     }
 
     fn position_of(&self, model: &Model, job: JobId) -> Option<At> {
@@ -98,7 +99,7 @@ impl Sharing {
     }
 
     fn obstacle(&self, at: At) -> Option<Reason> {
-        Some(Reason::text(self.name, self.tree.obstacle(at)?).hard().cured_by(self.topic(at, Cure::Rearranged)))
+        Some(Reason::text(self.name, self.tree.obstacle(at)?).hard().woken_by(self.topic(at, Cure::Rearranged)))
     }
 
     fn count(&mut self, model: &Model, task: TaskId, sign: i8, out: &mut Outbox) {
@@ -151,7 +152,7 @@ impl Sharing {
     fn reallot(&mut self, model: &Model, old: Option<&Tree>, out: &mut Outbox) {
         let usage = self.recount(model);
         let mut allotments = allot(self.rule, &self.tree, &usage, &model.total);
-        standoff::resolve(model, &self.tree, &usage, &mut allotments);
+        share_deadlock::resolve(model, &self.tree, &usage, &mut allotments);
         for (at, branch) in self.tree.branches.iter().enumerate() {
             let Some(was) = old.map_or(Some(at), |old| old.position(branch.id)) else { continue };
             let (now, before) = (&allotments[at], &self.allotments[was]);
@@ -194,7 +195,9 @@ impl Sharing {
     }
 }
 
-impl Plugin for Sharing {
+basalt_session::plugin!(Sharing);
+
+impl EventHandler for Sharing {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::Placed(task, _) => self.count(model, task, 1, out),
@@ -203,7 +206,9 @@ impl Plugin for Sharing {
             _ => {}
         }
     }
+}
 
+impl CycleHooks for Sharing {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         let old = std::mem::take(&mut self.tree_is_outdated).then(|| self.rebuild(model, out));
         let now = (books_version(model), model.total.clone());
@@ -220,7 +225,9 @@ impl Plugin for Sharing {
             self.review_admission(model, out);
         }
     }
+}
 
+impl QueueOrder for Sharing {
     /// Two queues compare at the branches where their paths part.
     fn queue_rank(&self, _: &Model, queue: QueueId, rank: &mut Rank) {
         let Some(leaf) = self.tree.position(queue) else { return };
@@ -234,37 +241,49 @@ impl Plugin for Sharing {
             rank.push(rank_of_share(self.fullness(leaf)));
         }
     }
+}
 
+impl Enqueue for Sharing {
     fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
         let Some(leaf) = self.position_of(model, applicant.job) else { return Admission::Abstain };
         let refusal = self.obstacle(leaf).or_else(|| self.refuse_applicant(model, leaf, applicant));
         refusal.map_or(Admission::Permit, Admission::Reject)
     }
+}
 
+impl Admit for Sharing {
     fn admit(&self, model: &Model, job: JobId, _: &[TaskId], charge: &Resources, horizon: Horizon) -> Verdict {
         let Some(leaf) = self.position_of(model, job) else { return Verdict::Fits };
         self.obstacle(leaf).map_or_else(|| self.check_limits(model, leaf, charge, horizon), Verdict::Never)
     }
+}
 
+impl Classify for Sharing {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
         applicant::class(&model.jobs[job])
     }
+}
 
-    fn has_grounds(&self, model: &Model, claim: &Claim<'_>) -> bool {
+impl VictimPolicy for Sharing {
+    fn is_entitled(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         let leaf =
             claim.job.filter(|_| claim.cause == EvictionCause::Reclaim).and_then(|job| self.position_of(model, job));
         leaf.is_some_and(|leaf| self.is_owed(model, leaf, claim))
     }
 
-    fn vote(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Vote {
+    fn vote(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         self.vote_on_reclaim(model, claim, victims).unwrap_or(Vote::Abstain)
     }
+}
 
+impl Report for Sharing {
     fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
         self.report_samples(model, samples);
     }
 
-    fn table(&self, model: &Model) -> Option<Table> {
-        Some(self.report_table(model))
+    fn view(&self, model: &Model, views: &mut Views) {
+        if views.queues.is_empty() {
+            views.queues = self.report_views(model);
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use basalt_api::EvictionCause;
 use basalt_model::{Model, Resources, TaskId};
-use basalt_session::{Claim, Vote};
+use basalt_session::{EvictionRequest, Vote};
 
 use super::allot::{Allotment, Usage, allot};
 use super::tree::{At, is_reclaimable};
@@ -24,7 +24,7 @@ fn is_above(share: &Bounds, held: &Resources, asked: &Resources) -> Option<bool>
 }
 
 impl Sharing {
-    pub(super) fn is_owed(&self, model: &Model, leaf: At, claim: &Claim<'_>) -> bool {
+    pub(super) fn is_owed(&self, model: &Model, leaf: At, claim: &EvictionRequest<'_>) -> bool {
         if self.tree.obstacle(leaf).is_some() {
             return false;
         }
@@ -63,7 +63,12 @@ impl Sharing {
     }
 
     /// `None` if the eviction is not from one queue to another.
-    pub(super) fn vote_on_reclaim(&self, model: &Model, claim: &Claim<'_>, victims: &[TaskId]) -> Option<Vote> {
+    pub(super) fn vote_on_reclaim(
+        &self,
+        model: &Model,
+        claim: &EvictionRequest<'_>,
+        victims: &[TaskId],
+    ) -> Option<Vote> {
         let job = claim.job.filter(|_| claim.cause == EvictionCause::Reclaim)?;
         let (mine, queue) = (self.position_of(model, job)?, model.queue_of(*victims.first()?)?);
         let theirs = self.tree.position(queue).filter(|theirs| *theirs != mine)?;

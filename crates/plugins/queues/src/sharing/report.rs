@@ -1,12 +1,12 @@
-//! The queues as metrics, under Volcano's names, and as a table.
+//! The queues as metrics, under Volcano's names, and as views.
 
 use basalt_api::Sample;
 use basalt_model::{Model, Queue, Resource, Resources};
-use basalt_session::Table;
+use basalt_views::QueueView;
 
 use super::Sharing;
 use super::tree::At;
-use crate::amounts::{Bounds, counted};
+use crate::amounts::counted;
 
 const SHARE: &str = "volcano_queue_share";
 
@@ -87,23 +87,22 @@ impl Sharing {
         }
     }
 
-    pub(super) fn report_table(&self, model: &Model) -> Table {
-        let row = |at: At| {
+    pub(super) fn report_views(&self, model: &Model) -> Vec<QueueView> {
+        let view = |at: At| {
             let branch = &self.tree.branches[at];
             let jobs = self.tree.queues(model, at).flat_map(|queue| &queue.jobs);
-            let waiting: u32 = jobs.map(|job| model.jobs[*job].counts.waiting).sum();
             let state = if model.queues[branch.id].is_open() { "open" } else { "closed" };
-            vec![
-                format!("{}{}", "  ".repeat(self.tree.path(at).count() - 1), branch.object.name),
-                self.allotments[at].share.to_string(),
-                Bounds::from(&self.sum(model, at, |queue| &queue.allocated)).to_string(),
-                branch.capability.to_string(),
-                waiting.to_string(),
-                Bounds::from(&self.sum(model, at, |queue| &queue.pending)).to_string(),
-                branch.fault.as_deref().unwrap_or(state).to_owned(),
-            ]
+            QueueView {
+                name: branch.object.name.clone(),
+                parent: self.tree.path(at).nth(1).map(|parent| self.tree.branches[parent].object.name.clone()),
+                share: self.allotments[at].share.iter().collect(),
+                used: counted(&self.sum(model, at, |queue| &queue.allocated)).collect(),
+                capability: branch.capability.iter().collect(),
+                waiting: jobs.map(|job| model.jobs[*job].counts.waiting).sum(),
+                backlog: counted(&self.sum(model, at, |queue| &queue.pending)).collect(),
+                state: branch.fault.as_deref().unwrap_or(state).to_owned(),
+            }
         };
-        let columns = vec!["queue", "share", "used", "capability", "waiting", "backlog", "state"];
-        Table { name: "queues", columns, rows: self.existing(model).map(row).collect() }
+        self.existing(model).map(view).collect()
     }
 }

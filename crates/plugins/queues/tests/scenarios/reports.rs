@@ -61,10 +61,10 @@ fn the_table_is_an_indented_tree() {
     run(&mut lab, "a", 2);
     lab.add(pod("next").queue("a"));
     lab.settle();
-    let table = lab.engine.tables().into_iter().find(|table| table.name == "queues").unwrap();
-    assert_eq!(
-        table.rows.iter().map(|row| row[0].as_str()).collect::<Vec<_>>(),
-        ["root", "  default", "  team", "    a"]
-    );
-    assert_eq!(table.rows[3][1..], ["cpu 1", "cpu 2", "-", "1", "cpu 1", "open"]);
+    let queues = lab.engine.views().queues;
+    let tree: Vec<_> = queues.iter().map(|queue| (queue.name.as_str(), queue.parent.as_deref())).collect();
+    assert_eq!(tree, [("root", None), ("default", Some("root")), ("team", Some("root")), ("a", Some("team"))]);
+    let expected = serde_json::json!({"name": "a", "parent": "team", "share": {"cpu": "1"}, "used": {"cpu": "2"},
+        "capability": {}, "waiting": 1, "backlog": {"cpu": "1"}, "state": "open"});
+    assert_eq!(serde_json::json!(queues[3]), expected);
 }

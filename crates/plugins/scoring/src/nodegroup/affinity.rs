@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{QueueAffinity, Text};
 use basalt_model::{Model, Node, Queue, QueueId, fingerprint};
-use basalt_session::{Outbox, Probe, Probes, Reason, Role, Scoring, Topic, Verdict};
+use basalt_session::{Outbox, Probe, Probes, QueueingHint, Reason, Role, Scoring, Verdict};
 
 use super::{NAME, group_of};
 
@@ -98,8 +98,8 @@ impl Groups {
     }
 }
 
-fn changed(queue: QueueId) -> Topic {
-    Topic::new("Queue", (NAME, queue))
+fn changed(queue: QueueId) -> QueueingHint {
+    QueueingHint::new("Queue", (NAME, queue))
 }
 
 struct Membership<'a> {
@@ -128,8 +128,8 @@ impl Probe for Membership<'_> {
         Verdict::Never(Reason::fixed(NAME, text))
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.push(changed(self.queue));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.push(changed(self.queue));
     }
 
     fn scoring(&self) -> Scoring {

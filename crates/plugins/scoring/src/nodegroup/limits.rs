@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{Quantity, ResourceList, Text};
 use basalt_model::{Change, JobId, Model, Node, NodeId, Queue, QueueId, Resource, Resources, TaskId, fingerprint};
-use basalt_session::{Horizon, Outbox, Probe, Probes, Reason, Role, Topic, Verdict};
+use basalt_session::{Horizon, Outbox, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::{NAME, group_of};
 
-const ANNOTATION: &str = "volcano.sh/nodegroup-resource-limits";
+pub(crate) const ANNOTATION: &str = "volcano.sh/nodegroup-resource-limits";
 
 #[derive(Default)]
 pub(super) struct Limits {
@@ -70,7 +70,7 @@ impl Limits {
         probes: &mut Probes<'a>,
     ) -> Verdict {
         match self.by_queue.get(&queue) {
-            Some(Err(fault)) => return Verdict::Never(Reason::text(NAME, fault.clone()).hard().cured_by(eased(queue))),
+            Some(Err(fault)) => return Verdict::Never(Reason::text(NAME, fault.clone()).hard().woken_by(eased(queue))),
             Some(Ok(accounts)) => probes.add(Headroom { queue, accounts, request, horizon }),
             None => {}
         }
@@ -121,8 +121,8 @@ fn read(queue: &Queue) -> Option<Result<Accounts, Text>> {
     })
 }
 
-fn eased(queue: QueueId) -> Topic {
-    Topic::new("Queue", (ANNOTATION, queue))
+fn eased(queue: QueueId) -> QueueingHint {
+    QueueingHint::new("Queue", (ANNOTATION, queue))
 }
 
 struct Headroom<'a> {
@@ -164,7 +164,7 @@ impl Probe for Headroom<'_> {
         Verdict::full(reason, self.horizon, || account.tasks.iter().copied().collect())
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.push(eased(self.queue));
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.push(eased(self.queue));
     }
 }

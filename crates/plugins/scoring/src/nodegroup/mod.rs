@@ -1,11 +1,11 @@
 //! `nodegroup`: ties queues to groups of nodes, and limits what they hold in each.
 
 mod affinity;
-mod limits;
+pub(crate) mod limits;
 
 use basalt_api::PolicyError;
 use basalt_model::{Change, Model, NodeSpec, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Setup, Verdict};
+use basalt_session::{CycleHooks, EventHandler, Horizon, Outbox, Plugin, PreFilter, Probes, Setup, Verdict};
 
 use affinity::{Affinities, Options};
 use limits::Limits;
@@ -30,7 +30,9 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     Ok(Box::new(NodeGroup { affinities: Affinities::new(options), limits: Limits::default(), filters }))
 }
 
-impl Plugin for NodeGroup {
+basalt_session::plugin!(NodeGroup);
+
+impl EventHandler for NodeGroup {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         if let Change::QueueChanged(_) | Change::QueueRemoving(_) = change {
             self.affinities.outdate();
@@ -39,12 +41,16 @@ impl Plugin for NodeGroup {
             self.limits.observe(model, change, out);
         }
     }
+}
 
+impl CycleHooks for NodeGroup {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.affinities.refresh(model, out);
         self.limits.refresh(model, out);
     }
+}
 
+impl PreFilter for NodeGroup {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let Some(queue) = model.queue_of(task) else { return Verdict::Fits };
         self.affinities.probe(queue, probes);

@@ -7,7 +7,7 @@ mod resources;
 
 use basalt_api::PolicyError;
 use basalt_model::{Change, Model, Node, Shape, TaskId};
-use basalt_session::{Horizon, Outbox, Plugin, Probes, Setup, Traits, Verdict};
+use basalt_session::{EventHandler, Horizon, Outbox, Plugin, PreFilter, Probes, Score, Setup, Verdict};
 
 use images::Images;
 use peers::{PodAffinity, Spread};
@@ -39,21 +39,21 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
-impl Plugin for NodeOrder {
-    fn traits(&self) -> Traits {
-        Traits { scores: true, ..Traits::default() }
-    }
+basalt_session::plugin!(NodeOrder);
 
+impl EventHandler for NodeOrder {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         if let Change::NodeChanged { node, before } = change {
             let after = &model.nodes[node].spec;
             self.preferences.follow_node(before, after);
             self.images.iter_mut().for_each(|images| images.follow_node(before, after));
         }
-        self.pod_affinity.iter_mut().for_each(|part| part.census.observe(model, change, out));
-        self.spread.iter_mut().for_each(|part| part.census.observe(model, change, out));
+        self.pod_affinity.iter_mut().for_each(|part| part.counts.observe(model, change, out));
+        self.spread.iter_mut().for_each(|part| part.counts.observe(model, change, out));
     }
+}
 
+impl Score for NodeOrder {
     fn score_basis(&self, _: &Node) -> u64 {
         0
     }
@@ -61,7 +61,9 @@ impl Plugin for NodeOrder {
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.resources.score(shape, node)
     }
+}
 
+impl PreFilter for NodeOrder {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, _: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let pod = &model.tasks[task].template;
         self.preferences.probe(model, &pod.shape, probes);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use basalt_api::PodAffinityTerm;
 use basalt_model::{Model, Node, Template};
-use basalt_predicates::census::{Census, Purpose, Rule, Term};
+use basalt_predicates::topology_counts::{Purpose, Rule, Term, TopologyCounts};
 use basalt_session::{Probe, Probes, Role, Scoring};
 
 use super::truncated;
@@ -16,18 +16,18 @@ const REQUIRED_AFFINITY_WEIGHT: i32 = 1;
 pub(super) struct PodAffinity {
     weight: f64,
     /// A rule's detail is what each selected pod nearby adds to its owner's score.
-    pub(super) census: Census<i32>,
+    pub(super) counts: TopologyCounts<i32>,
 }
 
 impl PodAffinity {
     pub(super) fn new(weight: f64) -> Self {
-        Self { weight, census: Census::new(affinity_rules) }
+        Self { weight, counts: TopologyCounts::new(affinity_rules) }
     }
 
     pub(super) fn probe<'a>(&'a self, model: &Model, pod: &Rc<Template>, probes: &mut Probes<'a>) {
         let own: Vec<_> =
-            self.census.rules_of(pod).filter(|(each, count)| **each != 0 && count.has_matches()).collect();
-        let imposed = self.census.imposed_on(model, pod);
+            self.counts.rules_of(pod).filter(|(each, count)| **each != 0 && count.has_matches()).collect();
+        let imposed = self.counts.imposed_on(model, pod);
         if own.is_empty() && imposed.is_empty() {
             return;
         }
@@ -58,17 +58,17 @@ fn affinity_rules(pod: &Template) -> Vec<Rule<i32>> {
 pub(super) struct Spread {
     weight: f64,
     /// A rule's detail is its `maxSkew`.
-    pub(super) census: Census<i32>,
+    pub(super) counts: TopologyCounts<i32>,
 }
 
 impl Spread {
     pub(super) fn new(weight: f64) -> Self {
-        Self { weight, census: Census::new(spread_rules) }
+        Self { weight, counts: TopologyCounts::new(spread_rules) }
     }
 
     pub(super) fn probe<'a>(&'a self, pod: &Rc<Template>, probes: &mut Probes<'a>) {
         // A pod weighs more where domains are many, so that hosts matter beside zones.
-        let rules = self.census.rules_of(pod).map(|(skew, count)| (count, (count.domains() as f64 + 2.0).ln(), *skew));
+        let rules = self.counts.rules_of(pod).map(|(skew, count)| (count, (count.domains() as f64 + 2.0).ln(), *skew));
         let rules: Vec<_> = rules.collect();
         if rules.is_empty() {
             return;

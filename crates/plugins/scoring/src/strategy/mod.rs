@@ -2,11 +2,13 @@
 
 mod proportional;
 mod scarce;
-mod table;
+pub(crate) mod table;
 
 use basalt_api::{Notice, PolicyError};
 use basalt_model::{Change, Model, Node, Shape, TaskId, fingerprint};
-use basalt_session::{Horizon, Outbox, Plugin, Probe, Probes, Role, Scoring, Setup, Traits, Verdict};
+use basalt_session::{
+    EventHandler, Horizon, Outbox, Plugin, PreFilter, Probe, Probes, Role, Score, Scoring, Setup, Verdict,
+};
 
 use proportional::Proportional;
 use scarce::Scarce;
@@ -31,11 +33,9 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
-impl Plugin for StrategyFit {
-    fn traits(&self) -> Traits {
-        Traits { scores: true, ..Traits::default() }
-    }
+basalt_session::plugin!(StrategyFit);
 
+impl EventHandler for StrategyFit {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::Placed(task, _) => {
@@ -51,7 +51,9 @@ impl Plugin for StrategyFit {
             _ => {}
         }
     }
+}
 
+impl Score for StrategyFit {
     fn score_basis(&self, _: &Node) -> u64 {
         0
     }
@@ -59,7 +61,9 @@ impl Plugin for StrategyFit {
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.weight * self.table.score(shape, node) + self.scarce.as_ref().map_or(0.0, |scarce| scarce.score(node))
     }
+}
 
+impl PreFilter for StrategyFit {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let pod = &model.tasks[task].template;
         if let Ok(Some(own)) = Table::of_pod(&pod.annotations) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use basalt_api::{Arguments, PolicyError, Text};
 use basalt_model::{Model, Node, Resource, Resources, Shape};
-use basalt_session::{Horizon, Outbox, Probe, Probes, Reason, Role, Topic, Verdict};
+use basalt_session::{Horizon, Outbox, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 use serde::Deserialize;
 
 use super::NAME;
@@ -74,8 +74,8 @@ impl Proportional {
     }
 }
 
-fn reserve_released() -> Topic {
-    Topic::new("Pod", NAME)
+fn reserve_released() -> QueueingHint {
+    QueueingHint::new("Pod", NAME)
 }
 
 struct Guard<'a> {
@@ -106,7 +106,7 @@ impl Probe for Guard<'_> {
         })
     }
 
-    fn cures(&self, topics: &mut Vec<Topic>) {
-        topics.push(reserve_released());
+    fn hints(&self, hints: &mut Vec<QueueingHint>) {
+        hints.push(reserve_released());
     }
 }

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use crate::usage::{FULL_MARKS, taken_after, weighted_mean};
 
-const STRATEGY_ANNOTATION: &str = "volcano.sh/resource-strategy-scoring-type";
-const WEIGHTS_ANNOTATION: &str = "volcano.sh/resource-strategy-weight";
+pub(crate) const STRATEGY_ANNOTATION: &str = "volcano.sh/resource-strategy-scoring-type";
+pub(crate) const WEIGHTS_ANNOTATION: &str = "volcano.sh/resource-strategy-weight";
 
 #[derive(Clone, Copy, Default, Hash, Deserialize)]
 enum Strategy {

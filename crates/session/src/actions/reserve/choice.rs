@@ -84,7 +84,7 @@ impl Reserver {
 
     fn serve_out_of_turn(&mut self, session: &mut Session, starving: &[Starving], look: &mut Look<'_>) {
         let standing = |session: &Session, job: JobId| {
-            (session.model.jobs[job].spec.priority, session.roster.precedence(&session.model, job))
+            (session.model.jobs[job].spec.priority, session.framework.precedence(&session.model, job))
         };
         // A job that is about to start makes way at once, or what it leaves over would go to smaller jobs first.
         self.out_of_turn.take_if(|job| session.reservations.of(*job).is_some_and(Reservation::is_ready));

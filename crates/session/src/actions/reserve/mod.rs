@@ -60,7 +60,7 @@ impl Reserver {
 
     pub(crate) fn next_wake(&self, session: &Session, backlog: &Backlog, version: u64) -> Option<Time> {
         let (looked, again) =
-            self.looked.filter(|_| session.roster.traits.reserves.is_some() && !backlog.cohorts.is_empty())?;
+            self.looked.filter(|_| session.framework.features.reserves.is_some() && !backlog.cohorts.is_empty())?;
         if session.reservations.all.len() < self.held {
             return Some(session.model.now);
         }
@@ -72,7 +72,7 @@ impl Reserver {
         let owners = |session: &Session| {
             session.reservations.all.iter().map(|it| it.job).collect::<std::collections::BTreeSet<_>>()
         };
-        let (before, limits, now) = (owners(session), session.roster.traits.reserves, session.model.now);
+        let (before, limits, now) = (owners(session), session.framework.features.reserves, session.model.now);
         let lapsed: Vec<JobId> =
             before.iter().copied().filter(|job| limits.is_none() || starving_since(session, *job).is_none()).collect();
         lapsed.into_iter().for_each(|job| session.reserve(job, None));
@@ -127,7 +127,7 @@ impl Reserver {
         plan.start
             .filter(|start| *start >= now)
             .into_iter()
-            .for_each(|start| session.roster.out.wake_at(start + Duration::from_secs(1)));
+            .for_each(|start| session.framework.out.wake_at(start + Duration::from_secs(1)));
         if expires > now {
             self.look_again_at(expires);
         }
@@ -144,5 +144,5 @@ fn starving_since(session: &Session, id: JobId) -> Option<Time> {
     // A job that has run before waits only since its present pods came.
     let came =
         first.filter(|_| job.spec.has_run || job.reference().is_none()).map(|task| session.model.tasks[task].created);
-    Some(job.spec.created.max(came.unwrap_or_default()) + session.roster.patience(&session.model, id)?)
+    Some(job.spec.created.max(came.unwrap_or_default()) + session.framework.patience(&session.model, id)?)
 }

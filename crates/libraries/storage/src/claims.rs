@@ -1,0 +1,123 @@
+//! The way from a pod to its claims, and from a claim to its volume or class.
+
+use basalt_api::{Kind, ObjectMeta, PersistentVolume, PersistentVolumeClaim, StorageClass, Text};
+use basalt_model::{Objects, Task};
+use basalt_session::{QueueingHint, Reason};
+use smallvec::SmallVec;
+
+/// Overrides `storageClassName`, on claims and volumes alike.
+const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClaimName {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl ClaimName {
+    pub fn of(claim: &ObjectMeta) -> Self {
+        Self { namespace: claim.namespace.clone(), name: claim.name.clone() }
+    }
+
+    pub fn find<'a>(&self, objects: &'a Objects) -> Option<&'a PersistentVolumeClaim> {
+        objects.claim(&self.namespace, &self.name).map(|claim| &**claim)
+    }
+
+    /// Any change of the claim.
+    pub fn topic(&self) -> QueueingHint {
+        QueueingHint::object(Kind::PersistentVolumeClaim, &self.namespace, &self.name)
+    }
+}
+
+/// A claim that a pod names, or that is generated for it.
+pub struct Mount<'a> {
+    pub claim: ClaimName,
+    /// The pod that must own the claim, if the volume is ephemeral.
+    owner: Option<&'a Task>,
+}
+
+/// Each claim once, by name.
+pub fn mounts(task: &Task) -> SmallVec<[Mount<'_>; 2]> {
+    let mut mounts = SmallVec::<[Mount<'_>; 2]>::new();
+    for volume in task.volumes() {
+        let (name, owner) = match &volume.persistent_volume_claim {
+            Some(source) => (source.claim_name.clone(), None),
+            None if volume.ephemeral.is_some() => (Text::from_iter([&*task.name, "-", &volume.name]), Some(task)),
+            None => continue,
+        };
+        mounts.push(Mount { claim: ClaimName { namespace: task.namespace().clone(), name }, owner });
+    }
+    mounts.sort_by(|a, b| (&a.claim.name, a.owner.is_none()).cmp(&(&b.claim.name, b.owner.is_none())));
+    mounts.dedup_by(|a, b| a.claim == b.claim);
+    mounts
+}
+
+impl Mount<'_> {
+    /// The claim, if it exists and the pod may use it.
+    pub fn find<'a>(&self, plugin: &'static str, objects: &'a Objects) -> Result<&'a PersistentVolumeClaim, Reason> {
+        let ClaimName { namespace, name } = &self.claim;
+        let reason = match (self.claim.find(objects), self.owner) {
+            (Some(claim), None) => return Ok(claim),
+            (None, None) => return Err(Reason::missing(plugin, Kind::PersistentVolumeClaim, namespace, name)),
+            (Some(claim), Some(pod)) if claim.metadata.controller().is_some_and(|owner| owner.uid == pod.uid) => {
+                return Ok(claim);
+            }
+            (Some(_), Some(pod)) => {
+                Reason::text(plugin, format!("PVC {namespace}/{name} was not created for pod {pod} (pod is not owner)"))
+            }
+            (None, Some(_)) => {
+                let text = "waiting for ephemeral volume controller to create the persistentvolumeclaim \"{}\"";
+                Reason::naming(plugin, text, name.clone())
+            }
+        };
+        Err(reason.woken_by(self.claim.topic()))
+    }
+}
+
+/// Empty if it has none.
+pub fn claim_class(claim: &PersistentVolumeClaim) -> &str {
+    claim.metadata.annotations.get(CLASS_ANNOTATION).or(claim.spec.storage_class_name.as_deref()).unwrap_or_default()
+}
+
+/// Empty if it has none.
+pub fn volume_class(volume: &PersistentVolume) -> &str {
+    volume.metadata.annotations.get(CLASS_ANNOTATION).unwrap_or(&volume.spec.storage_class_name)
+}
+
+pub enum Binding<'a> {
+    /// The volume that the claim names.
+    Volume(&'a PersistentVolume),
+    /// The claim gets its volume once a pod has a node.
+    Delayed(&'a StorageClass),
+}
+
+/// Fails for a claim that scheduling can do nothing for. The plugin must raise its [`crate::topic`] for a class that
+/// is added.
+pub fn binding<'a>(
+    plugin: &'static str,
+    objects: &'a Objects,
+    claim: &PersistentVolumeClaim,
+) -> Result<Binding<'a>, Reason> {
+    let own_claim = || ClaimName::of(&claim.metadata).topic();
+    let volume = &claim.spec.volume_name;
+    if !volume.is_empty() {
+        let missing = || Reason::missing(plugin, Kind::PersistentVolume, "", volume).woken_by(own_claim());
+        return objects.volume(volume).map(|volume| Binding::Volume(volume)).ok_or_else(missing);
+    }
+    let class = claim_class(claim);
+    let reason = match objects.storage_class(class) {
+        Some(class) if class.volume_binding_mode == "WaitForFirstConsumer" => return Ok(Binding::Delayed(class)),
+        None if !class.is_empty() => {
+            let text = "pod has unbound immediate PersistentVolumeClaims: storageclass \"{}\" not found";
+            Reason::naming(plugin, text, class).woken_by(own_claim())
+        }
+        _ => unbound(plugin, claim),
+    };
+    Err(reason.woken_by(crate::topic(plugin, Kind::StorageClass, class)))
+}
+
+/// Why a pod waits for a claim that the volume controller is to bind.
+pub fn unbound(plugin: &'static str, claim: &PersistentVolumeClaim) -> Reason {
+    Reason::naming(plugin, "pod has unbound immediate PersistentVolumeClaims: \"{}\"", claim.metadata.name.clone())
+        .woken_by(ClaimName::of(&claim.metadata).topic())
+}

@@ -1,0 +1,5 @@
+//! Moves pods off busy nodes.
+
+use basalt_session::Registration;
+
+pub const PLUGINS: &[Registration] = &[];

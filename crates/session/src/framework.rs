@@ -1,0 +1,382 @@
+//! The policy's plugins, and how their answers combine.
+
+use std::time::Duration;
+
+use basalt_api::{EvictionCause, Kind, Switches};
+use basalt_model::{
+    Change, JobId, Model, Node, NodeId, Observer, QueueId, Resources, Shape, Task, TaskId, fingerprint,
+};
+
+use crate::outbox::Outbox;
+use crate::plugin::{
+    Admission, Applicant, Demand, EvictionRequest, Plugin, Rank, Registration, ReservationLimits, Topology, Vote,
+};
+use crate::probe::Probes;
+use crate::verdict::{CORE, Horizon, QueueingHint, Reason, Verdict};
+
+/// A plugin in its place in the policy.
+pub struct LoadedPlugin {
+    pub registration: &'static Registration,
+    pub tier: usize,
+    pub switches: Switches,
+    /// Of its entry in the policy. A reload keeps a plugin whose entry is the same, with what it has under way.
+    pub fingerprint: u64,
+    pub plugin: Box<dyn Plugin>,
+}
+
+impl LoadedPlugin {
+    pub fn name(&self) -> &'static str {
+        self.registration.name()
+    }
+
+    fn votes_on(&self, cause: EvictionCause) -> bool {
+        match cause {
+            EvictionCause::Preempt => self.switches.preemptable,
+            EvictionCause::Reclaim => self.switches.reclaimable,
+            _ => self.switches.preemptable || self.switches.reclaimable,
+        }
+    }
+}
+
+/// What the scheduler itself must hear of, once the change is over.
+#[derive(Clone, Copy)]
+pub(crate) enum Note {
+    TaskAdded(TaskId),
+    TaskRemoved(TaskId),
+    JobChanged(JobId),
+    JobRemoved(JobId),
+    NodeChanged(NodeId),
+    Other,
+}
+
+#[derive(Default)]
+pub(crate) struct Framework {
+    pub(crate) plugins: Vec<LoadedPlugin>,
+    pub(crate) phases: Phases,
+    pub(crate) features: Features,
+    pub(crate) out: Outbox,
+    pub(crate) notes: Vec<Note>,
+    /// The plugins that neither hear of the steps under way nor are asked about them.
+    pub(crate) muted: Vec<usize>,
+    /// What no plugin in the policy serves, each with the plugin that would.
+    unserved: Vec<(Demand, &'static str)>,
+}
+
+/// For each phase that runs often, the positions of the plugins that take part in it.
+#[derive(Default)]
+pub(crate) struct Phases {
+    handlers: Vec<usize>,
+    filters: Vec<usize>,
+    scorers: Vec<usize>,
+    pre_filters: Vec<usize>,
+    job_orders: Vec<usize>,
+    queue_orders: Vec<usize>,
+    enqueuers: Vec<usize>,
+    admitters: Vec<usize>,
+    classifiers: Vec<usize>,
+    victim_policies: Vec<usize>,
+    reservers: Vec<usize>,
+    pub(crate) cycle_hooks: Vec<usize>,
+    pub(crate) pre_binders: Vec<usize>,
+    pub(crate) binders: Vec<usize>,
+    topology: Option<usize>,
+}
+
+/// What follows from the phases that the policy's plugins implement.
+#[derive(Default)]
+pub(crate) struct Features {
+    pub(crate) enforces_gangs: bool,
+    pub(crate) orders_tasks_by_priority: bool,
+    pub(crate) respects_budgets: bool,
+    pub(crate) reserves: Option<ReservationLimits>,
+}
+
+/// The positions of the plugins by whose rules a claimant may evict.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Entitlement(Vec<usize>);
+
+impl Entitlement {
+    pub(crate) fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
+
+impl Phases {
+    fn of(plugins: &[LoadedPlugin]) -> Self {
+        let those = |takes_part: fn(&dyn Plugin, &Switches) -> bool| -> Vec<usize> {
+            (0..plugins.len()).filter(|index| takes_part(&*plugins[*index].plugin, &plugins[*index].switches)).collect()
+        };
+        Self {
+            handlers: those(|plugin, _| plugin.as_event_handler().is_some()),
+            filters: those(|plugin, on| on.predicate && plugin.as_filter().is_some()),
+            scorers: those(|plugin, on| on.node_order && plugin.as_score().is_some()),
+            pre_filters: those(|plugin, _| plugin.as_pre_filter().is_some()),
+            job_orders: those(|plugin, on| on.job_order && plugin.as_job_order().is_some()),
+            queue_orders: those(|plugin, on| on.queue_order && plugin.as_queue_order().is_some()),
+            enqueuers: those(|plugin, on| on.job_enqueued && plugin.as_enqueue().is_some()),
+            admitters: those(|plugin, on| on.allocatable && plugin.as_admit().is_some()),
+            classifiers: those(|plugin, _| plugin.as_classify().is_some()),
+            victim_policies: those(|plugin, _| plugin.as_victim_policy().is_some()),
+            reservers: those(|plugin, _| plugin.as_reserve().is_some()),
+            cycle_hooks: those(|plugin, _| plugin.as_cycle_hooks().is_some()),
+            pre_binders: those(|plugin, on| on.predicate && plugin.as_pre_bind().is_some()),
+            binders: those(|plugin, on| on.predicate && plugin.as_binder().is_some()),
+            topology: those(|plugin, _| plugin.as_topology().is_some()).first().copied(),
+        }
+    }
+}
+
+impl Features {
+    fn of(plugins: &[LoadedPlugin]) -> Self {
+        let each = || plugins.iter().map(|loaded| (&*loaded.plugin, &loaded.switches));
+        let limits = each().filter_map(|(plugin, _)| Some(plugin.as_reserve()?.limits()));
+        Self {
+            enforces_gangs: each().any(|(plugin, on)| on.job_ready && plugin.as_gang().is_some()),
+            orders_tasks_by_priority: each().any(|(plugin, on)| on.task_order && plugin.as_task_order().is_some()),
+            respects_budgets: each()
+                .filter_map(|(plugin, _)| plugin.as_victim_policy())
+                .any(|it| it.needs_eviction_api()),
+            reserves: limits.max_by_key(|limits| limits.count),
+        }
+    }
+}
+
+impl Framework {
+    /// `registry` has all plugins, in the policy or not.
+    pub(crate) fn new(plugins: Vec<LoadedPlugin>, registry: &[&'static Registration]) -> Self {
+        let is_on = |name| plugins.iter().any(|loaded| loaded.name() == name && loaded.switches.predicate);
+        let absent = registry.iter().filter(|registration| !is_on(registration.name()));
+        let unserved = absent.flat_map(|it| it.serves.iter().map(|demand| (*demand, it.name()))).collect();
+        Self { phases: Phases::of(&plugins), features: Features::of(&plugins), unserved, plugins, ..Self::default() }
+    }
+
+    fn each<'a, Phase: ?Sized + 'a>(
+        &'a self,
+        positions: &'a [usize],
+        phase: impl Fn(&'a dyn Plugin) -> Option<&'a Phase>,
+    ) -> impl Iterator<Item = &'a Phase> {
+        positions.iter().filter_map(move |index| phase(&*self.plugins[*index].plugin))
+    }
+
+    /// The positions, split by tier.
+    fn tiers<'a>(&'a self, positions: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
+        positions.chunk_by(|a, b| self.plugins[*a].tier == self.plugins[*b].tier)
+    }
+
+    /// With the plugin's name.
+    pub(crate) fn topology(&self) -> Option<(&dyn Topology, &'static str)> {
+        let loaded = &self.plugins[self.phases.topology?];
+        Some((loaded.plugin.as_topology()?, loaded.name()))
+    }
+
+    pub(crate) fn accepts(&self, shape: &Shape, node: &Node) -> Result<(), Reason> {
+        if !node.spec.is_ours() {
+            return Err(Reason::fixed(CORE, "node(s) were outside this scheduler's pool"));
+        }
+        if node.spec.unaccounted {
+            return Err(Reason::fixed(CORE, "node(s) ran a pod that could not be decoded"));
+        }
+        self.each(&self.phases.filters, Plugin::as_filter).try_for_each(|filter| filter.accepts(shape, node))
+    }
+
+    pub(crate) fn filters_read_requests(&self) -> bool {
+        self.each(&self.phases.filters, Plugin::as_filter).any(|filter| filter.filter_reads_requests())
+    }
+
+    pub(crate) fn score_basis(&self, node: &Node) -> u64 {
+        combine(self.each(&self.phases.scorers, Plugin::as_score).map(|scorer| scorer.score_basis(node))).unwrap_or(0)
+    }
+
+    pub(crate) fn score(&self, shape: &Shape, node: &Node) -> f64 {
+        self.each(&self.phases.scorers, Plugin::as_score).map(|scorer| scorer.score(shape, node)).sum()
+    }
+
+    /// `Err` rejects the task on all nodes, and prefers a rejection that is final.
+    pub(crate) fn probes<'a>(
+        &'a self,
+        model: &'a Model,
+        task: TaskId,
+        horizon: Horizon,
+    ) -> Result<Probes<'a>, Box<Verdict>> {
+        let mut probes = Probes::default();
+        let mut rejection = None;
+        for index in self.phases.pre_filters.iter().filter(|index| !self.muted.contains(index)) {
+            let loaded = &self.plugins[*index];
+            let Some(pre_filter) = loaded.plugin.as_pre_filter() else { continue };
+            probes.asking = (loaded.name(), loaded.switches.predicate, loaded.switches.node_order);
+            match pre_filter.probe(model, task, horizon, &mut probes) {
+                Verdict::Fits => {}
+                _ if !loaded.switches.predicate => {}
+                never @ Verdict::Never(_) => return Err(Box::new(never)),
+                not_yet @ Verdict::NotYet(_) => rejection = Some(Box::new(not_yet)),
+                full => rejection = rejection.or(Some(Box::new(full))),
+            }
+        }
+        if let Some(reason) = self.unserved_demand(&model.tasks[task]) {
+            return Err(Box::new(Verdict::Never(reason)));
+        }
+        rejection.map_or(Ok(probes), Err)
+    }
+
+    fn unserved_demand(&self, task: &Task) -> Option<Reason> {
+        self.unserved.iter().find_map(|(demand, plugin)| match demand {
+            Demand::ResourceClaims => (!task.devices().is_empty()).then(|| {
+                let text = "the pod has resource claims, but the policy does not turn on Dynamic Resource Allocation";
+                Reason::fixed(CORE, text)
+            }),
+            Demand::Resources(prefix) => {
+                let resource = task.request().extended().find(|resource| resource.name().starts_with(prefix))?;
+                let text = format!("the pod requests {resource}, but the policy lacks the {plugin} plugin");
+                Some(Reason::text(CORE, text))
+            }
+        })
+    }
+
+    pub(crate) fn job_rank(&self, model: &Model, job: JobId) -> Rank {
+        self.each(&self.phases.job_orders, Plugin::as_job_order)
+            .filter_map(|order| order.job_rank(model, job))
+            .collect()
+    }
+
+    pub(crate) fn queue_rank(&self, model: &Model, queue: QueueId) -> Rank {
+        let mut rank = Rank::new();
+        for order in self.each(&self.phases.queue_orders, Plugin::as_queue_order) {
+            order.queue_rank(model, queue, &mut rank);
+        }
+        rank
+    }
+
+    /// A hard rejection comes before any other.
+    pub(crate) fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Result<(), Reason> {
+        for tier in self.tiers(&self.phases.enqueuers) {
+            let (mut rejection, mut permitted) = (None, false);
+            for voter in self.each(tier, Plugin::as_enqueue) {
+                match voter.enqueue(model, applicant) {
+                    Admission::Reject(reason) if reason.hard => return Err(reason),
+                    Admission::Reject(reason) => rejection = rejection.or(Some(reason)),
+                    Admission::Permit => permitted = true,
+                    Admission::Abstain => {}
+                }
+            }
+            if permitted || rejection.is_some() {
+                return rejection.map_or(Ok(()), Err);
+            }
+        }
+        Ok(())
+    }
+
+    /// A hard rejection comes first, and then a final one.
+    pub(crate) fn admit(
+        &self,
+        model: &Model,
+        job: JobId,
+        tasks: &[TaskId],
+        charge: &Resources,
+        horizon: Horizon,
+    ) -> Verdict {
+        let mut worst = Verdict::Fits;
+        for admitter in self.each(&self.phases.admitters, Plugin::as_admit) {
+            match admitter.admit(model, job, tasks, charge, horizon) {
+                Verdict::Fits => {}
+                verdict if verdict.reason().is_some_and(|reason| reason.hard) => return verdict,
+                verdict @ Verdict::Never(_) if !matches!(worst, Verdict::Never(_)) => worst = verdict,
+                verdict if worst.fits() => worst = verdict,
+                _ => {}
+            }
+        }
+        worst
+    }
+
+    pub(crate) fn class_of(&self, model: &Model, task: TaskId) -> Option<u64> {
+        combine(self.each(&self.phases.classifiers, Plugin::as_classify).filter_map(|it| it.class_of(model, task)))
+    }
+
+    pub(crate) fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
+        combine(self.each(&self.phases.classifiers, Plugin::as_classify).filter_map(|it| it.class_of_job(model, job)))
+    }
+
+    pub(crate) fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
+        self.each(&self.phases.reservers, Plugin::as_reserve).filter_map(|it| it.patience(model, job)).min()
+    }
+
+    pub(crate) fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
+        self.each(&self.phases.reservers, Plugin::as_reserve).find_map(|it| it.precedence(model, job))
+    }
+
+    pub(crate) fn entitlement(&self, model: &Model, request: &EvictionRequest<'_>) -> Entitlement {
+        let entitles = |index: &usize| {
+            let loaded = &self.plugins[*index];
+            loaded.votes_on(request.cause)
+                && loaded.plugin.as_victim_policy().is_some_and(|policy| policy.is_entitled(model, request))
+        };
+        Entitlement(self.phases.victim_policies.iter().copied().filter(entitles).collect())
+    }
+
+    /// Never [`Vote::Abstain`].
+    pub(crate) fn vote(
+        &self,
+        model: &Model,
+        request: &EvictionRequest<'_>,
+        entitlement: &Entitlement,
+        victims: &[TaskId],
+    ) -> Vote {
+        let mut allowed = !matches!(request.cause, EvictionCause::Preempt | EvictionCause::Reclaim);
+        for tier in self.tiers(&self.phases.victim_policies) {
+            let (mut allows, mut denies) = (false, false);
+            for index in tier.iter().filter(|index| self.plugins[**index].votes_on(request.cause)) {
+                let Some(policy) = self.plugins[*index].plugin.as_victim_policy() else { continue };
+                match policy.vote(model, request, victims) {
+                    Vote::Allow if entitlement.0.contains(index) => allows = true,
+                    Vote::Allow if request.cause == EvictionCause::Reclaim => {
+                        return Vote::Veto("belong to others, and the job would pass its own share");
+                    }
+                    Vote::Allow | Vote::Deny => denies = true,
+                    veto @ Vote::Veto(_) => return veto,
+                    Vote::Abstain => {}
+                }
+            }
+            allowed |= allows && !denies;
+        }
+        if allowed { Vote::Allow } else { Vote::Deny }
+    }
+}
+
+fn combine(classes: impl Iterator<Item = u64>) -> Option<u64> {
+    classes.reduce(|a, b| fingerprint((a, b)))
+}
+
+impl Observer for Framework {
+    fn observe(&mut self, model: &Model, change: Change<'_>) {
+        for index in self.phases.handlers.iter().filter(|index| !self.muted.contains(index)) {
+            if let Some(handler) = self.plugins[*index].plugin.as_event_handler_mut() {
+                handler.observe(model, change, &mut self.out);
+            }
+        }
+        let note = match change {
+            Change::Placed(..) | Change::DemandChanged(_) | Change::NodeRetried(_) => return,
+            Change::Unplaced(_, node) => return self.out.freed.push(node),
+            Change::TaskAdded(task) => Note::TaskAdded(task),
+            Change::TaskRemoving(task) => Note::TaskRemoved(task),
+            Change::JobChanged(job) => Note::JobChanged(job),
+            Change::JobRemoving(job) => Note::JobRemoved(job),
+            Change::NodeChanged { node, .. } => Note::NodeChanged(node),
+            Change::QueueChanged(queue) | Change::QueueRemoving(queue) => {
+                self.out.raise(QueueingHint::object(Kind::Queue, "", &model.queues[queue].name));
+                Note::Other
+            }
+            Change::Object { old, new } => {
+                if let Some(object) = new.or(old) {
+                    let metadata = object.metadata();
+                    self.out.raise(QueueingHint::object(object.kind(), &metadata.namespace, &metadata.name));
+                    self.out.raise(QueueingHint::kind(object.kind()));
+                }
+                Note::Other
+            }
+            Change::Doubt(_) => {
+                self.out.retry_all();
+                Note::Other
+            }
+        };
+        self.notes.push(note);
+    }
+}

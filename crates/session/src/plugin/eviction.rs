@@ -1,0 +1,70 @@
+//! Phases that decide who may be evicted.
+
+use basalt_api::EvictionCause;
+use basalt_model::{JobId, Model, Resources, TaskId};
+
+use crate::Outbox;
+
+/// It changes nothing, and may be asked any number of times. Switches: `enablePreemptable`, `enableReclaimable`.
+#[expect(unused_variables, reason = "the defaults show the parameters' names")]
+pub trait VictimPolicy {
+    /// Whether the claimant, still unplaced, is owed any eviction by this plugin's rules. If no plugin says so there is
+    /// no search, so this must be cheap. Without it, the plugin's [`Vote::Allow`] turns into a veto for reclaim and
+    /// into [`Vote::Deny`] for preempt.
+    fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool {
+        false
+    }
+
+    /// Votes on evicting `victims` next: one placed task, or all those of a job. Earlier victims of the plan are
+    /// unplaced, and the claimant may be placed in part. Members of a job with the same template, state and times
+    /// are taken to get the same vote.
+    fn vote(&self, model: &Model, request: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote;
+
+    /// Whether victims must go through the Eviction API, which enforces disruption budgets.
+    fn needs_eviction_api(&self) -> bool {
+        false
+    }
+}
+
+/// Evictions that are due with no claimant. Gang rules and vetoes hold for them.
+pub trait Revoke {
+    /// Runs once a cycle, before the actions.
+    fn revocations(&mut self, model: &Model, out: &mut Outbox) -> Vec<Revocation>;
+
+    /// The tasks that were evicted for one of the revocations. There may be none.
+    fn revoked(&mut self, model: &Model, victims: &[TaskId]);
+}
+
+pub struct EvictionRequest<'a> {
+    pub cause: EvictionCause,
+    /// `None` if nobody claims the room.
+    pub job: Option<JobId>,
+    /// Empty for a group that has no pods yet.
+    pub tasks: &'a [TaskId],
+    pub charge: &'a Resources,
+    /// What the job will hold with it.
+    pub allocated_after: &'a Resources,
+    /// The question comes from `enqueue`: count what admitted jobs were promised as used, and `charge` as demand.
+    pub admitting: bool,
+}
+
+/// A victim of preempt or reclaim needs no veto in any tier, and one tier in which some plugin allows and none denies.
+/// For other causes only vetoes count. A plugin that only protects never allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vote {
+    Abstain,
+    Allow,
+    Deny,
+    /// Completes "N pods …", as in `are protected by a disruption budget`.
+    Veto(&'static str),
+}
+
+/// Victims are taken in order until `excess` is freed, and then as many as possible are spared, most important
+/// first. If it cannot all be freed, every candidate that frees some of it goes.
+pub struct Revocation {
+    /// Placed tasks that are not leaving, least important first.
+    pub candidates: Vec<TaskId>,
+    pub excess: Resources,
+    /// For the victims' events.
+    pub message: String,
+}

@@ -1,0 +1,110 @@
+//! Why each node turns a task down.
+
+use std::fmt;
+
+use basalt_api::Text;
+use basalt_model::{Resource, Resources, TaskId};
+use rustc_hash::FxHashMap;
+
+use crate::placement::{in_scope, judge};
+use crate::session::Session;
+use crate::{Cause, Horizon, NodeSet, Reason, Verdict};
+
+const NEAR_MISSES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub enum Obstacle {
+    /// The job or the pod is refused, whatever the node.
+    Refused(Reason),
+    /// The errors is taken only when somebody is to be told.
+    NoNode(Option<Box<FitErrors>>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FitErrors {
+    pub nodes: usize,
+    /// How many nodes fail for each cause, most first. A node that lacks several resources counts for each.
+    pub causes: Vec<(Cause, usize)>,
+    pub request: Resources,
+    /// The most of each resource that a node which lacks it has free.
+    pub most_free: Resources,
+    /// Of the nodes that lack only room, those that lack least. One that is full is nearer than one that is too small.
+    pub near_misses: Vec<NearMiss>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NearMiss {
+    pub node: Text,
+    pub lacks: Resources,
+}
+
+impl FitErrors {
+    pub(crate) fn take(session: &Session, task: TaskId, scope: Option<&NodeSet>) -> Box<Self> {
+        let (model, shape) = (&session.model, session.model.tasks[task].shape());
+        let probes = session.probes(task, Horizon::Now).unwrap_or_default();
+        let mut errors = Self { request: shape.request.clone(), ..Self::default() };
+        let mut counts: FxHashMap<Cause, usize> = FxHashMap::default();
+        // Shortages are the common cause, and are counted without hashing.
+        let mut short_of = Resources::ZERO;
+        let mut nearest: Vec<((bool, f64), &Text, Resources)> = Vec::new();
+        for node in in_scope(model, scope).filter_map(|id| model.nodes.get(id)).filter(|node| node.spec.is_ours()) {
+            errors.nodes += 1;
+            let verdict = judge(model, &session.framework, shape, node, &probes, Horizon::Now);
+            let is_too_small = matches!(verdict, Verdict::Never(_));
+            let room = if is_too_small { &node.spec.allocatable } else { &node.free };
+            match verdict.into_reason().map(|reason| reason.cause) {
+                Some(Cause::Insufficient(_)) => {
+                    let mut lacks = Resources::ZERO;
+                    for resource in shape.request.shortages(room) {
+                        short_of.set(resource, short_of.get(resource) + 1);
+                        errors.most_free.set(resource, errors.most_free.get(resource).max(node.free.get(resource)));
+                        lacks.set(resource, shape.request.get(resource) - node.free.get(resource));
+                    }
+                    let distance = (is_too_small, lacks.dominant_share(&shape.request));
+                    let place = nearest.partition_point(|(other, name, _)| (*other, *name) < (distance, &node.name));
+                    if place < NEAR_MISSES {
+                        nearest.insert(place, (distance, &node.name, lacks));
+                        nearest.truncate(NEAR_MISSES);
+                    }
+                }
+                Some(cause) => *counts.entry(cause).or_default() += 1,
+                None => {}
+            }
+        }
+        let shortages =
+            short_of.iter().map(|(resource, nodes)| (Cause::Insufficient(resource.clone()), nodes as usize));
+        errors.causes = counts.into_iter().chain(shortages).collect();
+        errors.causes.sort_by_cached_key(|(cause, count)| (std::cmp::Reverse(*count), cause.to_string()));
+        errors.near_misses =
+            nearest.into_iter().map(|(_, node, lacks)| NearMiss { node: node.clone(), lacks }).collect();
+        Box::new(errors)
+    }
+}
+
+impl fmt::Display for FitErrors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "0/{} nodes are available", self.nodes)?;
+        for (index, (cause, count)) in self.causes.iter().enumerate() {
+            write!(f, "{} {count} {cause}", if index == 0 { ":" } else { "," })?;
+            match cause {
+                Cause::Insufficient(resource) if *resource != Resource::Pods => {
+                    let [needs, free] =
+                        [&self.request, &self.most_free].map(|amounts| resource.quantity(amounts.get(resource)));
+                    write!(f, " (needs {needs}, at most {free} free)")?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(reason) => reason.fmt(f),
+            Self::NoNode(Some(errors)) => errors.fmt(f),
+            Self::NoNode(None) => f.write_str("no node has room"),
+        }
+    }
+}

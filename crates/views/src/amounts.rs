@@ -1,0 +1,41 @@
+//! Amounts by resource.
+
+use basalt_model::{Resource, Resources};
+use serde::{Serialize, Serializer};
+
+/// Unlike in [`Resources`], zero is not the same as absent. In JSON it is a map of Kubernetes quantities.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Amounts(Vec<(Resource, i128)>);
+
+impl Amounts {
+    pub fn get(&self, resource: &Resource) -> Option<i128> {
+        self.iter().find(|(known, _)| *known == resource).map(|(_, amount)| amount)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Resource, i128)> {
+        self.0.iter().map(|(resource, amount)| (resource, *amount))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> FromIterator<(&'a Resource, i128)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (&'a Resource, i128)>>(amounts: I) -> Self {
+        Self(amounts.into_iter().map(|(resource, amount)| (resource.clone(), amount)).collect())
+    }
+}
+
+/// Leaves out pod slots.
+impl From<&Resources> for Amounts {
+    fn from(amounts: &Resources) -> Self {
+        amounts.iter().filter(|(resource, _)| **resource != Resource::Pods).collect()
+    }
+}
+
+impl Serialize for Amounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(resource, amount)| (resource.name(), resource.quantity(amount))))
+    }
+}

@@ -1,0 +1,21 @@
+//! A queue.
+
+use basalt_api::Text;
+use serde::Serialize;
+
+use crate::Amounts;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueView {
+    pub name: Text,
+    pub parent: Option<Text>,
+    pub share: Amounts,
+    pub used: Amounts,
+    pub capability: Amounts,
+    /// How many pods wait, and what they ask for.
+    pub waiting: u32,
+    pub backlog: Amounts,
+    /// `open`, `closed`, or what is wrong with the queue.
+    pub state: String,
+}
