@@ -12,6 +12,10 @@ pub const TOPOLOGY_MODE: &str = "volcano.sh/network-topology-mode";
 pub const TOPOLOGY_TIER: &str = "volcano.sh/network-topology-highest-tier";
 pub const EXPECTED_RUNTIME: &str = "basalt.sh/expected-runtime";
 
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
 pub const KOORDINATOR_GROUP: &str = "pod-group.scheduling.sigs.k8s.io";
 pub const COSCHEDULING_GROUP: &str = "scheduling.x-k8s.io/pod-group";
 pub const LABELLED_GANG: &str = "pod-group.scheduling.sigs.k8s.io/name";
@@ -31,6 +35,9 @@ pub const ANNOTATIONS: &[&str] = &[
     TOPOLOGY_MODE,
     TOPOLOGY_TIER,
     EXPECTED_RUNTIME,
+    DO_NOT_DISRUPT,
+    SAFE_TO_EVICT,
+    DELETION_COST,
     ANNOTATED_GANG,
     ANNOTATED_MINIMUM,
     GANG_GROUPS,

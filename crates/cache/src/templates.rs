@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_api::{Pod, Text, Volume, parse_duration};
+use basalt_api::{Labels, Pod, Text, Volume, parse_duration};
 use basalt_model::{
     Claims, DeviceClaim, HostPort, Interner, PeerRules, Shape, Template, effective_request, image_key, scoring_request,
 };
@@ -25,6 +25,7 @@ impl Templates {
         let (metadata, spec) = (&pod.metadata, &pod.spec);
         let annotation = |key| metadata.annotations.get(key);
         let seconds = |seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs());
+        let priority = spec.priority.unwrap_or(0);
         let template = Template {
             shape: self.shape(pod),
             namespace: metadata.namespace.clone(),
@@ -35,11 +36,14 @@ impl Templates {
             host_ports: host_ports(pod),
             images: spec.init_containers.iter().chain(&spec.containers).map(|each| image_key(&each.image)).collect(),
             role: annotation(keys::ROLE).or_else(|| metadata.labels.get(keys::ROLE)).unwrap_or_default().into(),
-            priority: annotation(keys::TASK_PRIORITY).and_then(|text| text.parse().ok()).or(spec.priority).unwrap_or(0),
+            priority,
+            task_priority: annotation(keys::TASK_PRIORITY).and_then(|text| text.parse().ok()).unwrap_or(priority),
             priority_class: spec.priority_class_name.clone(),
             may_preempt: spec.preemption_policy != "Never",
             preemptable: keys::is_preemptable(&metadata.annotations, &metadata.labels),
+            disruption_cost: disruption_cost(&metadata.annotations),
             gated: !spec.scheduling_gates.is_empty(),
+            gates: spec.scheduling_gates.iter().map(|gate| gate.name.clone()).collect(),
             active_deadline: spec.active_deadline_seconds.map(seconds),
             expected_runtime: annotation(keys::EXPECTED_RUNTIME).and_then(|text| parse_duration(text).ok()),
             grace_period: seconds(spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS)),
@@ -72,6 +76,14 @@ impl Templates {
         };
         (rules != PeerRules::default()).then(|| self.peers.intern(rules))
     }
+}
+
+fn disruption_cost(annotations: &Labels) -> i64 {
+    const ABOVE_EVERY_DELETION_COST: i64 = 1 << 32;
+    let deletion_cost = annotations.get(keys::DELETION_COST).and_then(|text| text.parse::<i32>().ok()).unwrap_or(0);
+    let asks_to_stay = annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value != "false")
+        || annotations.get(keys::SAFE_TO_EVICT) == Some("false");
+    i64::from(deletion_cost) + if asks_to_stay { ABOVE_EVERY_DELETION_COST } else { 0 }
 }
 
 fn host_ports(pod: &Pod) -> Vec<HostPort> {

@@ -74,14 +74,22 @@ pub struct Template {
     pub images: Vec<u64>,
     /// `volcano.sh/task-spec`.
     pub role: Text,
-    /// The pod's, or `volcano.sh/task-priority`.
+    /// The pod's own, which admission took from its priority class.
     pub priority: i32,
+    /// `volcano.sh/task-priority`, or else `priority`. A tenant writes it, so it only orders the pods of one job.
+    pub task_priority: i32,
     pub priority_class: Text,
     /// False under `preemptionPolicy: Never`.
     pub may_preempt: bool,
     /// `volcano.sh/preemptable`.
     pub preemptable: bool,
+    /// Among victims that are otherwise equal, a higher cost goes later. It is the pod's deletion cost, raised above
+    /// every such cost if the pod asks an autoscaler not to disrupt it.
+    pub disruption_cost: i64,
+    /// Whether `gates` has any.
     pub gated: bool,
+    /// The names of its scheduling gates.
+    pub gates: Vec<Text>,
     pub active_deadline: Option<Duration>,
     /// `basalt.sh/expected-runtime`.
     pub expected_runtime: Option<Duration>,
