@@ -1,8 +1,100 @@
 //! What a pod takes from its node, by Kubernetes' rules.
 
-use basalt_api::{Container, ContainerStatus, Pod, Quantity, ResourceList};
+use basalt_api::{Container, ContainerStatus, Pod, Quantity, ResourceList, ResourceRequirements};
 
 use crate::{Resource, Resources};
+
+/// A share of each card that the pod gets. No node offers it, and the kubelet leaves it out of its own sums.
+pub const VGPU_MEMORY_PERCENTAGE: &str = "volcano.sh/vgpu-memory-percentage";
+
+/// What a pod's request does not tell about its size.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sizing {
+    pub qos: Qos,
+    /// CPU in millicores and memory in bytes. A container with no limit counts its request.
+    pub limits: [i64; 2],
+    /// Init containers first. Empty unless the kubelet may give a container devices or CPUs of its own: the pod has an
+    /// extended resource other than whole NVIDIA GPUs, or is Guaranteed and asks for whole CPUs.
+    pub containers: Vec<ContainerSize>,
+}
+
+/// The first to be evicted comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Qos {
+    #[default]
+    BestEffort,
+    Burstable,
+    Guaranteed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ContainerSize {
+    pub role: ContainerRole,
+    pub request: Resources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ContainerRole {
+    Init,
+    Sidecar,
+    Main,
+}
+
+impl Sizing {
+    pub fn of(pod: &Pod) -> Self {
+        let (qos, spec) = (qos(pod), &pod.spec);
+        let has_own_share = |container: &Container| {
+            container.resources.requests.iter().any(|(name, quantity)| match Resource::named(name) {
+                Resource::Cpu => qos == Qos::Guaranteed && quantity.milli() % 1000 == 0,
+                Resource::Other(name) => name.contains('/'),
+                _ => false,
+            })
+        };
+        let mut containers = Vec::new();
+        if spec.init_containers.iter().chain(&spec.containers).any(has_own_share) {
+            let init = spec.init_containers.iter().map(|container| match container.restart_policy.as_str() {
+                "Always" => (ContainerRole::Sidecar, container),
+                _ => (ContainerRole::Init, container),
+            });
+            for (role, container) in init.chain(spec.containers.iter().map(|each| (ContainerRole::Main, each))) {
+                containers.push(ContainerSize { role, request: Resources::from_list(&container.resources.requests) });
+            }
+        }
+        Self { qos, limits: [Resource::Cpu, Resource::Memory].map(|resource| limit(pod, &resource)), containers }
+    }
+}
+
+fn qos(pod: &Pod) -> Qos {
+    let spec = &pod.spec;
+    let amounts = |list: &ResourceList| ["cpu", "memory"].map(|name| list.get(name).copied().unwrap_or(Quantity::ZERO));
+    let class = |resources: &ResourceRequirements| match (amounts(&resources.requests), amounts(&resources.limits)) {
+        (requests, limits) if requests != limits => Qos::Burstable,
+        (_, limits) if limits == [Quantity::ZERO; 2] => Qos::BestEffort,
+        (_, limits) if limits.contains(&Quantity::ZERO) => Qos::Burstable,
+        _ => Qos::Guaranteed,
+    };
+    match class(&spec.resources) {
+        Qos::BestEffort => {
+            let classes = spec.init_containers.iter().chain(&spec.containers).map(|each| class(&each.resources));
+            classes.reduce(|a, b| if a == b { a } else { Qos::Burstable }).unwrap_or_default()
+        }
+        of_pod => of_pod,
+    }
+}
+
+fn limit(pod: &Pod, resource: &Resource) -> i64 {
+    let name = resource.name();
+    let of_container = |container: &Container| {
+        let ResourceRequirements { requests, limits } = &container.resources;
+        limits.get(name).or_else(|| requests.get(name)).map_or(0, |quantity| resource.amount(*quantity))
+    };
+    let sidecars = pod.spec.init_containers.iter().filter(|container| container.restart_policy == "Always");
+    let amount = match pod.spec.resources.limits.get(name) {
+        Some(of_pod) => resource.amount(*of_pod),
+        None => sidecars.chain(&pod.spec.containers).map(of_container).sum(),
+    };
+    i64::try_from(amount.max(0)).unwrap_or(i64::MAX)
+}
 
 /// The pod's effective request, with one pod slot. A pod that is being resized takes the largest of its sizes.
 pub fn effective_request(pod: &Pod) -> Resources {
@@ -20,6 +112,7 @@ pub fn effective_request(pod: &Pod) -> Resources {
         resized(&pod.spec.resources.requests, &status.resources.requests, &status.allocated_resources, infeasible);
     request.extend(shared.into_iter().filter(|(name, _)| is_set_for_pod(pod, name)));
     merge(&mut request, &pod.spec.overhead, Quantity::saturating_add);
+    request.remove(VGPU_MEMORY_PERCENTAGE);
     let mut request = Resources::from_list(&request);
     request.set(&Resource::Pods, 1);
     request
@@ -98,6 +191,20 @@ mod tests {
         let pod = |init: [&Value; 2]| json!({"spec": {"initContainers": init, "containers": [main], "overhead": {"cpu": "250m"}}});
         assert_eq!(cpu(pod([&sidecar, &setup])), 5250);
         assert_eq!(cpu(pod([&setup, &sidecar])), 4250);
+    }
+
+    #[test]
+    fn only_pods_that_may_get_cpus_or_devices_keep_their_containers() {
+        let sizing = |requests: Value, limits: Value| {
+            let pod = json!({"spec": {"containers": [{"resources": {"requests": requests, "limits": limits}}]}});
+            let sizing = Sizing::of(&serde_json::from_value(pod).unwrap());
+            (sizing.qos, sizing.limits, sizing.containers.len())
+        };
+        let sized = |cpu: &str| json!({"cpu": cpu, "memory": 100});
+        assert_eq!(sizing(sized("2"), sized("2")), (Qos::Guaranteed, [2000, 100], 1));
+        assert_eq!(sizing(sized("1.5"), sized("1.5")), (Qos::Guaranteed, [1500, 100], 0));
+        assert_eq!(sizing(sized("2"), json!({"cpu": 3})), (Qos::Burstable, [3000, 100], 0));
+        assert_eq!(sizing(json!({"volcano.sh/vgpu-number": 1}), json!({})), (Qos::BestEffort, [0, 0], 1));
     }
 
     #[test]
