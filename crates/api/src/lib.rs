@@ -23,6 +23,7 @@ mod protocol;
 mod quantity;
 mod selector;
 mod settings;
+mod text_file;
 mod time;
 mod yaml;
 
@@ -39,6 +40,7 @@ pub use protocol::*;
 pub use quantity::*;
 pub use selector::*;
 pub use settings::*;
+pub use text_file::*;
 pub use time::*;
 pub use yaml::*;
 

@@ -8,7 +8,6 @@ use std::time::Duration;
 use basalt_api::{Kind, Object, Policy};
 use basalt_engine::{DEFAULT_POLICY, Engine, Settings};
 
-use crate::manifests::read_text;
 use crate::replay::{Script, Summary, has_arrivals, replay};
 use crate::report::{self, Run};
 use crate::{Cluster, Error, Manifests, Scope, html, latest_time};
@@ -53,11 +52,7 @@ pub enum Output {
 
 /// With no path, the built-in policy.
 pub fn read_policy(path: Option<&Path>) -> Result<Policy, Error> {
-    let (origin, text) = match path {
-        Some(path) => read_text(path, &Policy::LIMITS)?,
-        None => (BUILT_IN.into(), DEFAULT_POLICY.to_owned()),
-    };
-    Ok(Policy::parse(&origin, &text)?)
+    Ok(path.map_or_else(|| Policy::parse(BUILT_IN, DEFAULT_POLICY), Policy::read)?)
 }
 
 impl Simulate {

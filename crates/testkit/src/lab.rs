@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use basalt_api::{
-    Bind, Decision, Event, Evict, Kind, ObjectRef, Operation, Outcome, Policy, Text, Time, Wait, Write, WriteError,
+    Bind, Call, Decision, Event, Evict, Kind, ObjectRef, Operation, Outcome, Policy, Text, Time, Wait, Write,
+    WriteError,
 };
 use basalt_engine::{Engine, Settings};
 use serde_json::{Value, json};
@@ -117,6 +118,23 @@ impl Lab {
         panic!("still busy after {MOST_CYCLES} cycles, lately with {:?}", self.decisions.last());
     }
 
+    /// Plays the servers that plugins call, and settles, until no call is left. Returns the calls.
+    pub fn answer_calls(&mut self, mut server: impl FnMut(&Call) -> Result<Value, String>) -> Vec<Call> {
+        let mut answered = Vec::new();
+        for _ in 0..MOST_CYCLES {
+            self.settle();
+            let calls = self.engine.take_calls();
+            if calls.is_empty() {
+                return answered;
+            }
+            for call in calls {
+                self.engine.settle(Outcome::Replied { ticket: call.ticket, result: server(&call) });
+                answered.push(call);
+            }
+        }
+        panic!("still calling after {MOST_CYCLES} rounds, lately {:?}", answered.last());
+    }
+
     /// Moves the clock on, and settles at each time that the engine asks for.
     pub fn advance(&mut self, seconds: u64) {
         let end = self.now + Duration::from_secs(seconds);
@@ -180,7 +198,7 @@ impl Lab {
         }
     }
 
-    fn bind(&mut self, Bind { pod, node, .. }: &Bind) {
+    fn bind(&mut self, Bind { pod, node, annotations, .. }: &Bind) {
         if self.refused.contains(&key(&pod.namespace, &pod.name)) {
             return self.engine.settle(Outcome::BindFailed { pod: pod.clone(), message: "refused by policy".into() });
         }
@@ -189,7 +207,11 @@ impl Lab {
         let conditions = [holds("PodScheduled"), holds("Ready")];
         let status =
             json!({"phase": "Running", "startTime": self.now, "conditions": conditions, "nominatedNodeName": null});
-        self.patch_pod(pod, json!({"spec": {"nodeName": node}, "status": status}));
+        let mut patch = json!({"spec": {"nodeName": node}, "status": status});
+        if !annotations.is_empty() {
+            patch["metadata"] = json!({"annotations": annotations});
+        }
+        self.patch_pod(pod, patch);
     }
 
     fn evict(&mut self, Evict { pod, .. }: &Evict) {

@@ -21,8 +21,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn new(place: &Place, tree: Option<&Tree>) -> Result<Self, Problem> {
-        let fields = tree.map(|tree| tree.fields("arguments")).transpose()?.unwrap_or_default();
+    pub(super) fn new(place: &Place, name: &str, tree: Option<&Tree>) -> Result<Self, Problem> {
+        let fields = tree.map(|tree| tree.fields(name)).transpose()?.unwrap_or_default();
         let fields = fields.into_iter().map(|field| (field.key.clone(), field.clone())).collect();
         Ok(Self { place: place.clone(), fields, asked: Arc::default() })
     }

@@ -8,7 +8,9 @@ mod tree;
 pub use arguments::Arguments;
 pub use switches::Switches;
 
-use crate::{Limits, Place, Problem, Text};
+use std::path::Path;
+
+use crate::{Limits, Place, Problem, Text, TextFile};
 
 pub type PolicyError = Problem;
 
@@ -19,6 +21,8 @@ pub struct Policy {
     /// At most one for each action: the first in the file.
     pub configurations: Vec<ActionEntry>,
     pub topology_discovery: Vec<TopologyDiscovery>,
+    /// The `metrics` section: where the nodes' load is read.
+    pub metrics: Arguments,
     pub warnings: Vec<Problem>,
 }
 
@@ -63,6 +67,12 @@ pub struct TopologyType {
 
 impl Policy {
     pub const LIMITS: Limits = Limits { bytes: 1 << 20, depth: 32, alias_expansion: 100_000 };
+
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Policy, PolicyError> {
+        let TextFile { origin, text } = TextFile::read(path, &Self::LIMITS)?;
+        Self::parse(&origin, &text)
+    }
 
     /// `origin` names the file in messages.
     pub fn parse(origin: &str, text: &str) -> Result<Policy, PolicyError> {

@@ -32,9 +32,7 @@ impl Reader {
             ["actions", "tiers", "configurations", "networkTopologyDiscovery", "metrics"],
         )?;
         let Some(actions) = actions else { return Err(self.missing_actions(root)) };
-        if let Some(metrics) = metrics {
-            self.warnings.push(Problem::new(&metrics.place, "metrics has no effect: basalt does not read node load"));
-        }
+        let metrics = Arguments::new(&metrics.unwrap_or(root).place, "metrics", metrics)?;
         let actions = action_names(actions)?;
         let tiers = self.each(tiers, "tiers", Self::tier)?;
         let mut configurations = self.each(configurations, "configurations", Self::configuration)?;
@@ -48,7 +46,7 @@ impl Reader {
             first
         });
         let topology_discovery = self.each(discovery, "networkTopologyDiscovery", Self::discovery)?;
-        Ok(Policy { actions, tiers, configurations, topology_discovery, warnings: self.warnings })
+        Ok(Policy { actions, tiers, configurations, topology_discovery, metrics, warnings: self.warnings })
     }
 
     fn missing_actions(&self, root: &Tree) -> Problem {
@@ -113,13 +111,13 @@ impl Reader {
             }
         }
         let Named { name, place } = self.named(plugin, name, "a plugin", "name")?;
-        Ok(PluginEntry { arguments: Arguments::new(&place, arguments)?, name, place, switches })
+        Ok(PluginEntry { arguments: Arguments::new(&place, "arguments", arguments)?, name, place, switches })
     }
 
     fn configuration(&mut self, entry: &Tree) -> Result<ActionEntry, Problem> {
         let [name, arguments] = self.pick(entry, "a configuration", ["name", "arguments"])?;
         let Named { name, place } = self.named(entry, name, "a configuration", "name")?;
-        Ok(ActionEntry { arguments: Arguments::new(&place, arguments)?, name, place })
+        Ok(ActionEntry { arguments: Arguments::new(&place, "arguments", arguments)?, name, place })
     }
 
     fn discovery(&mut self, entry: &Tree) -> Result<TopologyDiscovery, Problem> {

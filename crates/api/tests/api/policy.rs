@@ -122,3 +122,10 @@ networkTopologyDiscovery:
     assert_eq!(entry.types[0].name, "fabric");
     assert_eq!(entry.types[0].node_labels, ["spine", "rack", "host"]);
 }
+
+#[test]
+fn the_metrics_section_is_kept() {
+    let policy = Policy::parse("p.yaml", "actions: allocate\nmetrics: {type: prometheus, interval: 30s}").unwrap();
+    assert_eq!(policy.metrics.text("type"), Ok(Some("prometheus".into())));
+    assert_eq!(policy.metrics.duration("interval", Duration::ZERO), Ok(Duration::from_secs(30)));
+}

@@ -6,6 +6,7 @@ mod store;
 mod binder;
 mod budgets;
 mod claims;
+mod device_plugin;
 mod pods;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use rustc_hash::FxHashMap;
 use self::binder::Binder;
 use self::budgets::Budgets;
 use self::claims::Claims;
+use self::device_plugin::DevicePlugin;
 use self::store::{Change, Store};
 use crate::Error;
 
@@ -45,9 +47,11 @@ pub struct Cluster {
     binder: Binder,
     claims: Claims,
     budgets: Budgets,
+    device_plugin: DevicePlugin,
     /// Evicted pods stay, terminating, until the caller removes them, and the caller replaces them.
     lingering: bool,
     bindings: Vec<Bind>,
+    bind_times: Vec<Time>,
     evictions: Vec<Eviction>,
     waits: FxHashMap<ObjectRef, Wait>,
     warnings: BTreeSet<String>,
@@ -63,7 +67,9 @@ impl Cluster {
             binder: Binder::default(),
             claims: Claims::default(),
             budgets: Budgets::default(),
+            device_plugin: DevicePlugin::default(),
             lingering: false,
+            bind_times: Vec::new(),
             bindings: Vec::new(),
             evictions: Vec::new(),
             waits: FxHashMap::default(),
@@ -109,7 +115,8 @@ impl Cluster {
             let decisions = self.engine.cycle(now);
             self.decision_time += began.elapsed();
             decisions.into_iter().for_each(|decision| self.carry_out(decision));
-            let changed = self.deliver() || self.moves() > moves;
+            let answered = self.answer_calls();
+            let changed = self.deliver() || answered || self.moves() > moves;
             if !changed && self.engine.next_wake().is_none_or(|wake| wake > now) {
                 return Ok(());
             }
@@ -172,6 +179,11 @@ impl Cluster {
         &self.bindings
     }
 
+    /// When each of [`Self::bindings`] was made.
+    pub fn bind_times(&self) -> &[Time] {
+        &self.bind_times
+    }
+
     /// Every eviction so far, in order.
     pub fn evictions(&self) -> &[Eviction] {
         &self.evictions
@@ -205,6 +217,16 @@ impl Cluster {
         self.bindings.len() + self.evictions.len()
     }
 
+    /// Returns whether there was any.
+    fn answer_calls(&mut self) -> bool {
+        let calls = self.engine.take_calls();
+        for call in &calls {
+            let result = Err("a simulation calls no server".to_owned());
+            self.engine.settle(Outcome::Replied { ticket: call.ticket, result });
+        }
+        !calls.is_empty()
+    }
+
     /// Shows every change to the controllers and the engine. Returns whether there was any.
     fn deliver(&mut self) -> bool {
         let changed = !self.store.changes.is_empty();
@@ -213,6 +235,7 @@ impl Cluster {
                 self.binder.observe(&change);
                 self.claims.observe(&change);
                 self.budgets.observe(&change);
+                self.device_plugin.observe(&change);
                 match change {
                     Change { after: Some(object), .. } => self.engine.apply(Event::Applied(object)),
                     Change { before: Some(object), .. } => self.engine.apply(Event::Deleted(object.reference())),
@@ -222,6 +245,7 @@ impl Cluster {
             self.budgets.reconcile(&mut self.store);
             self.claims.reconcile(&mut self.store);
             self.binder.reconcile(&mut self.store);
+            self.device_plugin.reconcile(&mut self.store);
         }
         changed
     }
@@ -255,7 +279,13 @@ impl Cluster {
             let message = "the pod is gone or already has a node".to_owned();
             return self.engine.settle(Outcome::BindFailed { pod, message });
         }
-        self.store.update_pod(&pod, |pod| pods::start(pod, &bind.node, now));
+        self.store.update_pod(&pod, |pod| {
+            pods::start(pod, &bind.node, now);
+            for (key, value) in bind.annotations.iter() {
+                pod.metadata.annotations.insert(key.clone(), value.clone());
+            }
+        });
+        self.bind_times.push(now);
         self.waits.remove(&pod);
         self.bindings.push(bind);
         self.engine.settle(Outcome::Bound { pod });

@@ -23,6 +23,7 @@ pub(super) struct Entry {
 /// Of two objects with one name the later wins, as with `kubectl apply`.
 pub(super) fn entries(documents: Vec<Document>, notes: &mut Vec<String>) -> Result<Vec<Entry>, Error> {
     let mut entries: Vec<Entry> = Vec::new();
+    let kinds = basalt_engine::kinds();
     let mut positions = FxHashMap::default();
     let mut skipped = BTreeMap::<String, usize>::new();
     for (number, Document { origin, value }) in documents.into_iter().enumerate() {
@@ -32,7 +33,9 @@ pub(super) fn entries(documents: Vec<Document>, notes: &mut Vec<String>) -> Resu
         }
         let (api_version, name) = type_of(&value).map_err(|message| Error::input(&origin, message))?;
         let flavour = Flavour::of(api_version, name);
-        let Some(kind) = flavour.map(Flavour::kind).or_else(|| Kind::from_wire(api_version, name)) else {
+        let Some(kind) =
+            flavour.map(Flavour::kind).or(kinds.iter().copied().find(|kind| kind.is_called(api_version, name)))
+        else {
             *skipped.entry(describe_unknown(api_version, name)).or_default() += 1;
             continue;
         };

@@ -1,11 +1,9 @@
 //! From paths to the documents in them.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use basalt_api::{Limits, Place, Problem, Text, from_yaml};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use basalt_api::{Limits, Place, Problem, Text, TextFile, from_yaml};
 use serde_json::Value;
 
 use crate::Error;
@@ -29,7 +27,7 @@ pub(super) fn documents(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
     }
     let mut documents = Vec::new();
     for file in files {
-        let (origin, text) = read_text(&file, &LIMITS)?;
+        let TextFile { origin, text } = TextFile::read(&file, &LIMITS)?;
         for value in parse(&origin, &text)? {
             unwrap_lists(value, &mut |value| documents.push(Document { origin: origin.clone(), value }));
         }
@@ -55,24 +53,6 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
-
-/// The name for messages, and the text. `-` is standard input.
-pub(crate) fn read_text(path: &Path, limits: &Limits) -> Result<(Text, String), Error> {
-    let (origin, source): (Text, Box<dyn Read>) = if path == Path::new("-") {
-        ("standard input".into(), Box::new(io::stdin()))
-    } else {
-        let origin = Text::from(path.to_string_lossy());
-        let file = File::open(path).map_err(Error::io("read", &origin))?;
-        let size = file.metadata().map_or(0, |metadata| metadata.len());
-        limits.check_size(&origin, usize::try_from(size).unwrap_or(usize::MAX))?;
-        (origin, Box::new(file))
-    };
-    let mut text = String::new();
-    let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-    decoder.take(limits.bytes as u64 + 1).read_to_string(&mut text).map_err(Error::io("read", &origin))?;
-    limits.check_size(&origin, text.len())?;
-    Ok((origin, text))
 }
 
 /// JSON goes first: it is read far faster, and a run of JSON values, as `jq` prints them, is not YAML.

@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use basalt_api::{Object, ObjectRef, Text, Time};
 
 pub use defaults::default_storage_class;
-pub(crate) use files::read_text;
 
 use crate::Error;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use basalt_api::Time;
+use basalt_api::{Text, Time};
 use basalt_model::{Resource, Resources};
 use serde::Serialize;
 
@@ -21,6 +21,20 @@ pub(crate) struct Summary {
     pub(crate) evictions_by_cause: BTreeMap<&'static str, usize>,
     /// The running time of pods that were then evicted.
     pub(crate) lost_pod_seconds: f64,
+    pub(crate) jobs: Vec<JobRow>,
+}
+
+/// Times count from the start of the replay.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct JobRow {
+    job: String,
+    queue: Text,
+    arrival_seconds: f64,
+    start_seconds: Option<f64>,
+    /// `None` while any of its pods waits or runs.
+    end_seconds: Option<f64>,
+    evictions: usize,
 }
 
 #[derive(Serialize)]
@@ -61,8 +75,28 @@ impl Summary {
             waits_by_size: waits_by(&jobs, |job| u64::from(job.pods).next_power_of_two(), size_name),
             evictions_by_cause,
             lost_pod_seconds: lost.fold(0.0, |sum, seconds| sum + seconds),
+            jobs: job_rows(history),
         }
     }
+}
+
+fn job_rows(history: &History) -> Vec<JobRow> {
+    let seconds = |time: Time| time.since(history.start).as_secs_f64();
+    let row = |job: &JobRecord| JobRow {
+        job: job.name.clone(),
+        queue: job.queue.clone(),
+        arrival_seconds: seconds(job.arrived),
+        start_seconds: job.started.map(seconds),
+        end_seconds: Some(0.0),
+        evictions: 0,
+    };
+    let mut rows: Vec<JobRow> = history.jobs.iter().map(row).collect();
+    for stay in &history.stays {
+        let Some(row) = stay.job.map(|job| &mut rows[job]) else { continue };
+        row.end_seconds = row.end_seconds.zip(stay.ended).map(|(latest, ended)| latest.max(seconds(ended)));
+        row.evictions += usize::from(stay.evicted);
+    }
+    rows
 }
 
 fn utilisation(history: &History) -> Vec<Utilisation> {

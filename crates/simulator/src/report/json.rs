@@ -14,7 +14,13 @@ pub(crate) fn json(runs: &[Run]) -> String {
 
 fn of_run(run: &Run) -> Value {
     let cluster = &run.cluster;
-    let bindings = run.bindings().map(|bind| json!({"pod": bind.pod.to_string(), "node": bind.node}));
+    let bindings = run.bindings().map(|(bind, time)| {
+        let mut row = json!({"pod": bind.pod.to_string(), "node": bind.node, "annotations": bind.annotations});
+        if let Some((history, _)) = &run.replay {
+            row["seconds"] = time.since(history.start).as_secs_f64().into();
+        }
+        row
+    });
     let evictions = cluster.evictions().iter().map(|eviction| {
         let decision = &eviction.decision;
         json!({

@@ -4,7 +4,7 @@ mod figures;
 mod json;
 mod text;
 
-use basalt_api::Bind;
+use basalt_api::{Bind, Time};
 
 pub(crate) use self::figures::{Figures, span};
 pub(crate) use self::json::json;
@@ -22,7 +22,8 @@ pub(crate) struct Run {
 
 impl Run {
     /// Every bind of a replay. Otherwise only those that still stand.
-    fn bindings(&self) -> impl Iterator<Item = &Bind> {
-        self.cluster.bindings().iter().filter(|bind| self.replay.is_some() || self.cluster.object(&bind.pod).is_some())
+    fn bindings(&self) -> impl Iterator<Item = (&Bind, &Time)> {
+        let timed = self.cluster.bindings().iter().zip(self.cluster.bind_times());
+        timed.filter(|(bind, _)| self.replay.is_some() || self.cluster.object(&bind.pod).is_some())
     }
 }

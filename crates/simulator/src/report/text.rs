@@ -27,7 +27,7 @@ pub(crate) fn text(runs: &[Run]) -> String {
 
 fn settled(run: &Run) -> Vec<String> {
     let cluster = &run.cluster;
-    let mut bindings: Vec<&Bind> = run.bindings().collect();
+    let mut bindings: Vec<&Bind> = run.bindings().map(|(bind, _)| bind).collect();
     bindings.sort_by_key(|bind| name_order(&bind.pod));
     let placed = bindings
         .iter()

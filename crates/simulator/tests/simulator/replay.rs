@@ -37,6 +37,12 @@ fn a_victim_leaves_after_its_grace_period_and_starts_over() {
     assert_eq!(each(&report["bindings"], "pod"), ["default/low", "default/high", "default/low"]);
     assert_eq!(report["replay"]["lostPodSeconds"], 630.0);
     assert_eq!(report["replay"]["durationSeconds"], 630.0 + 300.0 + 3600.0);
+    assert_eq!(report["bindings"][1]["seconds"], 630.0);
+    let low = json!({
+        "job": "default/low", "queue": "default",
+        "arrivalSeconds": 0.0, "startSeconds": 0.0, "endSeconds": 4530.0, "evictions": 1,
+    });
+    assert_eq!(report["replay"]["jobs"][0], low);
 }
 
 #[test]

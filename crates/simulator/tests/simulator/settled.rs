@@ -25,7 +25,7 @@ fn an_evicted_pod_goes_and_its_claimant_is_placed() {
         report["evictions"],
         json!([{"pod": "default/low", "for": "default/high", "node": "n1", "cause": "preempt"}])
     );
-    assert_eq!(report["bindings"], json!([{"pod": "default/high", "node": "n1"}]));
+    assert_eq!(report["bindings"], json!([{"pod": "default/high", "node": "n1", "annotations": {}}]));
     assert_eq!(report["pending"], json!([]));
 }
 
