@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stderr};
 
 use clap::{Args, ValueEnum};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 #[derive(Args)]
@@ -30,12 +30,14 @@ pub(crate) fn init(flags: &LogFlags) {
         4..6 => (Level::DEBUG, Level::WARN),
         6.. => (Level::DEBUG, Level::DEBUG),
     };
+    // kube reports each failed request, which we report ourselves, and more sparingly.
+    let kube = if libraries == Level::DEBUG { LevelFilter::DEBUG } else { LevelFilter::OFF };
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
     let lines = match flags.log_format {
         Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
-    let levels = Targets::new().with_default(libraries).with_target("basalt", own);
+    let levels = Targets::new().with_default(libraries).with_target("basalt", own).with_target("kube", kube);
     tracing_subscriber::registry().with(lines).with(levels).init();
 }
 

@@ -1,21 +1,11 @@
 use std::time::Duration;
 
-/// Delays that double with each failure. They are jittered, so that clients do not return in step.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Backoff {
-    failures: u32,
-}
+use backon::{BackoffBuilder, ExponentialBuilder};
 
-impl Backoff {
-    const FIRST: Duration = Duration::from_millis(250);
-
-    pub(crate) fn failures(self) -> u32 {
-        self.failures
-    }
-
-    pub(crate) fn next(&mut self, longest: Duration) -> Duration {
-        let delay = Self::FIRST.saturating_mul(2_u32.saturating_pow(self.failures)).min(longest);
-        self.failures = self.failures.saturating_add(1);
-        delay.mul_f64(1.0 - fastrand::f64() / 4.0)
-    }
+/// How long to rest after a failure that follows `earlier_failures` others. The delays double, and are jittered so
+/// that clients do not return in step.
+pub(crate) fn delay(earlier_failures: u32, longest: Duration) -> Duration {
+    // Jitter may double a delay.
+    let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(125)).with_max_delay(longest / 2);
+    delays.with_jitter().without_max_times().build().nth(earlier_failures.min(16) as usize).unwrap_or(longest)
 }

@@ -16,10 +16,10 @@ mod writer;
 
 use std::time::Duration;
 
-pub use api::{Access, Api, ConnectError};
+pub use api::{Access, Api, ConnectError, Destination};
 use basalt_api::{Bind, Evict};
 pub use clock::Clock;
-pub use feed::{Feed, ListError, list_all};
+pub use feed::{Feed, ListError, Selection, list, list_all};
 pub use fence::Fence;
 pub use lease::{Election, LeaseSettings};
 pub use limiter::Rate;

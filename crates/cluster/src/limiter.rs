@@ -1,6 +1,10 @@
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::num::NonZeroU32;
 use std::time::Duration;
 
+use governor::middleware::NoOpMiddleware;
+use governor::state::{InMemoryState, NotKeyed};
+use governor::{Quota, RateLimiter};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 /// A limit on requests. A rate of zero or less is no limit.
@@ -14,50 +18,53 @@ impl Rate {
     pub const UNLIMITED: Rate = Rate { per_second: 0.0, burst: 0 };
 }
 
-/// A token bucket, kept as the time at which it will be full again.
-#[derive(Debug)]
+/// tokio's clock, which tests can pause.
+struct TokioClock;
+
+impl governor::clock::Clock for TokioClock {
+    type Instant = std::time::Instant;
+
+    fn now(&self) -> Self::Instant {
+        Instant::now().into_std()
+    }
+}
+
 pub(crate) struct Limiter {
+    bucket: Option<RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<std::time::Instant>>>,
     interval: Duration,
-    /// How long the bucket takes to fill from its last token.
-    slack: Duration,
-    full_at: Mutex<Instant>,
+    /// Held by the first of those who wait, so that they are served in order.
+    turn: Mutex<()>,
 }
 
 impl Limiter {
     pub(crate) fn new(rate: Rate) -> Self {
         let seconds = if rate.per_second > 0.0 { rate.per_second.recip().min(3600.0) } else { 0.0 };
         let interval = Duration::from_secs_f64(seconds);
-        let slack = interval.saturating_mul(rate.burst.saturating_sub(1));
-        Self { interval, slack, full_at: Mutex::new(Instant::now()) }
+        // governor counts a whole burst in nanoseconds, which must fit 64 bits.
+        let burst = NonZeroU32::new(rate.burst.min(1_000_000)).unwrap_or(NonZeroU32::MIN);
+        let quota = Quota::with_period(interval).map(|quota| quota.allow_burst(burst));
+        let bucket = quota.map(|quota| RateLimiter::direct_with_clock(quota, TokioClock));
+        Self { bucket, interval, turn: Mutex::default() }
     }
 
-    /// When there will be a token: `now` if there is one.
-    pub(crate) fn ready_at(&self, now: Instant) -> Instant {
-        now + self.lock().duration_since(now).saturating_sub(self.slack)
-    }
-
-    /// Takes a token, on credit if there is none.
-    pub(crate) fn take(&self, now: Instant) {
-        let mut full_at = self.lock();
-        *full_at = now.max(*full_at) + self.interval;
-    }
-
-    pub(crate) fn try_take(&self) -> bool {
-        let now = Instant::now();
-        (self.ready_at(now) == now).then(|| self.take(now)).is_some()
+    /// Takes a token, or says when to ask again. Those who wait in [`Self::acquire`] go first.
+    pub(crate) fn try_take(&self) -> Result<(), Instant> {
+        match self.turn.try_lock() {
+            Ok(_turn) => self.check(),
+            Err(_) => Err(Instant::now() + self.interval.max(Duration::from_millis(1))),
+        }
     }
 
     pub(crate) async fn acquire(&self) {
-        let now = Instant::now();
-        let ready = self.ready_at(now);
-        self.take(now);
-        if ready > now {
+        let _turn = self.turn.lock().await;
+        while let Err(ready) = self.check() {
             sleep_until(ready).await;
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Instant> {
-        self.full_at.lock().unwrap_or_else(PoisonError::into_inner)
+    fn check(&self) -> Result<(), Instant> {
+        let Some(bucket) = &self.bucket else { return Ok(()) };
+        bucket.check().map_err(|refusal| Instant::from_std(refusal.earliest_possible()))
     }
 }
 

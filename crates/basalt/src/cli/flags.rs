@@ -1,5 +1,6 @@
 //! The scheduler's flags. Their names and defaults are Volcano's, where it has them.
 
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -37,6 +38,12 @@ pub(crate) struct SchedulerFlags {
     /// Respect CSIStorageCapacity objects
     #[arg(long, default_value = "true", go_bool())]
     csi_storage: bool,
+    /// Volcano's feature gates, such as SchedulingGatesQueueAdmission=true
+    #[arg(long, value_name = "NAME=BOOL", value_delimiter = ',', value_parser = feature_gate)]
+    feature_gates: Vec<(Text, bool)>,
+    /// The namespace of the ConfigMap that keeps state across restarts [default: the pod's, or the kubeconfig's]
+    #[arg(long, value_name = "NAME")]
+    state_namespace: Option<String>,
     /// The longest sleep; changes wake the scheduler at once
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = period)]
     pub(crate) schedule_period: Duration,
@@ -128,7 +135,9 @@ impl SchedulerFlags {
         self.scheduler_name.first().map_or("basalt", String::as_str)
     }
 
-    pub(crate) fn settings(&self) -> Settings {
+    pub(crate) fn settings(&self, own_namespace: &str) -> Settings {
+        // The last word on a gate counts.
+        let gates: BTreeMap<Text, bool> = self.feature_gates.iter().cloned().collect();
         Settings {
             scheduler_names: self.scheduler_name.iter().map(Text::from).collect(),
             default_queue: self.default_queue.clone(),
@@ -136,7 +145,8 @@ impl SchedulerFlags {
             ignored_provisioners: self.ignored_provisioners.iter().filter(|name| !name.is_empty()).cloned().collect(),
             priority_classes: self.priority_class,
             storage_capacity: self.csi_storage,
-            ..Settings::default()
+            feature_gates: gates.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name).collect(),
+            state_namespace: Some(given(&self.state_namespace).unwrap_or(own_namespace).into()),
         }
     }
 
@@ -203,6 +213,16 @@ fn label(text: &str) -> Result<(Text, Text), &'static str> {
         Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.trim().into())),
         None if text.is_empty() => Ok(Default::default()),
         _ => Err("expected a label such as pool:gpu"),
+    }
+}
+
+fn feature_gate(text: &str) -> Result<(Text, bool), &'static str> {
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    match (name.trim(), value.trim().to_ascii_lowercase().as_str()) {
+        ("", "") => Ok(Default::default()),
+        (name, "1" | "t" | "true") if !name.is_empty() => Ok((name.into(), true)),
+        (name, "0" | "f" | "false") if !name.is_empty() => Ok((name.into(), false)),
+        _ => Err("expected a gate such as SchedulingGatesQueueAdmission=true"),
     }
 }
 

@@ -6,7 +6,6 @@ use std::ffi::OsString;
 const INERT_OPTIONS: &[&str] = &[
     "ca-cert-file",
     "cache-dump-dir",
-    "feature-gates",
     "gate-removal-worker-num",
     "log-backtrace-at",
     "log-dir",

@@ -17,7 +17,7 @@ fn takes_what_volcanos_chart_passes() {
     .unwrap();
     assert_eq!(cli.ignored, ["--logtostderr", "--node-worker-threads", "2>&1"]);
     assert!(!cli.scheduler.election.leader_elect);
-    assert_eq!(cli.scheduler.settings().scheduler_names, ["volcano"]);
+    assert_eq!(cli.scheduler.settings("own").scheduler_names, ["volcano"]);
     let listeners = [(Address::Everywhere(8080), true), (Address::Everywhere(11251), false)];
     assert_eq!(cli.scheduler.serving.listeners(), listeners);
 }
@@ -34,9 +34,21 @@ fn takes_gos_other_spellings() {
 #[test]
 fn lists_repeat_and_split() {
     let line = "--scheduler-name a --scheduler-name=b --node-selector=example.com/pool:gpu,zone=z1 --node-selector=";
-    let settings = parse(line).unwrap().scheduler.settings();
+    let settings = parse(line).unwrap().scheduler.settings("own");
     assert_eq!(settings.scheduler_names, ["a", "b"]);
     assert_eq!(settings.node_selector, [("example.com/pool".into(), "gpu".into()), ("zone".into(), "z1".into())]);
+}
+
+#[test]
+fn the_last_word_on_a_feature_gate_counts() {
+    let line = "--feature-gates=A=true,B=True,C=false --feature_gates A=false --feature-gates=";
+    assert_eq!(parse(line).unwrap().scheduler.settings("own").feature_gates, ["B"]);
+}
+
+#[test]
+fn state_is_kept_in_the_schedulers_own_namespace_unless_told() {
+    let namespace = |line| parse(line).unwrap().scheduler.settings("own").state_namespace.unwrap();
+    assert_eq!([namespace(""), namespace("--state-namespace=other")], ["own", "other"]);
 }
 
 #[test]
@@ -68,6 +80,7 @@ fn refuses_mistakes_by_name() {
         ("--schedule-period=5", "90s"),
         ("--schedule-period=0", "at least 1ms"),
         ("--node-selector=gpu", "pool:gpu"),
+        ("--feature-gates=A", "=true"),
         ("--leader-elect=maybe", "boolean"),
         ("--listen-address=:http", ":8080"),
         ("--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline must be shorter"),

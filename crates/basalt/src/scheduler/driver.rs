@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use basalt_api::{Decision, Event, Kind, Object, Outcome, Policy, PolicyError, Time};
+use basalt_api::{Decision, Event, Kind, Lane, Object, Outcome, Policy, PolicyError, Time};
 use basalt_cluster::Clock;
 use basalt_engine::{Engine, Settings};
 use tokio::sync::oneshot;
@@ -112,6 +112,10 @@ impl Driver {
             Input::Outcome(outcome) => self.settle(outcome),
             Input::Role(role) => self.assume(role),
             Input::Policy(policy) => self.reload(policy),
+            Input::StepDown(reply) => {
+                self.step_down();
+                let _ = reply.send(());
+            }
             Input::StartOver => {
                 self.assume(Role::Syncing);
                 self.setup.metrics.forget_queues();
@@ -130,6 +134,19 @@ impl Driver {
         self.setup.health.set_ready(!matches!(role, Role::Syncing));
         self.role = role;
         self.unanswered_binds = 0;
+    }
+
+    fn step_down(&mut self) {
+        if let Role::Leader(write) = &self.role
+            && let Some(mut state) = self.engine.flush()
+        {
+            // A writer that drains finishes only what is urgent.
+            if let Decision::Write(write) = &mut state {
+                write.lane = Lane::Urgent;
+            }
+            write(vec![state]);
+        }
+        self.assume(Role::Standby);
     }
 
     fn apply(&mut self, event: Event) {
@@ -163,8 +180,9 @@ impl Driver {
         self.engine.settle(outcome);
     }
 
-    fn reload(&mut self, policy: Result<Box<Policy>>) {
-        let reloaded = policy.and_then(|policy| Ok(self.engine.reload(&policy).map(|()| policy)?));
+    fn reload(&mut self, policy: Result<Box<Policy>, String>) {
+        let reloaded =
+            policy.and_then(|policy| self.engine.reload(&policy).map(|()| policy).map_err(|error| error.to_string()));
         self.setup.metrics.policy_changed(reloaded.is_ok());
         match reloaded {
             Ok(policy) => {
@@ -173,7 +191,7 @@ impl Driver {
                 log_warnings(&self.engine);
             }
             Err(error) => {
-                tracing::error!(error = format!("{error:#}"), "the new policy is invalid; keeping the old one")
+                tracing::error!(error, "the new policy is invalid; keeping the old one")
             }
         }
     }

@@ -9,14 +9,16 @@ use tokio::sync::oneshot;
 use super::shadow::Shadow;
 
 /// Shorter than Prometheus's usual timeout, so that a busy engine costs a scrape only its own samples.
-const SAMPLES_PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) enum Input {
     Events(Vec<Event>),
     Outcome(Outcome),
     Role(Role),
     /// The policy file has changed.
-    Policy(anyhow::Result<Box<Policy>>),
+    Policy(Result<Box<Policy>, String>),
+    /// Hand over what is not stored yet, and decide no more.
+    StepDown(oneshot::Sender<()>),
     /// Forget the cluster. New watches follow.
     StartOver,
     Samples(oneshot::Sender<Vec<Sample>>),
@@ -40,9 +42,15 @@ impl EngineHandle {
         let _ = self.0.send(input);
     }
 
+    pub(super) async fn step_down(&self) {
+        let (reply, done) = oneshot::channel();
+        self.send(Input::StepDown(reply));
+        let _ = tokio::time::timeout(PATIENCE, done).await;
+    }
+
     pub(crate) async fn samples(&self) -> Vec<Sample> {
         let (reply, samples) = oneshot::channel();
         self.send(Input::Samples(reply));
-        tokio::time::timeout(SAMPLES_PATIENCE, samples).await.ok().and_then(Result::ok).unwrap_or_default()
+        tokio::time::timeout(PATIENCE, samples).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 }

@@ -3,21 +3,21 @@
 mod driver;
 mod handle;
 mod health;
+mod policies;
 mod shadow;
 mod supervisor;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::thread;
 
 use anyhow::Result;
-use basalt_api::{Kind, Policy};
+use basalt_api::Policy;
 use basalt_cluster::{Election, Rate, Reporter};
-use basalt_engine::DEFAULT_POLICY;
+use basalt_engine::{DEFAULT_POLICY, Engine};
 use driver::Setup;
 pub(crate) use handle::EngineHandle;
-use handle::Input;
 pub(crate) use health::Health;
+use policies::Policies;
 use supervisor::{Authority, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -40,22 +40,16 @@ async fn schedule(flags: &SchedulerFlags) -> Result<()> {
         Some(path) => PolicyFile::open(path).map(|(file, policy)| (Some(file), policy))?,
         None => (None, Policy::parse("the built-in policy", DEFAULT_POLICY)?),
     };
-    let needed = needed_kinds(&policy);
+    // A bad policy is named even where there is no cluster.
+    Engine::new(&policy, flags.settings("default"))?;
+    let access = flags.cluster.access().await?;
+    let settings = flags.settings(access.namespace());
+    let policies = Policies::follow(&policy, file, settings.clone())?;
     let metrics = Arc::new(Metrics::new(flags.default_queue.clone(), flags.shadow)?);
     let health = Arc::new(Health::default());
-    let setup = Setup {
-        policy,
-        settings: flags.settings(),
-        period: flags.schedule_period,
-        metrics: metrics.clone(),
-        health: health.clone(),
-    };
+    let setup =
+        Setup { policy, settings, period: flags.schedule_period, metrics: metrics.clone(), health: health.clone() };
     let (engine, engine_ended) = driver::spawn(setup).await?;
-    if let Some(file) = file {
-        follow(file, engine.clone())?;
-    }
-
-    let access = flags.cluster.access().await?;
     for (address, with_metrics) in flags.serving.listeners() {
         let endpoints = Endpoints { engine: engine.clone(), health: health.clone(), metrics: metrics.clone() };
         endpoints.serve(address, with_metrics).await?;
@@ -72,7 +66,7 @@ async fn schedule(flags: &SchedulerFlags) -> Result<()> {
     };
     let api = access.connect(flags.rate(), metrics.clone())?;
     let reporter = Reporter { scheduler_name: flags.first_name().to_owned(), instance: identity };
-    let mut supervisor = Supervisor { api, authority, needed, reporter, engine, metrics, writer: None };
+    let mut supervisor = Supervisor { api, authority, policies, reporter, engine, metrics, writer: None };
 
     let result = tokio::select! {
         () = supervisor.run() => Ok(()),
@@ -83,24 +77,6 @@ async fn schedule(flags: &SchedulerFlags) -> Result<()> {
     tracing::info!("shutting down");
     supervisor.shut_down().await;
     result
-}
-
-/// Kinds that hold limits which the policy is to enforce.
-fn needed_kinds(policy: &Policy) -> Vec<Kind> {
-    let limits = |plugin: &str| match plugin {
-        "elasticquota" => &[Kind::ElasticQuota, Kind::NamespaceQuota][..],
-        _ => &[],
-    };
-    policy.tiers.iter().flatten().flat_map(|plugin| limits(&plugin.name)).copied().collect()
-}
-
-fn follow(mut file: PolicyFile, engine: EngineHandle) -> std::io::Result<()> {
-    let follow = move || {
-        loop {
-            engine.send(Input::Policy(file.next_version().map(Box::new)));
-        }
-    };
-    thread::Builder::new().name("policy".to_owned()).spawn(follow).map(drop)
 }
 
 /// Names this process in the lease and in events.

@@ -3,10 +3,10 @@
 use std::future::pending;
 use std::sync::Arc;
 
-use basalt_api::Kind;
 use basalt_cluster::{Api, Election, Feed, Fence, Reporter, Writer};
 
 use super::handle::{EngineHandle, Input, Role};
+use super::policies::Policies;
 use crate::metrics::Metrics;
 
 /// What entitles this process to write.
@@ -19,7 +19,7 @@ pub(super) enum Authority {
 pub(super) struct Supervisor {
     pub(super) api: Api,
     pub(super) authority: Authority,
-    pub(super) needed: Vec<Kind>,
+    pub(super) policies: Policies,
     pub(super) reporter: Reporter,
     pub(super) engine: EngineHandle,
     pub(super) metrics: Arc<Metrics>,
@@ -42,11 +42,9 @@ impl Supervisor {
 
     /// Returns when the lease is lost.
     async fn term(&mut self) {
-        let Self { api, authority, needed, reporter, engine, metrics, writer } = self;
+        let Self { api, authority, policies, reporter, engine, metrics, writer } = self;
         let events = engine.clone();
-        let feed = Feed::start(api, needed, move |batch| events.send(Input::Events(batch)));
-        feed.synced().await;
-        tracing::info!("the caches are in sync");
+        let feed = Feed::start(api, &policies.selections(), move |batch| events.send(Input::Events(batch)));
         let mut lead = |fence| {
             let outcomes = engine.clone();
             let answer = move |outcome| outcomes.send(Input::Outcome(outcome));
@@ -55,36 +53,44 @@ impl Supervisor {
             metrics.leader.set(1);
             tracing::info!("scheduling");
         };
-        match authority {
-            Authority::Shadow => {
-                engine.send(Input::Role(Role::Shadow(Box::default())));
-                tracing::info!("shadowing; nothing will be written");
-                pending().await
-            }
-            Authority::Sole => {
-                lead(Fence::always_open());
-                pending().await
-            }
-            Authority::Elected(election) => {
-                engine.send(Input::Role(Role::Standby));
-                let fence = election.acquire().await;
-                tracing::info!("acquired the lease");
-                let take_over = async {
-                    feed.catch_up().await;
-                    lead(fence.clone());
+        let serve = async {
+            feed.synced().await;
+            tracing::info!("the caches are in sync");
+            match authority {
+                Authority::Shadow => {
+                    engine.send(Input::Role(Role::Shadow(Box::default())));
+                    tracing::info!("shadowing; nothing will be written");
                     pending().await
-                };
-                tokio::select! {
-                    () = election.hold(&fence) => {}
-                    () = take_over => {}
+                }
+                Authority::Sole => {
+                    lead(Fence::always_open());
+                    pending().await
+                }
+                Authority::Elected(election) => {
+                    engine.send(Input::Role(Role::Standby));
+                    let fence = election.acquire().await;
+                    tracing::info!("acquired the lease");
+                    let take_over = async {
+                        feed.catch_up().await;
+                        lead(fence.clone());
+                        pending().await
+                    };
+                    tokio::select! {
+                        () = election.hold(&fence) => {}
+                        () = take_over => {}
+                    }
                 }
             }
+        };
+        tokio::select! {
+            () = serve => {}
+            () = policies.reload_forever(&feed, engine) => {}
         }
     }
 
     /// Finishes the writes that cannot be left, and only then lets a standby in.
     pub(super) async fn shut_down(self) {
-        self.engine.send(Input::Role(Role::Standby));
+        self.engine.step_down().await;
         if let Some(writer) = self.writer {
             writer.drain().await;
         }

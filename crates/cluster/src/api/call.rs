@@ -1,22 +1,15 @@
 //! Paths and requests.
 
 use std::fmt::Display;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use basalt_api::{Kind, ObjectRef};
-use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use basalt_api::ObjectRef;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request};
-use http_body::{Body, Frame, SizeHint};
+use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use tower::BoxError;
 
-use crate::Fence;
-
-pub(super) const FENCED: &str = "this replica does not hold the lease";
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -25,22 +18,17 @@ pub(crate) fn segment(text: &str) -> impl Display {
     utf8_percent_encode(text, RESERVED)
 }
 
-pub(crate) fn group_path(kind: Kind) -> String {
-    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version())
+pub(super) fn group_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
-/// An empty namespace means all of them.
-pub(crate) fn collection_path(kind: Kind, namespace: &str) -> String {
-    if kind.namespaced() && !namespace.is_empty() {
-        format!("{}/namespaces/{}/{}", group_path(kind), segment(namespace), kind.plural())
+pub(super) fn collection_path(object: &ObjectRef, api_version: &str) -> String {
+    let (group, plural) = (group_path(api_version), object.kind.plural());
+    if object.kind.namespaced() {
+        format!("{group}/namespaces/{}/{plural}", segment(&object.namespace))
     } else {
-        format!("{}/{}", group_path(kind), kind.plural())
+        format!("{group}/{plural}")
     }
-}
-
-/// `subresource` is empty or begins with a slash.
-pub(crate) fn object_path(object: &ObjectRef, subresource: &str) -> String {
-    format!("{}/{}{subresource}", collection_path(object.kind, &object.namespace), segment(&object.name))
 }
 
 pub(crate) struct Call {
@@ -50,7 +38,7 @@ pub(crate) struct Call {
     method: Method,
     path: String,
     accept: &'static str,
-    body: Option<(&'static str, Bytes)>,
+    body: Option<(&'static str, Vec<u8>)>,
 }
 
 impl Call {
@@ -84,7 +72,7 @@ impl Call {
     }
 
     fn write(verb: &'static str, method: Method, path: String, content_type: &'static str, body: &Value) -> Self {
-        let body = Some((content_type, serde_json::to_vec(body).unwrap_or_default().into()));
+        let body = Some((content_type, serde_json::to_vec(body).unwrap_or_default()));
         Self { verb, method, body, accept: METADATA_ONLY, ..Self::get(path) }
     }
 
@@ -105,39 +93,14 @@ impl Call {
         self.body.is_some()
     }
 
-    pub(super) fn into_request(self, fence: Option<Fence>) -> http::Result<Request<Outgoing>> {
-        let mut request = Request::builder()
-            .method(self.method)
-            .uri(self.path)
-            .header(ACCEPT, HeaderValue::from_static(self.accept))
-            .header(USER_AGENT, HeaderValue::from_static(concat!("basalt/", env!("CARGO_PKG_VERSION"))));
-        if let Some((content_type, _)) = self.body {
-            request = request.header(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    pub(super) fn into_request(self) -> http::Result<Request<Body>> {
+        let request =
+            Request::builder().method(self.method).uri(self.path).header(ACCEPT, HeaderValue::from_static(self.accept));
+        match self.body {
+            Some((media_type, bytes)) => {
+                request.header(CONTENT_TYPE, HeaderValue::from_static(media_type)).body(bytes.into())
+            }
+            None => request.body(Body::empty()),
         }
-        request.body(Outgoing { bytes: self.body.map(|(_, bytes)| bytes), fence })
-    }
-}
-
-/// A request's body. It checks the fence as the connection takes it, which may be long after the call was made.
-pub(crate) struct Outgoing {
-    bytes: Option<Bytes>,
-    fence: Option<Fence>,
-}
-
-impl Body for Outgoing {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let open = self.fence.as_ref().is_some_and(Fence::is_open);
-        Poll::Ready(self.bytes.take().map(|bytes| if open { Ok(Frame::data(bytes)) } else { Err(FENCED.into()) }))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.bytes.is_none()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.bytes.as_ref().map_or(0, |bytes| bytes.len() as u64))
     }
 }

@@ -1,18 +1,15 @@
 //! Finding the API server and connecting to it.
 
+use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::ConfigExt;
+use http::HeaderValue;
+use http::header::USER_AGENT;
 use kube::config::{Config, InferConfigError, KubeConfigOptions, Kubeconfig, KubeconfigError};
-use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use super::{Api, Incoming, Outgoing, Transport};
+use super::Api;
 use crate::{Observer, Rate};
 
 /// kube's messages already hold their causes, so those are not chained again.
@@ -24,8 +21,8 @@ pub enum ConnectError {
     NoCluster(InferConfigError),
     #[error("{0:?} is not the URL of an API server, such as https://127.0.0.1:6443")]
     Master(String),
-    #[error("cannot use the cluster's credentials: {0}")]
-    Credentials(Box<kube::Error>),
+    #[error("cannot use the cluster's credentials or proxy: {0}")]
+    Client(Box<kube::Error>),
 }
 
 impl From<KubeconfigError> for ConnectError {
@@ -36,8 +33,18 @@ impl From<KubeconfigError> for ConnectError {
 
 impl From<kube::Error> for ConnectError {
     fn from(error: kube::Error) -> Self {
-        Self::Credentials(Box::new(error))
+        Self::Client(Box::new(error))
     }
+}
+
+/// Which cluster, as kubectl's flags say it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Destination<'a> {
+    /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
+    pub kubeconfig: Option<&'a Path>,
+    pub context: Option<&'a str>,
+    /// Replaces the server's address. Alone, it means no credentials.
+    pub master: Option<&'a str>,
 }
 
 /// Where the API server is, and how to sign in.
@@ -46,23 +53,30 @@ pub struct Access {
 }
 
 impl Access {
-    /// Without a file: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
-    /// `master` replaces the server's address; alone, it means no credentials.
     pub async fn find(kubeconfig: Option<&Path>, master: Option<&str>) -> Result<Self, ConnectError> {
+        Self::to(Destination { kubeconfig, context: None, master }).await
+    }
+
+    pub async fn to(Destination { kubeconfig, context, master }: Destination<'_>) -> Result<Self, ConnectError> {
         let master = master.map(server_url).transpose()?;
-        let mut config = match (kubeconfig, &master) {
-            (Some(file), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &KubeConfigOptions::default()).await?
-            }
-            (None, Some(master)) => Config::new(master.clone()),
-            (None, None) => Config::infer().await.map_err(ConnectError::NoCluster)?,
+        let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
+        let mut config = match (kubeconfig, context, &master) {
+            (Some(file), _, _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+            (None, Some(_), _) => Config::from_kubeconfig(&options).await?,
+            (None, None, Some(master)) => Config::new(master.clone()),
+            (None, None, None) => Config::infer().await.map_err(ConnectError::NoCluster)?,
         };
         if let Some(master) = master {
             config.cluster_url = master;
         }
-        if config.proxy_url.is_some() {
-            tracing::warn!("a proxy is configured, but basalt connects to the API server directly");
+        // kube takes a proxy from the environment even for this machine, where kubectl does not.
+        if is_local(&config.cluster_url) && config.proxy_url.as_ref().is_some_and(is_from_environment) {
+            config.proxy_url = None;
         }
+        // kube's retries would repeat a bind or a lease's renewal for minutes.
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(4));
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("basalt/", env!("CARGO_PKG_VERSION")))));
         Ok(Self { config })
     }
 
@@ -73,22 +87,18 @@ impl Access {
 
     /// Each call makes a pool and a rate limit of its own. Connections open on first use.
     pub fn connect(&self, rate: Rate, observer: Arc<dyn Observer>) -> Result<Api, ConnectError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(Duration::from_secs(4)));
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(Duration::from_secs(60))
-            .build::<_, Outgoing>(self.config.rustls_https_connector_with_connector(tcp)?);
-        let service = ServiceBuilder::new()
-            .layer(self.config.base_uri_layer())
-            .option_layer(self.config.auth_layer()?)
-            .layer(self.config.extra_headers_layer()?)
-            .service(client.map_err(BoxError::from))
-            .map_response(|response| response.map(|body| Incoming::new(body.map_err(BoxError::from))));
-        Ok(Api::new(Transport::new(service), rate, observer))
+        Ok(Api::new(kube::Client::try_from(self.config.clone())?, rate, observer))
     }
+}
+
+fn is_local(server: &http::Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn is_from_environment(proxy: &http::Uri) -> bool {
+    let values = ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| std::env::var(name).ok());
+    values.filter_map(|value| value.parse::<http::Uri>().ok()).any(|value| value == *proxy)
 }
 
 fn server_url(text: &str) -> Result<http::Uri, ConnectError> {

@@ -2,8 +2,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use http::header::RETRY_AFTER;
-use serde::Deserialize;
-use tower::BoxError;
+use kube::core::Status;
+use kube::runtime::watcher;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
@@ -19,32 +19,50 @@ pub(crate) enum Failure {
     Answered { status: u16, message: String, retry_after: Option<Duration> },
 }
 
-#[derive(Deserialize)]
-struct Status {
-    message: String,
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        if let kube::Error::Api(status) = error {
+            return Self::of_status(*status);
+        }
+        // kube's own text only repeats its cause's.
+        let causes = || std::iter::successors(error.source().or(Some(&error)), |&error| error.source());
+        let message = causes().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        let mut client_errors = causes().filter_map(|cause| cause.downcast_ref::<hyper_util::client::legacy::Error>());
+        if client_errors.any(|error| error.is_connect()) { Self::Unsent(message) } else { Self::Lost(message) }
+    }
+}
+
+impl From<watcher::Error> for Failure {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::*;
+        match error {
+            // An event may have been lost, so it counts as an expiry.
+            WatchFailed(kube::Error::SerdeError(_) | kube::Error::Api(_)) | NoResourceVersion => {
+                Self::Answered { status: 410, message: error.to_string(), retry_after: None }
+            }
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => Self::of_status(*status),
+        }
+    }
 }
 
 impl Failure {
-    pub(super) fn silence(patience: Duration) -> Self {
+    pub(crate) fn silence(patience: Duration) -> Self {
         Self::Lost(format!("no answer for {patience:?}"))
     }
 
-    pub(super) fn of_transport(error: BoxError) -> Self {
-        let causes = std::iter::successors(Some(&*error as &dyn Error), |&error| error.source());
-        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
-        match error.downcast_ref::<hyper_util::client::legacy::Error>() {
-            Some(error) if error.is_connect() => Self::Unsent(message),
-            _ => Self::Lost(message),
-        }
+    fn of_status(status: Status) -> Self {
+        let seconds = status.details.map(|details| details.retry_after_seconds.into());
+        Self::Answered { status: status.code, message: status.message, retry_after: seconds.map(pause_of) }
     }
 
     pub(super) fn of_answer(head: &http::response::Parts, body: &[u8]) -> Self {
         let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let message = serde_json::from_slice(body).ok().map(|status: Status| status.message);
         Self::Answered {
             status: head.status.as_u16(),
-            message: serde_json::from_slice(body)
-                .map_or_else(|_| head.status.to_string(), |Status { message }| message),
-            retry_after: seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)),
+            message: message.filter(|message| !message.is_empty()).unwrap_or_else(|| head.status.to_string()),
+            retry_after: seconds.map(pause_of),
         }
     }
 
@@ -71,4 +89,8 @@ impl Failure {
     pub(crate) fn may_still_land(&self) -> bool {
         matches!(self, Self::Lost(_) | Self::Answered { status: 502 | 504, .. })
     }
+}
+
+fn pause_of(seconds: u64) -> Duration {
+    Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)
 }

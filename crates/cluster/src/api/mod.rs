@@ -1,35 +1,33 @@
-//! Requests to the API server, as bytes. Nothing here retries or knows what an object means.
+//! Single requests to the API server, through kube's client. Nothing here retries or knows what an object means.
 
 mod call;
 mod connect;
+mod discovery;
 mod failure;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
-use basalt_api::Kind;
+use basalt_api::{Kind, ObjectRef};
 use bytes::Bytes;
-pub(crate) use call::{Call, Outgoing, collection_path, group_path, object_path, segment};
-pub use connect::{Access, ConnectError};
+pub(crate) use call::{Call, segment};
+pub use connect::{Access, ConnectError, Destination};
+pub(crate) use discovery::Diagnosis;
 pub(crate) use failure::Failure;
-use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
 use tokio::time::timeout;
-use tower::util::BoxCloneSyncService;
-use tower::{BoxError, ServiceExt};
 
 use crate::limiter::Limiter;
 use crate::{Fence, Observer, Rate};
 
-pub(crate) type Incoming = UnsyncBoxBody<Bytes, BoxError>;
-pub(crate) type Transport = BoxCloneSyncService<http::Request<Outgoing>, http::Response<Incoming>, BoxError>;
+const FENCED: &str = "this replica does not hold the lease";
 
 /// A pool of connections to the API server. It only reads until it is given a [`Fence`].
 #[derive(Clone)]
 pub struct Api {
-    transport: Transport,
+    client: kube::Client,
     fence: Option<Fence>,
     shared: Arc<Shared>,
 }
@@ -37,17 +35,22 @@ pub struct Api {
 struct Shared {
     limiter: Limiter,
     observer: Arc<dyn Observer>,
-    absent: Mutex<BTreeSet<Kind>>,
+    /// The version in which a kind was last found served, or `None` if it was not.
+    served: Mutex<BTreeMap<Kind, Option<&'static str>>>,
 }
 
 impl Api {
-    pub(crate) fn new(transport: Transport, rate: Rate, observer: Arc<dyn Observer>) -> Self {
-        let shared = Shared { limiter: Limiter::new(rate), observer, absent: Mutex::default() };
-        Self { transport, fence: None, shared: Arc::new(shared) }
+    pub(crate) fn new(client: kube::Client, rate: Rate, observer: Arc<dyn Observer>) -> Self {
+        let shared = Shared { limiter: Limiter::new(rate), observer, served: Mutex::default() };
+        Self { client, fence: None, shared: Arc::new(shared) }
     }
 
     pub(crate) fn fenced(&self, fence: Fence) -> Self {
         Self { fence: Some(fence), ..self.clone() }
+    }
+
+    pub(crate) fn client(&self) -> kube::Client {
+        self.client.clone()
     }
 
     pub(crate) fn limiter(&self) -> &Limiter {
@@ -60,16 +63,29 @@ impl Api {
 
     /// Whether the feed last found that the server does not serve `kind`.
     pub(crate) fn lacks(&self, kind: Kind) -> bool {
-        self.shared.absent.lock().is_ok_and(|absent| absent.contains(&kind))
+        self.served().get(&kind) == Some(&None)
     }
 
-    pub(crate) fn set_lacks(&self, kind: Kind, lacks: bool) {
-        let Ok(mut absent) = self.shared.absent.lock() else { return };
-        if lacks {
-            absent.insert(kind);
-        } else {
-            absent.remove(&kind);
-        }
+    /// The `apiVersion` in which `kind` is read and written.
+    pub(crate) fn version_of(&self, kind: Kind) -> &'static str {
+        self.served().get(&kind).copied().flatten().unwrap_or(kind.api_version())
+    }
+
+    pub(crate) fn set_served(&self, kind: Kind, api_version: Option<&'static str>) {
+        self.served().insert(kind, api_version);
+    }
+
+    fn served(&self) -> MutexGuard<'_, BTreeMap<Kind, Option<&'static str>>> {
+        self.shared.served.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn collection_path(&self, object: &ObjectRef) -> String {
+        call::collection_path(object, self.version_of(object.kind))
+    }
+
+    /// `subresource` is empty or begins with a slash.
+    pub(crate) fn object_path(&self, object: &ObjectRef, subresource: &str) -> String {
+        format!("{}/{}{subresource}", self.collection_path(object), segment(&object.name))
     }
 
     /// Waits for the rate limit, then sends.
@@ -80,55 +96,35 @@ impl Api {
 
     /// For a caller that has taken its token from the limiter.
     pub(crate) async fn send_now(&self, call: Call) -> Result<Bytes, Failure> {
-        let (verb, patience) = (call.verb, call.patience);
-        let exchange = async { collect(self.exchange(call).await?).await };
-        self.observed(verb, timeout(patience, exchange).await.unwrap_or_else(|_| Err(Failure::silence(patience))))
-    }
-
-    /// Starts a long answer. The call's patience applies to each silence in it.
-    pub(crate) async fn stream(&self, call: Call) -> Result<Stream<'_>, Failure> {
-        let (verb, patience) = (call.verb, call.patience);
-        let body = timeout(patience, self.exchange(call)).await.unwrap_or_else(|_| Err(Failure::silence(patience)));
-        Ok(Stream { api: self, body: self.observed(verb, body)?, verb, patience })
-    }
-
-    async fn exchange(&self, call: Call) -> Result<Incoming, Failure> {
-        if call.writes() && !self.fence.as_ref().is_some_and(Fence::is_open) {
-            return Err(Failure::Unsent(call::FENCED.to_owned()));
+        let (verb, patience, writes) = (call.verb, call.patience, call.writes());
+        let is_barred = || writes && !self.fence.as_ref().is_some_and(Fence::is_open);
+        if is_barred() {
+            return Err(Failure::Unsent(FENCED.to_owned()));
         }
-        let request = call.into_request(self.fence.clone()).map_err(|error| Failure::Unsent(error.to_string()))?;
-        let (head, body) = self.transport.clone().oneshot(request).await.map_err(Failure::of_transport)?.into_parts();
-        if head.status.is_success() { Ok(body) } else { Err(Failure::of_answer(&head, &collect(body).await?)) }
+        // A request may wait long for its connection, so the fence is checked each time that it moves.
+        let mut exchange = pin!(self.exchange(call));
+        let guarded = poll_fn(|context| {
+            if is_barred() {
+                Poll::Ready(Err(Failure::Lost(FENCED.to_owned())))
+            } else {
+                exchange.as_mut().poll(context)
+            }
+        });
+        let result = timeout(patience, guarded).await.unwrap_or_else(|_| Err(Failure::silence(patience)));
+        result.inspect_err(|failure| self.count(verb, failure))
     }
 
-    fn observed<T>(&self, verb: &'static str, result: Result<T, Failure>) -> Result<T, Failure> {
+    async fn exchange(&self, call: Call) -> Result<Bytes, Failure> {
+        let request = call.into_request().map_err(|error| Failure::Unsent(error.to_string()))?;
+        let (head, body) = self.client.send(request).await?.into_parts();
+        let body = body.collect_bytes().await?;
+        if head.status.is_success() { Ok(body) } else { Err(Failure::of_answer(&head, &body)) }
+    }
+
+    pub(crate) fn count(&self, verb: &'static str, failure: &Failure) {
         // "Not found" is an answer: absent kinds and deleted objects are everyday matters.
-        if let Some(failure) = result.as_ref().err().filter(|failure| failure.status() != Some(404)) {
+        if failure.status() != Some(404) {
             self.observer().request_failed(verb, failure.status());
         }
-        result
-    }
-}
-
-async fn collect(body: Incoming) -> Result<Bytes, Failure> {
-    Ok(body.collect().await.map_err(Failure::of_transport)?.to_bytes())
-}
-
-pub(crate) struct Stream<'a> {
-    api: &'a Api,
-    body: Incoming,
-    verb: &'static str,
-    patience: Duration,
-}
-
-impl Stream<'_> {
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let chunk = match timeout(self.patience, self.body.frame()).await {
-            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Ok(Some(Err(error))) => Err(Failure::of_transport(error)),
-            Ok(None) => Ok(None),
-            Err(_) => Err(Failure::silence(self.patience)),
-        };
-        self.api.observed(self.verb, chunk)
     }
 }

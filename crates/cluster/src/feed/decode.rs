@@ -1,10 +1,17 @@
 //! From an object's JSON to an event.
 
+use std::borrow::Cow;
+
 use basalt_api::{Event, Kind, Object, ObjectRef, Text};
-use serde::Deserialize;
+use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta, Resource};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::api::Failure;
+tokio::task_local! {
+    /// The kind that a [`Sighting`] is decoded as. The items of a list do not name theirs, and kube's watcher gives
+    /// `Deserialize` no context.
+    pub(super) static KIND: Kind;
+}
 
 /// Enough to name an object, whatever else is wrong with it.
 #[derive(Default, Deserialize)]
@@ -20,12 +27,6 @@ pub(crate) struct Identity {
     pub(crate) name: Text,
     pub(crate) uid: Text,
     pub(crate) resource_version: Text,
-}
-
-impl Identity {
-    pub(crate) fn reference(&self, kind: Kind) -> ObjectRef {
-        ObjectRef { kind, namespace: self.namespace.clone(), name: self.name.clone(), uid: self.uid.clone() }
-    }
 }
 
 /// Where a pod runs, whatever else is wrong with it.
@@ -48,60 +49,78 @@ struct Progress {
     phase: serde_json::Value,
 }
 
-/// One object as the server has it.
+/// One object as the server has it. Decoding it never fails, so a bad object cannot spoil a list or a watch.
+#[derive(Clone, Debug)]
 pub(super) struct Sighting {
-    pub(super) object: ObjectRef,
-    pub(super) version: Text,
-    pub(super) event: Event,
+    /// Only the resource version, which is all that the watcher reads.
+    meta: ObjectMeta,
+    /// `None` if the object cannot even be named.
+    pub(super) found: Option<(ObjectRef, Event)>,
 }
 
-/// Fails only if the object cannot even be named.
-pub(super) fn sight(kind: Kind, json: &str) -> serde_json::Result<Sighting> {
-    match Object::decode(kind, json) {
-        Ok(object) => Ok(Sighting {
-            object: object.reference(),
-            version: object.metadata().resource_version.clone(),
-            event: Event::Applied(object),
-        }),
-        Err(error) => {
-            let Header { metadata } = serde_json::from_str(json)?;
-            let object = metadata.reference(kind);
-            let node = if kind == Kind::Pod { occupied_node(json) } else { None };
-            let event = Event::Undecodable { object: object.clone(), node, error: error.to_string() };
-            Ok(Sighting { object, version: metadata.resource_version, event })
-        }
+impl Sighting {
+    pub(super) fn version(&self) -> &str {
+        self.meta.resource_version.as_deref().unwrap_or_default()
+    }
+
+    fn new(version: &str, object: ObjectRef, event: Event) -> Self {
+        let meta = ObjectMeta { resource_version: Some(version.to_owned()), ..ObjectMeta::default() };
+        Self { meta, found: Some((object, event)) }
+    }
+
+    fn decode(kind: Kind, json: &str) -> Self {
+        let error = match Object::decode(kind, json) {
+            Ok(object) => {
+                let version = object.metadata().resource_version.clone();
+                return Self::new(&version, object.reference(), Event::Applied(object));
+            }
+            Err(error) => error.to_string(),
+        };
+        let Ok(Header { metadata: Identity { namespace, name, uid, resource_version } }) = serde_json::from_str(json)
+        else {
+            tracing::warn!(%kind, error, "skipped an object with unreadable metadata");
+            return Self { meta: ObjectMeta::default(), found: None };
+        };
+        let object = ObjectRef { kind, namespace, name, uid };
+        let node = if kind == Kind::Pod { occupied_node(json) } else { None };
+        Self::new(&resource_version, object.clone(), Event::Undecodable { object, node, error })
     }
 }
 
-/// One line of a watch.
-pub(super) enum Change {
-    Applied(Sighting),
-    Deleted(Identity),
-    Bookmark(Text),
+impl<'de> Deserialize<'de> for Sighting {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(source)?;
+        let kind = KIND.try_get().map_err(serde::de::Error::custom)?;
+        Ok(Self::decode(kind, json.get()))
+    }
 }
 
-#[derive(Deserialize)]
-struct Line<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
+impl Resource for Sighting {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
 
-impl Change {
-    /// Whatever goes wrong inside a watch may have lost an event, so it counts as an expiry.
-    pub(super) fn read(kind: Kind, line: &[u8]) -> Result<Self, Failure> {
-        let expired =
-            |error: serde_json::Error| Failure::Answered { status: 410, message: error.to_string(), retry_after: None };
-        let line = String::from_utf8_lossy(line);
-        let Line { r#type, object } = serde_json::from_str(&line).map_err(expired)?;
-        let identity = || serde_json::from_str(object.get()).map(|Header { metadata }| metadata);
-        let change = match r#type {
-            "ADDED" | "MODIFIED" => sight(kind, object.get()).map(Self::Applied),
-            "DELETED" => identity().map(Self::Deleted),
-            "BOOKMARK" => identity().map(|metadata| Self::Bookmark(metadata.resource_version)),
-            _ => Err(serde::de::Error::custom(object)),
-        };
-        change.map_err(expired)
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
     }
 }
 

@@ -1,69 +1,34 @@
-//! Listing one kind, or all of them once.
+//! Listing once.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use basalt_api::{Event, Kind, Text};
+use basalt_api::{Event, Kind};
 use futures::future::try_join_all;
-use serde_json::Value;
+use futures::{Stream, StreamExt};
+use kube::runtime::watcher;
+use tokio::time::{sleep, timeout};
 
-use super::decode::{Header, Sighting, sight};
-use super::split::Items;
-use super::{is_vital, resource_name, watched};
+use super::decode::{KIND, Sighting};
+use super::selection::{Selection, resource_name};
 use crate::Api;
-use crate::api::{Call, Failure, collection_path, group_path};
+use crate::api::{Diagnosis, Failure};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Freshness {
-    /// Whatever the server's watch cache has, which costs it least.
-    Cached,
-    /// Everything that was written before the request.
-    Latest,
-}
+const PAGE_PATIENCE: Duration = Duration::from_secs(60);
+const MOST_ATTEMPTS: u32 = 10;
 
-/// Hands over the objects as they arrive, and returns the version to watch from.
-/// The list is not paged, since older servers answer further pages from etcd.
-pub(super) async fn list(
-    api: &Api,
-    kind: Kind,
-    freshness: Freshness,
+/// The next object of the list with which a watcher starts, or `None` at its end.
+pub(super) async fn next_listed(
+    watcher: &mut (impl Stream<Item = watcher::Result<watcher::Event<Sighting>>> + Unpin),
     patience: Duration,
-    mut found: impl FnMut(Vec<Sighting>),
-) -> Result<Text, Failure> {
-    api.limiter().acquire().await;
-    let query = if freshness == Freshness::Cached { "?resourceVersion=0" } else { "" };
-    let mut stream = api.stream(Call::get(collection_path(kind, "") + query).named("list").within(patience)).await?;
-    let mut items = Items::default();
-    while let Some(chunk) = stream.next().await? {
-        let mut batch = Vec::new();
-        items.push(&chunk, |item| match sight(kind, &String::from_utf8_lossy(item)) {
-            Ok(sighting) => batch.push(sighting),
-            Err(error) => {
-                tracing::warn!(%kind, error = error.to_string(), "skipped an object with unreadable metadata")
-            }
-        });
-        found(batch);
-    }
-    match serde_json::from_slice(items.envelope()) {
-        Ok(Header { metadata }) if !metadata.resource_version.is_empty() => Ok(metadata.resource_version),
-        _ => Err(Failure::Lost("the answer is not a whole list".to_owned())),
-    }
-}
-
-/// Whether discovery, which every account may read, says that `kind` does not exist.
-pub(super) async fn is_unserved(api: &Api, kind: Kind) -> bool {
-    match api.send(Call::get(group_path(kind))).await {
-        Ok(answer) => {
-            let group: Value = serde_json::from_slice(&answer).unwrap_or_default();
-            group["resources"].as_array().is_some_and(|served| !served.iter().any(|it| it["name"] == kind.plural()))
+) -> Result<Option<Sighting>, Failure> {
+    loop {
+        match timeout(patience, watcher.next()).await.map_err(|_| Failure::silence(patience))?.transpose()? {
+            Some(watcher::Event::Init) => {}
+            Some(watcher::Event::InitApply(sighting)) => return Ok(Some(sighting)),
+            _ => return Ok(None),
         }
-        Err(failure) => failure.status() == Some(404),
     }
-}
-
-/// Whether a list failed because `kind` does not exist. Authorization comes first, so that may read as "forbidden".
-pub(super) async fn means_unserved(api: &Api, kind: Kind, failure: &Failure) -> bool {
-    let optional = kind.may_be_absent() || kind.group() == "resource.k8s.io";
-    optional && (failure.status() == Some(404) || failure.status() == Some(403) && is_unserved(api, kind).await)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -73,32 +38,52 @@ pub struct ListError {
     failure: Failure,
 }
 
-/// Everything that scheduling reads, as [`Event::Applied`] and [`Event::Undecodable`].
-pub async fn list_all(api: &Api) -> Result<Vec<Event>, ListError> {
-    Ok(try_join_all(watched().map(|kind| list_once(api, kind))).await?.into_iter().flatten().collect())
+impl ListError {
+    pub fn is_forbidden(&self) -> bool {
+        self.failure.status() == Some(403)
+    }
 }
 
-async fn list_once(api: &Api, kind: Kind) -> Result<Vec<Event>, ListError> {
-    let mut throttled = 0;
+/// The selected objects as [`Event::Applied`] and [`Event::Undecodable`], and [`Event::Unlistable`] for a kind that is
+/// forbidden and not required. A kind that is not served is empty.
+pub async fn list(api: &Api, selections: &[Selection]) -> Result<Vec<Event>, ListError> {
+    let lists = selections.iter().map(|selection| KIND.scope(selection.kind, list_one(api, selection)));
+    Ok(try_join_all(lists).await?.into_iter().flatten().collect())
+}
+
+/// Every built-in kind.
+pub async fn list_all(api: &Api) -> Result<Vec<Event>, ListError> {
+    let select = |kind| Selection { is_required: matches!(kind, Kind::Pod | Kind::Node), ..Selection::from(kind) };
+    list(api, &Kind::BUILT_IN.map(select)).await
+}
+
+async fn list_one(api: &Api, selection: &Selection) -> Result<Vec<Event>, ListError> {
+    let kind = selection.kind;
+    let mut attempts = 0;
     loop {
-        let mut events = Vec::new();
-        let keep = |batch: Vec<Sighting>| events.extend(batch.into_iter().map(|sighting| sighting.event));
-        let Err(failure) = list(api, kind, Freshness::Latest, Duration::from_secs(60), keep).await else {
-            return Ok(events);
+        attempts += 1;
+        let failure = match attempt(api, selection).await {
+            Ok(events) => return Ok(events),
+            Err(failure) if attempts == MOST_ATTEMPTS => return Err(ListError { kind, failure }),
+            Err(failure) => failure,
         };
-        if means_unserved(api, kind, &failure).await {
-            return Ok(Vec::new());
-        }
-        match failure.status() {
-            Some(403) if !is_vital(kind) => {
-                tracing::warn!("{}", ListError { kind, failure });
-                return Ok(Vec::new());
+        match (api.diagnose(kind, &failure).await, failure.status()) {
+            (Diagnosis::Absent, _) => return Ok(Vec::new()),
+            (Diagnosis::Moved(api_version), _) => api.set_served(kind, Some(api_version)),
+            (_, Some(403)) if !selection.is_required => {
+                return Ok(vec![Event::Unlistable { kind, error: failure.to_string() }]);
             }
-            Some(429) if throttled < 10 => {
-                throttled += 1;
-                tokio::time::sleep(failure.retry_after().max(Duration::from_secs(1))).await;
-            }
+            (_, Some(410 | 429)) => sleep(failure.retry_after().max(Duration::from_secs(1))).await,
             _ => return Err(ListError { kind, failure }),
         }
     }
+}
+
+async fn attempt(api: &Api, selection: &Selection) -> Result<Vec<Event>, Failure> {
+    let mut watcher = pin!(selection.watcher(api.client(), api.version_of(selection.kind)));
+    let mut events = Vec::new();
+    while let Some(sighting) = next_listed(&mut watcher, PAGE_PATIENCE).await? {
+        events.extend(sighting.found.map(|(_, event)| event));
+    }
+    Ok(events)
 }

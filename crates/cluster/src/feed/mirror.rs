@@ -1,270 +1,300 @@
-//! List, then watch, for one kind.
+//! Keeps the sink up to date on one selection, with kube's watcher.
 
-use std::hash::BuildHasher;
-use std::ops::Range;
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use basalt_api::{Event, Kind, ObjectRef, Text};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use basalt_api::{Event, Kind};
+use futures::{FutureExt, Stream, StreamExt};
+use kube::runtime::watcher;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::decode::{Change, Sighting};
-use super::list::{Freshness, is_unserved, list, means_unserved};
-use super::split::Lines;
-use super::{Shared, resource_name};
-use crate::Api;
-use crate::api::{Call, Failure, collection_path, segment};
-use crate::backoff::Backoff;
+use super::decode::{KIND, Sighting};
+use super::ledger::Ledger;
+use super::list::next_listed;
+use super::selection::{Selection, resource_name};
+use crate::api::{Diagnosis, Failure};
+use crate::limiter::Limiter;
+use crate::{Api, Rate, backoff};
 
-/// The server is asked to end each watch this soon, because that is how a dead connection is told from a quiet one.
-const WATCH_SECONDS: Range<u64> = 20..30;
-const WATCH_GRACE: Duration = Duration::from_secs(5);
-/// A watch that ends sooner counts as a failure.
-const STEADY: Duration = Duration::from_secs(2);
-const LIST_PATIENCE: Duration = Duration::from_secs(15);
+/// Failures of a watch that are further apart are not one outage.
+const STEADY: Duration = Duration::from_secs(15);
+const PAGE_PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
-const LONGEST_WAIT_FOR_OTHERS: Duration = Duration::from_secs(5);
-const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(60);
+const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_OTHERS: Duration = LONGEST_RETRY.saturating_mul(2);
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
+/// The watcher follows a watch that ends with the next at once, however short it was.
+const WATCH_RATE: Rate = Rate { per_second: 0.5, burst: 5 };
+const FIRST_LIST_BATCH: usize = 500;
 
-/// By namespace and name, a digest of the UID and version that the sink last got.
-type Known = FxHashMap<(Text, Text), u64>;
+/// What all mirrors have in common.
+pub(super) struct Shared {
+    pub(super) api: Api,
+    pub(super) sink: Box<dyn Fn(Vec<Event>) + Send + Sync>,
+    /// Each has a receiver for every broken watch of those kinds.
+    pub(super) broken_pods: watch::Sender<()>,
+    pub(super) broken_others: watch::Sender<()>,
+    pub(super) complaints: Limiter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Progress {
+    Listing,
+    Current,
+    Forbidden,
+}
+
+/// Held from a watch's failure until another has begun.
+#[derive(Clone, Default)]
+struct Interruption(Arc<Mutex<Option<watch::Receiver<()>>>>);
+
+impl Interruption {
+    fn set(&self, token: Option<watch::Receiver<()>>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = token;
+    }
+}
 
 pub(super) struct Mirror {
-    api: Api,
-    kind: Kind,
-    vital: bool,
+    selection: Selection,
     shared: Arc<Shared>,
-    current: watch::Sender<bool>,
-    /// Whether the kind has ever been reported as current, so that the engine may be deciding.
-    live: bool,
-    /// Held from a watch's failure until events flow again.
-    interruption: Option<watch::Receiver<()>>,
-    unreachable: bool,
-    known: Known,
-    backoff: Backoff,
+    report: Box<dyn Fn(Progress) + Send + Sync>,
+    ledger: Ledger,
+    /// Whether a list has ever ended, so that the engine may be deciding.
+    is_live: bool,
+    is_forbidden: bool,
+    interruption: Interruption,
+    failures: u32,
+    last_retry: Instant,
 }
 
 impl Mirror {
-    pub(super) fn new(api: Api, kind: Kind, vital: bool, shared: Arc<Shared>, current: watch::Sender<bool>) -> Self {
-        let (known, backoff) = Default::default();
-        Self { api, kind, vital, shared, current, live: false, interruption: None, unreachable: false, known, backoff }
+    pub(super) fn new(
+        selection: Selection,
+        shared: Arc<Shared>,
+        report: impl Fn(Progress) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            selection,
+            shared,
+            report: Box::new(report),
+            ledger: Ledger::default(),
+            is_live: false,
+            is_forbidden: false,
+            interruption: Interruption::default(),
+            failures: 0,
+            last_retry: Instant::now(),
+        }
     }
 
-    pub(super) async fn run(mut self) {
-        let mut current = self.current.subscribe();
+    /// Lists anew at each change of `relist`. When that closes, it takes its objects back from the sink and ends.
+    pub(super) async fn run(mut self, mut relist: watch::Receiver<()>) {
         loop {
-            current.mark_unchanged();
-            let listed = self.relist().await;
-            let settled = self.settle(&listed).await;
-            if settled {
-                // A list that began before it was asked for is not the one that was asked for.
-                if current.has_changed().unwrap_or(false) {
-                    continue;
-                }
-                self.live = true;
-                self.interruption = None;
-                self.current.send_replace(true);
-            }
             tokio::select! {
-                () = self.carry_on(listed) => {}
-                _ = current.wait_for(|current| !current), if settled => {}
+                biased;
+                order = relist.changed() => if order.is_err() { return self.clear() },
+                () = KIND.scope(self.selection.kind, self.list_and_watch()) => {}
             }
         }
-    }
-
-    /// Whether a list's result tells all that can be known.
-    async fn settle(&mut self, listed: &Result<Text, Failure>) -> bool {
-        let resource = resource_name(self.kind);
-        let Err(failure) = listed else {
-            if self.api.lacks(self.kind) {
-                tracing::info!(resource, "now served");
-            }
-            self.api.set_lacks(self.kind, false);
-            return true;
-        };
-        if means_unserved(&self.api, self.kind, failure).await {
-            // Objects are deleted before their definition, so with some left this may be a server still starting.
-            if !self.known.is_empty() && self.backoff.failures() < 5 {
-                return false;
-            }
-            tracing::debug!(resource, "not served");
-            self.api.set_lacks(self.kind, true);
-            self.replace_known(Known::default(), Vec::new());
-            return true;
-        }
-        self.api.set_lacks(self.kind, false);
-        let (forbidden, error) = (failure.status() == Some(403), failure.to_string());
-        match (forbidden, self.vital) {
-            (true, true) => tracing::error!(resource, error, "forbidden to list; scheduling is unsafe without it"),
-            (true, false) => tracing::error!(resource, error, "forbidden to list; scheduling goes on without it"),
-            (false, _) => self.complain("cannot list", failure),
-        }
-        forbidden && !self.vital
     }
 
     /// Returns when it is time to list again.
-    async fn carry_on(&mut self, listed: Result<Text, Failure>) {
-        match listed {
-            Ok(version) => self.follow(version).await,
-            Err(_) if self.api.lacks(self.kind) => loop {
-                sleep(DISCOVERY_PERIOD).await;
-                if !is_unserved(&self.api, self.kind).await {
-                    break;
-                }
-            },
-            Err(failure) => self.pause(Some(&failure)).await,
+    async fn list_and_watch(&mut self) {
+        let (api, kind) = (self.shared.api.clone(), self.selection.kind);
+        let api_version = api.version_of(kind);
+        let mut watcher = pin!(self.selection.watcher(self.client(), api_version));
+        let Err(failure) = self.list(&mut watcher).await else {
+            api.set_served(kind, Some(api_version));
+            self.settle(Progress::Current);
+            return self.watch(&mut watcher).await;
+        };
+        api.count("list", &failure);
+        match api.diagnose(kind, &failure).await {
+            Diagnosis::Moved(other) => api.set_served(kind, Some(other)),
+            // Objects are deleted before their definition, so with some left this may be a server still starting.
+            Diagnosis::Absent if self.ledger.is_empty() || self.failures >= 5 => return self.await_definition().await,
+            Diagnosis::Served if failure.status() == Some(403) => self.note_forbidden(&failure),
+            Diagnosis::Absent | Diagnosis::Served => self.complain("cannot list", &failure),
         }
-    }
-
-    async fn pause(&mut self, failure: Option<&Failure>) {
-        let hopeless = !self.vital && failure.and_then(Failure::status) == Some(403);
-        let delay = self.backoff.next(if hopeless { LONGEST_FORBIDDEN_RETRY } else { LONGEST_RETRY });
-        sleep(delay.max(failure.map(Failure::retry_after).unwrap_or_default())).await;
+        self.rest(&failure).await;
     }
 
     /// The first list flows to the sink as it arrives. A later one gives only its differences, in one batch,
     /// so that nothing is decided on half of it.
-    async fn relist(&mut self) -> Result<Text, Failure> {
-        let (mut seen, mut changes) = (Known::default(), Vec::new());
-        let patience = LIST_PATIENCE * (1 + self.backoff.failures().min(3));
-        // A later list must not turn the clock back, as one from a lagging server's cache could.
-        let freshness = if self.live { Freshness::Latest } else { Freshness::Cached };
-        let listed = list(&self.api, self.kind, freshness, patience, |batch| {
-            for sighting in batch {
-                let (key, digest) = entry(&sighting);
-                if self.known.get(&key) != Some(&digest) {
-                    changes.push(sighting.event);
-                }
-                seen.insert(key, digest);
+    async fn list(
+        &mut self,
+        watcher: &mut (impl Stream<Item = watcher::Result<watcher::Event<Sighting>>> + Unpin),
+    ) -> Result<(), Failure> {
+        let patience = PAGE_PATIENCE * (1 + self.failures.min(3));
+        let mut updates = Vec::new();
+        self.ledger.start_list();
+        while let Some(sighting) = next_listed(watcher, patience).await? {
+            let Some(update) = self.ledger.compare(sighting) else { continue };
+            if self.is_live {
+                updates.push(update);
+                continue;
             }
-            if !self.live {
-                self.emit(std::mem::take(&mut changes));
-            }
-        })
-        .await;
-        match listed {
-            Ok(_) => {
-                self.resume().await;
-                self.replace_known(seen, changes);
-            }
-            Err(_) if !self.live => self.known.extend(seen),
-            Err(_) => {}
-        }
-        listed
-    }
-
-    fn replace_known(&mut self, seen: Known, changes: Vec<Event>) {
-        let before = std::mem::replace(&mut self.known, seen);
-        let vanished = before.into_keys().filter(|key| !self.known.contains_key(key));
-        let deletions = vanished.map(|(namespace, name)| Event::Deleted(ObjectRef::named(self.kind, namespace, name)));
-        self.emit(deletions.chain(changes).collect());
-    }
-
-    /// Watches for as long as `version` can be resumed from.
-    async fn follow(&mut self, mut version: Text) {
-        loop {
-            let started = Instant::now();
-            let failure = self.watch(&mut version).await.err();
-            let steady = started.elapsed() >= STEADY;
-            if steady {
-                self.backoff = Backoff::default();
-            }
-            if let Some(failure) = &failure {
-                self.interruption = Some(self.shared.interrupted.subscribe());
-                self.unreachable = matches!(failure, Failure::Unsent(_));
-                self.complain("the watch failed", failure);
-            }
-            if failure.is_some() || !steady {
-                self.pause(failure.as_ref()).await;
-            }
-            // A 504 is how a server says that it has never seen this version.
-            if failure.is_some_and(|failure| !failure.is_outage() || failure.status() == Some(504)) {
-                return;
+            self.ledger.record(update);
+            if self.ledger.unsent() >= FIRST_LIST_BATCH {
+                self.flush();
             }
         }
-    }
-
-    async fn watch(&mut self, version: &mut Text) -> Result<(), Failure> {
-        let seconds = fastrand::u64(WATCH_SECONDS);
-        let path = format!(
-            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
-            collection_path(self.kind, ""),
-            segment(version)
-        );
-        let api = self.api.clone();
-        let call = Call::get(path).named("watch").within(Duration::from_secs(seconds) + WATCH_GRACE);
-        let mut stream = api.stream(call).await?;
-        if std::mem::take(&mut self.unreachable) {
-            self.backoff = Backoff::default();
+        self.let_others_go_first().await;
+        self.ledger.finish_list(self.selection.kind);
+        for update in updates {
+            self.ledger.record(update);
         }
-        self.resume().await;
-        let mut lines = Lines::default();
-        while let Some(chunk) = stream.next().await? {
-            let (mut events, mut outcome) = (Vec::new(), Ok(()));
-            lines.push(&chunk, |line| {
-                if outcome.is_ok() && !line.trim_ascii().is_empty() {
-                    outcome = Change::read(self.kind, line).map(|change| events.extend(self.absorb(change, version)));
-                }
-            });
-            self.emit(events);
-            outcome.inspect_err(|failure| api.observer().request_failed("watch", failure.status()))?;
-        }
+        self.note_listed();
         Ok(())
     }
 
-    fn absorb(&mut self, change: Change, version: &mut Text) -> Option<Event> {
-        match change {
-            Change::Applied(sighting) => {
-                self.known.extend([entry(&sighting)]);
-                *version = sighting.version;
-                Some(sighting.event)
+    /// Returns when the watch cannot be resumed.
+    async fn watch(&mut self, watcher: &mut (impl Stream<Item = watcher::Result<watcher::Event<Sighting>>> + Unpin)) {
+        let mut is_resuming = false;
+        loop {
+            // Whatever has already come goes to the sink as one batch.
+            let next = match watcher.next().now_or_never() {
+                Some(next) => next,
+                None => {
+                    self.flush();
+                    watcher.next().await
+                }
+            };
+            if matches!(next, Some(Ok(_))) && std::mem::take(&mut is_resuming) {
+                self.let_others_go_first().await;
             }
-            Change::Deleted(metadata) => {
-                let object = metadata.reference(self.kind);
-                self.known.remove(&(metadata.namespace, metadata.name));
-                *version = metadata.resource_version;
-                Some(Event::Deleted(object))
-            }
-            Change::Bookmark(bookmark) => {
-                *version = bookmark;
-                None
+            match next {
+                Some(Ok(watcher::Event::Apply(sighting))) => {
+                    if let Some(update) = self.ledger.compare(sighting) {
+                        self.ledger.record(update);
+                    }
+                }
+                Some(Ok(watcher::Event::Delete(sighting))) => self.ledger.delete(sighting),
+                Some(Err(error)) => {
+                    let failure = Failure::from(error);
+                    self.note_broken_watch(&failure);
+                    self.rest(&failure).await;
+                    // A 504 is how a server says that it has never seen this version.
+                    if !failure.is_outage() || failure.status() == Some(504) {
+                        return;
+                    }
+                    is_resuming = true;
+                }
+                Some(Ok(_)) | None => return,
             }
         }
     }
 
-    /// Ends an interruption. Pods resume last, so that a new one is not placed by an old picture of the rest.
-    async fn resume(&mut self) {
-        if self.interruption.take().is_some() && self.kind == Kind::Pod {
-            let _ = timeout(LONGEST_WAIT_FOR_OTHERS, self.shared.interrupted.closed()).await;
+    /// The watcher's client. It paces the watches, and notices when one has begun, which the watcher does not tell.
+    fn client(&self) -> kube::Client {
+        let (client, interruption) = (self.shared.api.client(), self.interruption.clone());
+        let pace = Arc::new(Limiter::new(WATCH_RATE));
+        let send = move |request: http::Request<kube::client::Body>| {
+            let (client, interruption, pace) = (client.clone(), interruption.clone(), pace.clone());
+            async move {
+                let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+                if is_watch {
+                    pace.acquire().await;
+                }
+                let response = client.send(request).await?;
+                if is_watch && response.status().is_success() {
+                    interruption.set(None);
+                }
+                Ok::<_, kube::Error>(response)
+            }
+        };
+        kube::Client::new(tower::service_fn(send), "")
+    }
+
+    /// After an outage pods resume last, so that a new one is not placed by an old picture of the rest.
+    async fn let_others_go_first(&self) {
+        if self.selection.kind == Kind::Pod {
+            let _ = timeout(LONGEST_WAIT_FOR_OTHERS, self.shared.broken_others.closed()).await;
         }
+    }
+
+    async fn await_definition(&mut self) {
+        let (api, kind) = (self.shared.api.clone(), self.selection.kind);
+        tracing::debug!(resource = resource_name(kind), "not served");
+        api.set_served(kind, None);
+        self.clear();
+        self.settle(Progress::Current);
+        loop {
+            sleep(DISCOVERY_PERIOD).await;
+            if let Ok(Some(api_version)) = api.discover(kind).await {
+                tracing::info!(resource = resource_name(kind), api_version, "now served");
+                return api.set_served(kind, Some(api_version));
+            }
+        }
+    }
+
+    fn note_broken_watch(&mut self, failure: &Failure) {
+        if self.last_retry.elapsed() > STEADY {
+            self.failures = 0;
+        }
+        self.flush();
+        self.shared.api.count("watch", failure);
+        self.complain("the watch failed", failure);
+        let broken =
+            if self.selection.kind == Kind::Pod { &self.shared.broken_pods } else { &self.shared.broken_others };
+        if failure.status() != Some(403) {
+            self.interruption.set(Some(broken.subscribe()));
+        }
+    }
+
+    fn note_forbidden(&mut self, failure: &Failure) {
+        if !std::mem::replace(&mut self.is_forbidden, true) {
+            let (kind, error) = (self.selection.kind, failure.to_string());
+            tracing::error!(resource = resource_name(kind), error, "forbidden to list");
+            self.ledger.announce(Event::Unlistable { kind, error });
+        }
+        self.settle(Progress::Forbidden);
+    }
+
+    fn note_listed(&mut self) {
+        if std::mem::take(&mut self.is_forbidden) {
+            self.ledger.announce(Event::Listed(self.selection.kind));
+        }
+    }
+
+    /// Tells the sink that there are no objects.
+    fn clear(&mut self) {
+        self.ledger.start_list();
+        self.ledger.finish_list(self.selection.kind);
+        self.note_listed();
+        self.flush();
+    }
+
+    /// All that can be known has been found.
+    fn settle(&mut self, progress: Progress) {
+        self.flush();
+        self.is_live = true;
+        self.interruption.set(None);
+        (self.report)(progress);
+    }
+
+    fn flush(&mut self) {
+        if self.ledger.unsent() > 0 {
+            (self.shared.sink)(self.ledger.take_unsent());
+        }
+    }
+
+    async fn rest(&mut self, failure: &Failure) {
+        let longest = if failure.status() == Some(403) { LONGEST_FORBIDDEN_RETRY } else { LONGEST_RETRY };
+        sleep(backoff::delay(self.failures, longest).max(failure.retry_after())).await;
+        self.failures = self.failures.saturating_add(1);
+        self.last_retry = Instant::now();
     }
 
     /// An outage hits every kind at once, and a few lines about it are enough.
     fn complain(&self, what: &str, failure: &Failure) {
-        let (resource, error) = (resource_name(self.kind), failure.to_string());
-        if matches!(failure.status(), Some(404 | 410)) || failure.is_outage() && !self.shared.complaints.try_take() {
+        let (resource, error) = (resource_name(self.selection.kind), failure.to_string());
+        let is_repeated = || failure.is_outage() && self.shared.complaints.try_take().is_err();
+        if matches!(failure.status(), Some(404 | 410)) || is_repeated() {
             tracing::debug!(resource, error, "{what}");
         } else {
             tracing::warn!(resource, error, "{what}");
         }
     }
-
-    fn emit(&self, events: Vec<Event>) {
-        for event in &events {
-            if let Event::Undecodable { object, error, .. } = event {
-                tracing::warn!(kind = %object.kind, name = object.to_string(), error, "cannot decode an object");
-            }
-        }
-        if !events.is_empty() {
-            (self.shared.sink)(events);
-        }
-    }
-}
-
-fn entry(sighting: &Sighting) -> ((Text, Text), u64) {
-    let ObjectRef { namespace, name, uid, .. } = &sighting.object;
-    ((namespace.clone(), name.clone()), FxBuildHasher.hash_one((uid, &sighting.version)))
 }

@@ -1,96 +1,133 @@
 //! The cluster as a stream of events.
 
 mod decode;
+mod ledger;
 mod list;
 mod mirror;
-mod split;
+mod selection;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use basalt_api::{Event, Kind};
 pub(crate) use decode::{Header, Whereabouts};
-pub use list::{ListError, list_all};
-use mirror::Mirror;
+pub use list::{ListError, list, list_all};
+use mirror::{Mirror, Progress, Shared};
+pub use selection::Selection;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::limiter::Limiter;
 use crate::{Api, Rate};
 
-/// What the mirrors of all kinds have in common.
-struct Shared {
-    sink: Box<dyn Fn(Vec<Event>) + Send + Sync>,
-    /// Has a receiver for each kind whose watch is broken.
-    interrupted: watch::Sender<()>,
-    complaints: Limiter,
-}
-
 /// The kinds in which a scheduler hands out room.
 const ALLOTTED: [Kind; 4] = [Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::ResourceClaim];
 
-fn watched() -> impl Iterator<Item = Kind> {
-    Kind::BUILT_IN.into_iter().filter(|&kind| kind != Kind::ResourceClaimTemplate)
-}
-
-/// Whether not seeing `kind` could make the scheduler break a rule, rather than leave a pod waiting.
-fn is_vital(kind: Kind) -> bool {
-    use Kind::*;
-    matches!(
-        kind,
-        Pod | Node
-            | Namespace
-            | Queue
-            | CsiNode
-            | CsiDriver
-            | PersistentVolume
-            | PersistentVolumeClaim
-            | VolumeAttachment
-    )
-}
-
-/// As RBAC rules and kubectl spell it.
-fn resource_name(kind: Kind) -> String {
-    format!("{}.{}", kind.plural(), kind.group()).trim_end_matches('.').to_owned()
-}
-
-/// Watches every kind that scheduling reads.
+/// Watches the selected objects. It writes nothing.
 pub struct Feed {
-    /// For each kind, whether its events are up to date. Setting it to false asks for a new list.
-    current: Vec<(Kind, watch::Sender<bool>)>,
-    _tasks: JoinSet<()>,
+    tasks: Mutex<JoinSet<()>>,
+    shared: Arc<Shared>,
+    state: watch::Sender<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By [`Selection::key`].
+    mirrors: BTreeMap<Selection, MirrorHandle>,
+    /// What [`Feed::synced`] waits for. Other mirrors are only being prepared.
+    wanted: Vec<Selection>,
+}
+
+struct MirrorHandle {
+    progress: Progress,
+    relist: watch::Sender<()>,
+}
+
+impl State {
+    fn has_synced(&self, selections: &[Selection]) -> bool {
+        selections.iter().all(|selection| match self.mirrors.get(&selection.key()).map(|mirror| mirror.progress) {
+            Some(Progress::Current) => true,
+            Some(Progress::Forbidden) => !selection.is_required,
+            Some(Progress::Listing) | None => false,
+        })
+    }
 }
 
 impl Feed {
-    /// `sink` gets the events in batches, in order within a kind.
-    ///
-    /// A kind that is not served counts as empty. So does a forbidden one, unless scheduling is unsafe without it
-    /// or it is among `needed`.
-    pub fn start(api: &Api, needed: &[Kind], sink: impl Fn(Vec<Event>) + Send + Sync + 'static) -> Self {
+    /// `sink` gets the events in batches, in order within a kind. A kind that is not served counts as empty.
+    /// A forbidden one is told as [`Event::Unlistable`], and as [`Event::Listed`] once it can be read.
+    pub fn start(api: &Api, selections: &[Selection], sink: impl Fn(Vec<Event>) + Send + Sync + 'static) -> Self {
         let complaints = Limiter::new(Rate { per_second: 0.2, burst: 2 });
-        let shared = Arc::new(Shared { sink: Box::new(sink), interrupted: watch::Sender::new(()), complaints });
-        let mut tasks = JoinSet::new();
-        let start = |kind| {
-            let current = watch::Sender::new(false);
-            let vital = is_vital(kind) || needed.contains(&kind);
-            tasks.spawn(Mirror::new(api.clone(), kind, vital, shared.clone(), current.clone()).run());
-            (kind, current)
-        };
-        Self { current: watched().map(start).collect(), _tasks: tasks }
+        let (broken_pods, broken_others) = Default::default();
+        let shared = Shared { api: api.clone(), sink: Box::new(sink), broken_pods, broken_others, complaints };
+        let feed = Self { tasks: Mutex::default(), shared: Arc::new(shared), state: watch::Sender::default() };
+        feed.switch_to(selections);
+        feed
+    }
+
+    /// Watches these too, and waits until the sink has been given their objects.
+    pub async fn prepare(&self, selections: &[Selection]) {
+        self.add(selections);
+        let _ = self.state.subscribe().wait_for(|state| state.has_synced(selections)).await;
+    }
+
+    /// Watches only these from now on. The sink is told that all other objects are gone.
+    pub fn switch_to(&self, selections: &[Selection]) {
+        self.add(selections);
+        self.state.send_modify(|state| {
+            state.mirrors.retain(|key, _| selections.iter().any(|selection| selection.key() == *key));
+            state.wanted = selections.to_vec();
+        });
     }
 
     /// Waits until the sink has been given every object.
     pub async fn synced(&self) {
-        for (_, current) in &self.current {
-            let _ = current.subscribe().wait_for(|&current| current).await;
+        let _ = self.state.subscribe().wait_for(|state| state.has_synced(&state.wanted)).await;
+    }
+
+    /// Whether some watch is broken, so that the sink's picture may be old.
+    pub fn is_interrupted(&self) -> bool {
+        !(self.shared.broken_pods.is_closed() && self.shared.broken_others.is_closed())
+    }
+
+    /// Waits until the sink has heard of all room that was handed out before this call, and has the current version
+    /// of each object that is selected by name. A watch may lag or be silently dead, so a new leader cannot rely on it.
+    pub async fn catch_up(&self) {
+        self.state.send_modify(|state| {
+            for (selection, mirror) in &mut state.mirrors {
+                if ALLOTTED.contains(&selection.kind) || selection.name.is_some() {
+                    mirror.progress = Progress::Listing;
+                    mirror.relist.send_replace(());
+                }
+            }
+        });
+        self.synced().await;
+    }
+
+    fn add(&self, selections: &[Selection]) {
+        let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
+        while tasks.try_join_next().is_some() {}
+        for key in selections.iter().map(Selection::key) {
+            if self.state.borrow().mirrors.contains_key(&key) {
+                continue;
+            }
+            let (relist, orders) = watch::channel(());
+            let mirror = Mirror::new(key.clone(), self.shared.clone(), self.reporter(key.clone()));
+            self.state.send_modify(|state| {
+                state.mirrors.insert(key, MirrorHandle { progress: Progress::Listing, relist });
+            });
+            tasks.spawn(mirror.run(orders));
         }
     }
 
-    /// Waits until the sink has heard of all room that was handed out before this call.
-    /// A watch may lag or be silently dead, so a new leader cannot rely on it for that.
-    pub async fn catch_up(&self) {
-        for (_, current) in self.current.iter().filter(|(kind, _)| ALLOTTED.contains(kind)) {
-            current.send_replace(false);
+    fn reporter(&self, key: Selection) -> impl Fn(Progress) + Send + Sync + use<> {
+        let state = self.state.clone();
+        move |progress| {
+            state.send_modify(|state| {
+                if let Some(mirror) = state.mirrors.get_mut(&key) {
+                    mirror.progress = progress;
+                }
+            });
         }
-        self.synced().await;
     }
 }

@@ -6,13 +6,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http_body::Frame;
+use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, StreamBody};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use crate::api::{Incoming, Outgoing, Transport};
 use crate::{Api, Rate};
+
+type Incoming = UnsyncBoxBody<Bytes, BoxError>;
 
 const LATENCY: Duration = Duration::from_millis(10);
 
@@ -37,6 +39,8 @@ pub(super) enum Reply {
     RetryAfter(u64),
     /// Sends this much, and then nothing more.
     Stall(String),
+    /// Sends this much, and ends.
+    Text(String),
     Silence,
     Reset,
 }
@@ -46,7 +50,7 @@ impl Reply {
 }
 
 pub(super) struct Server {
-    transport: Transport,
+    client: kube::Client,
     log: Arc<Mutex<Vec<Request>>>,
 }
 
@@ -54,7 +58,7 @@ impl Server {
     pub(super) fn new(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
         let (log, script, started) = (Arc::<Mutex<Vec<_>>>::default(), Arc::new(Mutex::new(script)), Instant::now());
         let requests = log.clone();
-        let serve = move |request: http::Request<Outgoing>| {
+        let serve = move |request: http::Request<kube::client::Body>| {
             let (log, script) = (requests.clone(), script.clone());
             async move {
                 let line = format!("{} {}", request.method(), request.uri());
@@ -66,7 +70,7 @@ impl Server {
                 respond(reply).await
             }
         };
-        Self { transport: Transport::new(tower::service_fn(serve)), log }
+        Self { client: kube::Client::new(tower::service_fn(serve), "default"), log }
     }
 
     pub(super) fn api(&self) -> Api {
@@ -74,7 +78,7 @@ impl Server {
     }
 
     pub(super) fn limited(&self, rate: Rate) -> Api {
-        Api::new(self.transport.clone(), rate, Arc::new(()))
+        Api::new(self.client.clone(), rate, Arc::new(()))
     }
 
     /// The requests whose line contains `part`.
@@ -87,9 +91,12 @@ async fn respond(reply: Reply) -> Result<http::Response<Incoming>, BoxError> {
     let head = http::Response::builder();
     let (head, text, stalls) = match reply {
         Reply::Json(value) => (head, value.to_string(), false),
-        Reply::Status(status, message) => (head.status(status), json!({"message": message}).to_string(), false),
+        Reply::Status(status, message) => {
+            (head.status(status), json!({"message": message, "code": status}).to_string(), false)
+        }
         Reply::RetryAfter(seconds) => (head.status(429).header("Retry-After", seconds), String::new(), false),
         Reply::Stall(text) => (head, text, true),
+        Reply::Text(text) => (head, text, false),
         Reply::Silence => std::future::pending().await,
         Reply::Reset => return Err("connection reset".into()),
     };

@@ -48,6 +48,14 @@ async fn a_bind_carries_the_uid_and_is_followed_by_an_event() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_binds_annotations_travel_in_the_binding() {
+    let Decision::Bind(mut annotated) = bind("a") else { panic!("not a bind") };
+    annotated.annotations.insert("card", "gpu-0");
+    let (server, _) = carry_out(vec![Decision::Bind(annotated)], []).await;
+    assert_eq!(bodies(&server, "/binding")[0]["metadata"]["annotations"], json!({"card": "gpu-0"}));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refused_bind_shows_the_servers_message() {
     let (_, outcomes) = carry_out(vec![bind("a")], [Reply::Status(403, "not today")]).await;
     assert_eq!(outcomes, [Outcome::BindFailed { pod: pod("a"), message: "not today".into() }]);
@@ -170,12 +178,12 @@ async fn a_ticket_is_tried_once_and_answered() {
 async fn an_object_is_created_only_once_its_kind_is_served() {
     let server = Server::new(|_| Reply::OK);
     let api = server.api();
-    api.set_lacks(Kind::Queue, true);
+    api.set_served(Kind::Queue, None);
     let desk = Desk::new(&api);
     desk.submit([write(Operation::Create(json!({})), None)]);
     pass(60.0).await;
     assert!(server.requests("").is_empty());
-    api.set_lacks(Kind::Queue, false);
+    api.set_served(Kind::Queue, Some(Kind::Queue.api_version()));
     pass(2.0).await;
     assert_eq!(server.requests("POST").len(), 1);
 }

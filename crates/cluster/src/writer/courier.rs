@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::event::Reporter;
 use super::task::{Task, Work};
 use crate::Api;
-use crate::api::{Call, Failure, collection_path, object_path};
+use crate::api::{Call, Failure};
 use crate::feed::Header;
 
 /// Events are worth a few attempts, not memory without end.
@@ -57,7 +57,7 @@ impl Courier {
     }
 
     pub(super) async fn attempt(&self, task: &mut Task) -> Verdict {
-        let failures = task.backoff.failures();
+        let failures = task.failures;
         match &mut task.work {
             Work::Bind { bind, doubt } => self.bind(bind, doubt, failures).await,
             Work::Evict { evict, marked } => self.evict(evict, marked).await,
@@ -71,10 +71,14 @@ impl Courier {
     async fn write(&self, write: &Write) -> Verdict {
         let target = &write.target;
         let call = match &write.operation {
-            Operation::Create(manifest) => Call::create(collection_path(target.kind, &target.namespace), manifest),
-            Operation::Patch(patch) => Call::merge(object_path(target, ""), patch),
-            Operation::PatchStatus(patch) => Call::merge(object_path(target, "/status"), patch),
-            Operation::Delete => Call::delete(object_path(target, ""), &delete_options(target)),
+            Operation::Create(manifest) => {
+                let mut manifest = manifest.as_object().cloned().unwrap_or_default();
+                manifest.insert("apiVersion".to_owned(), self.api.version_of(target.kind).into());
+                Call::create(self.api.collection_path(target), &manifest.into())
+            }
+            Operation::Patch(patch) => Call::merge(self.api.object_path(target, ""), patch),
+            Operation::PatchStatus(patch) => Call::merge(self.api.object_path(target, "/status"), patch),
+            Operation::Delete => Call::delete(self.api.object_path(target, ""), &delete_options(target)),
         };
         let creates = matches!(write.operation, Operation::Create(_));
         match (self.api.send_now(call).await, write.ticket) {
@@ -94,7 +98,8 @@ impl Courier {
     }
 
     async fn notify(&self, notice: &Notice, at: Time, serial: u64, failures: u32) -> Verdict {
-        match self.api.send_now(self.reporter.event(notice, at, serial)).await {
+        match self.api.send_now(self.reporter.event(notice, self.api.version_of(notice.object.kind), at, serial)).await
+        {
             Err(failure) if failure.is_outage() && failures < EVENT_RETRIES => Verdict::Again(failure),
             Err(failure) if failure.status() != Some(409) => {
                 tracing::debug!(name = notice.object.to_string(), error = failure.to_string(), "dropped an event");

@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::backlog::{Backlog, Key};
 use super::courier::{Courier, Verdict};
 use super::task::{Class, Task, Work};
-use crate::Rate;
 use crate::limiter::Limiter;
+use crate::{Rate, backoff};
 
 /// Requests on their way at once. Each takes a connection.
 const URGENT_SLOTS: usize = 64;
@@ -38,6 +38,8 @@ pub(super) struct Dispatcher {
     urgent: JoinSet<Attempt>,
     background: JoinSet<Attempt>,
     rewording: Limiter,
+    /// Until then, `rewording` is known to have no token.
+    next_rewording: Instant,
     urgent_run: u32,
 }
 
@@ -52,6 +54,7 @@ impl Dispatcher {
             urgent: JoinSet::new(),
             background: JoinSet::new(),
             rewording: Limiter::new(REWORDING),
+            next_rewording: Instant::now(),
             urgent_run: 0,
         }
     }
@@ -116,9 +119,17 @@ impl Dispatcher {
         let now = Instant::now();
         loop {
             let (at, class) = self.next(now)?;
-            let at = at.max(self.courier.api.limiter().ready_at(now));
             if at > now {
                 return Some(at);
+            }
+            if class == Class::Rewording
+                && let Err(ready) = self.rewording.try_take()
+            {
+                self.next_rewording = ready;
+                continue;
+            }
+            if let Err(ready) = self.courier.api.limiter().try_take() {
+                return Some(ready);
             }
             self.start(class, now);
         }
@@ -134,7 +145,7 @@ impl Dispatcher {
         };
         let background = [Class::Status, Class::Event, Class::Rewording].into_iter().filter_map(|class| {
             let since = self.backlog.first(class).filter(|&since| may_start(since))?;
-            let at = since.max(if class == Class::Rewording { self.rewording.ready_at(now) } else { now });
+            let at = since.max(if class == Class::Rewording { self.next_rewording.max(now) } else { now });
             Some((at, if class == Class::Event { since + EVENT_DELAY } else { since }, class))
         });
         let background = background.min().map(|(at, _, class)| (at, class));
@@ -147,10 +158,6 @@ impl Dispatcher {
         let Some((key, mut task)) = self.backlog.start(class) else { return };
         if self.courier.must_wait_for_kind(&task.work) {
             return self.backlog.finish(key, Some((task, now + Duration::from_secs(1))), now);
-        }
-        self.courier.api.limiter().take(now);
-        if class == Class::Rewording {
-            self.rewording.take(now);
         }
         // Only a run that keeps others waiting counts.
         let crowded = class == Class::Urgent && self.backlog.first(Class::Urgent).is_some();
@@ -179,8 +186,9 @@ impl Dispatcher {
                 } else {
                     tracing::warn!(kind = %object.kind, name = object.to_string(), error, "will write again");
                 }
-                let rest =
-                    task.backoff.next(if task.class == Class::Urgent { LONGEST_URGENT_REST } else { LONGEST_REST });
+                let longest = if task.class == Class::Urgent { LONGEST_URGENT_REST } else { LONGEST_REST };
+                let rest = backoff::delay(task.failures, longest);
+                task.failures = task.failures.saturating_add(1);
                 self.backlog.finish(key, Some((task, now + rest)), now);
             }
             Verdict::Done { outcome, next } => {

@@ -18,7 +18,7 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn event(&self, notice: &Notice, at: Time, serial: u64) -> Call {
+    pub(super) fn event(&self, notice: &Notice, api_version: &str, at: Time, serial: u64) -> Call {
         let object = &notice.object;
         let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
         let prefix = shortened(&object.name, LONGEST_PREFIX).trim_end_matches(['.', '-']);
@@ -27,7 +27,7 @@ impl Reporter {
             "kind": "Event",
             "metadata": {"name": format!("{prefix}.{serial:016x}")},
             "involvedObject": {
-                "apiVersion": object.kind.api_version(),
+                "apiVersion": api_version,
                 "kind": object.kind.name(),
                 "namespace": object.namespace,
                 "name": object.name,

@@ -21,7 +21,7 @@ pub(super) fn append(waiting: &mut VecDeque<Task>, mut task: Task) {
     }
     while let Some(earlier) = waiting.pop_back_if(|earlier| absorb(&mut task.work, &mut earlier.work)) {
         task.class = task.class.min(earlier.class);
-        task.backoff = earlier.backoff;
+        task.failures = earlier.failures;
     }
     waiting.push_back(task);
 }

@@ -10,7 +10,7 @@ use super::courier::{Courier, Verdict, delete_options};
 use super::event::FAILED_SCHEDULING;
 use super::task::{Class, Report, Task, Work};
 use crate::Clock;
-use crate::api::{Call, Failure, object_path};
+use crate::api::{Call, Failure};
 use crate::feed::{Header, Whereabouts};
 
 /// Doubles with each attempt, so that a dead connection costs little and a slow webhook still gets its time.
@@ -30,14 +30,14 @@ impl Courier {
     /// A lost request may land at any time, so finding the pod unbound proves nothing. Repeating the bind does:
     /// it succeeds, or it conflicts and a look at the pod is then final.
     pub(super) async fn bind(&self, bind: &Bind, doubt: &mut Option<Instant>, failures: u32) -> Verdict {
-        let Bind { pod, node, .. } = bind;
+        let Bind { pod, node, annotations, .. } = bind;
         let binding = json!({
             "apiVersion": "v1",
             "kind": "Binding",
-            "metadata": {"name": pod.name, "uid": pod.uid},
+            "metadata": {"name": pod.name, "uid": pod.uid, "annotations": annotations},
             "target": {"kind": "Node", "name": node},
         });
-        let call = Call::create(object_path(pod, "/binding"), &binding).named("bind").whole_answer();
+        let call = Call::create(self.api.object_path(pod, "/binding"), &binding).named("bind").whole_answer();
         let sent = Instant::now();
         let failure = match self.api.send_now(call.within(BIND_PATIENCE * (1 << failures.min(4)))).await {
             Ok(_) => return self.bound(bind, sent),
@@ -63,7 +63,7 @@ impl Courier {
     }
 
     async fn look(&self, Bind { pod, node, .. }: &Bind) -> Result<Standing, Failure> {
-        let answer = match self.api.send(Call::get(object_path(pod, ""))).await {
+        let answer = match self.api.send(Call::get(self.api.object_path(pod, ""))).await {
             Err(failure) if failure.status() == Some(404) => return Ok(Standing::OutOfReach),
             answer => answer?,
         };
@@ -96,10 +96,10 @@ impl Courier {
             let eviction =
                 json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
             self.api
-                .send_now(Call::create(object_path(pod, "/eviction"), &eviction).named("evict").whole_answer())
+                .send_now(Call::create(self.api.object_path(pod, "/eviction"), &eviction).named("evict").whole_answer())
                 .await
         } else {
-            match self.api.send_now(disruption_patch(pod, Some(&evict.message))).await {
+            match self.api.send_now(self.disruption_patch(pod, Some(&evict.message))).await {
                 Ok(_) => *marked = true,
                 Err(failure) if failure.is_outage() => {
                     *marked |= failure.may_still_land();
@@ -108,7 +108,7 @@ impl Courier {
                 // If the pod is gone, the removal will say so.
                 Err(_) => {}
             }
-            self.api.send(Call::delete(object_path(pod, ""), &options).named("evict")).await
+            self.api.send(Call::delete(self.api.object_path(pod, ""), &options).named("evict")).await
         };
         let Err(failure) = removal else {
             self.api.observer().evicted(evict);
@@ -130,7 +130,7 @@ impl Courier {
     }
 
     pub(super) async fn mark(&self, pod: &ObjectRef, message: Option<&str>) -> Verdict {
-        match self.api.send_now(disruption_patch(pod, message)).await {
+        match self.api.send_now(self.disruption_patch(pod, message)).await {
             Ok(_) => Verdict::DONE,
             Err(failure) => Verdict::of_failed_write(pod, failure),
         }
@@ -150,7 +150,7 @@ impl Courier {
         if let Some(node) = nomination {
             status["nominatedNodeName"] = json!(node);
         }
-        if let Err(failure) = self.api.send_now(status_patch(pod, status)).await {
+        if let Err(failure) = self.api.send_now(self.status_patch(pod, status)).await {
             return Verdict::of_failed_write(pod, failure);
         }
         let event = wait.iter().map(|wait| Notice {
@@ -159,23 +159,26 @@ impl Courier {
         });
         Verdict::Done { outcome: None, next: event.map(Task::notice).collect() }
     }
-}
 
-/// A strategic merge leaves other conditions alone, and the UID keeps it off a namesake.
-fn status_patch(pod: &ObjectRef, status: Value) -> Call {
-    Call::strategic_merge(object_path(pod, "/status"), &json!({"metadata": {"uid": pod.uid}, "status": status}))
-}
+    /// A strategic merge leaves other conditions alone, and the UID keeps it off a namesake.
+    fn status_patch(&self, pod: &ObjectRef, status: Value) -> Call {
+        Call::strategic_merge(
+            self.api.object_path(pod, "/status"),
+            &json!({"metadata": {"uid": pod.uid}, "status": status}),
+        )
+    }
 
-fn disruption_patch(pod: &ObjectRef, message: Option<&str>) -> Call {
-    let condition = match message {
-        Some(message) => json!({
-            "type": "DisruptionTarget",
-            "status": "True",
-            "reason": "PreemptionByScheduler",
-            "message": message,
-            "lastTransitionTime": Clock::wall(),
-        }),
-        None => json!({"type": "DisruptionTarget", "$patch": "delete"}),
-    };
-    status_patch(pod, json!({"conditions": [condition]}))
+    fn disruption_patch(&self, pod: &ObjectRef, message: Option<&str>) -> Call {
+        let condition = match message {
+            Some(message) => json!({
+                "type": "DisruptionTarget",
+                "status": "True",
+                "reason": "PreemptionByScheduler",
+                "message": message,
+                "lastTransitionTime": Clock::wall(),
+            }),
+            None => json!({"type": "DisruptionTarget", "$patch": "delete"}),
+        };
+        self.status_patch(pod, json!({"conditions": [condition]}))
+    }
 }

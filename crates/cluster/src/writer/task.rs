@@ -5,8 +5,6 @@ use std::time::Duration;
 use basalt_api::{Bind, Evict, Kind, Lane, Notice, ObjectRef, Text, Time, Wait, Write};
 use tokio::time::Instant;
 
-use crate::backoff::Backoff;
-
 /// A job's objects come one after the other, and what is true of the first few is often outdated a moment later.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 
@@ -33,7 +31,7 @@ impl From<Lane> for Class {
 pub(super) struct Task {
     pub(super) work: Work,
     pub(super) class: Class,
-    pub(super) backoff: Backoff,
+    pub(super) failures: u32,
 }
 
 #[derive(Debug)]
@@ -73,7 +71,7 @@ pub(super) struct Report {
 
 impl Task {
     pub(super) fn new(work: Work, class: Class) -> Self {
-        Self { work, class, backoff: Backoff::default() }
+        Self { work, class, failures: 0 }
     }
 
     /// How long it waits at first, so that a newer write can replace it and a bind need not compete with it.

@@ -1,0 +1,82 @@
+//! Brings each new version of the policy file into force, once the engine has the objects that it reads.
+
+use std::future::pending;
+use std::thread;
+
+use anyhow::Result;
+use basalt_api::Policy;
+use basalt_cluster::{Feed, Selection};
+use basalt_engine::{Engine, Needs, Settings};
+use tokio::sync::mpsc;
+
+use super::handle::{EngineHandle, Input};
+use crate::policy_file::PolicyFile;
+
+/// A version of the file that the engine accepts.
+struct Candidate {
+    policy: Box<Policy>,
+    needs: Needs,
+}
+
+pub(super) struct Policies {
+    /// Of the policy in force.
+    needs: Needs,
+    versions: mpsc::UnboundedReceiver<Result<Candidate>>,
+    /// Waits for its kinds to be listed.
+    candidate: Option<Candidate>,
+}
+
+impl Policies {
+    pub(super) fn follow(first: &Policy, file: Option<PolicyFile>, settings: Settings) -> Result<Self> {
+        let needs = Engine::new(first, settings.clone())?.needs();
+        let (sender, versions) = mpsc::unbounded_channel();
+        if let Some(mut file) = file {
+            let examine = move |policy: Policy| {
+                let needs = Engine::new(&policy, settings.clone())?.needs();
+                Ok(Candidate { policy: Box::new(policy), needs })
+            };
+            let follow = move || while sender.send(file.next_version().and_then(&examine)).is_ok() {};
+            thread::Builder::new().name("policy".to_owned()).spawn(follow)?;
+        }
+        Ok(Self { needs, versions, candidate: None })
+    }
+
+    pub(super) fn selections(&self) -> Vec<Selection> {
+        selections(&self.needs)
+    }
+
+    /// Safe to cancel.
+    pub(super) async fn reload_forever(&mut self, feed: &Feed, engine: &EngineHandle) {
+        loop {
+            let wanted = self.candidate.as_ref().map(|candidate| selections(&candidate.needs));
+            let prepared = async {
+                match &wanted {
+                    Some(selections) => feed.prepare(selections).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                Some(version) = self.versions.recv() => match version {
+                    Ok(candidate) => self.candidate = Some(candidate),
+                    Err(error) => {
+                        self.candidate = None;
+                        engine.send(Input::Policy(Err(format!("{error:#}"))));
+                    }
+                },
+                () = prepared => {
+                    if let Some(Candidate { policy, needs }) = self.candidate.take() {
+                        engine.send(Input::Policy(Ok(policy)));
+                        self.needs = needs;
+                    }
+                }
+            }
+            if self.candidate.is_none() {
+                feed.switch_to(&self.selections());
+            }
+        }
+    }
+}
+
+fn selections(needs: &Needs) -> Vec<Selection> {
+    needs.watches.iter().cloned().map(Selection::from).collect()
+}
