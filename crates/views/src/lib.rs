@@ -1,20 +1,35 @@
 //! What the engine shows of itself. The command line and the console turn it into text.
 
 mod amounts;
+mod node;
+mod profile;
 mod queue;
 mod quota;
 mod topology;
+mod usage;
+
+use std::collections::BTreeMap;
 
 pub use amounts::Amounts;
+use basalt_api::Text;
+pub use node::*;
+pub use profile::*;
 pub use queue::*;
 pub use quota::*;
 use serde::Serialize;
 pub use topology::*;
+pub use usage::*;
 
-/// Each list is a tree, with a parent before its children. A plugin fills the one that it keeps.
+/// A plugin fills the parts that it keeps. In a tree, a parent comes before its children.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Views {
     pub queues: Vec<QueueView>,
     pub quotas: Vec<QuotaView>,
     pub topology: Vec<DomainView>,
+    pub budgets: Vec<BudgetView>,
+    /// By node, for the nodes whose cards a plugin hands out one by one.
+    pub cards: BTreeMap<Text, Vec<CardView>>,
+    /// By node.
+    pub closed_nodes: BTreeMap<Text, ClosedNode>,
 }
