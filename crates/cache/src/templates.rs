@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_api::{Labels, Pod, Text, Volume, parse_duration};
+use basalt_api::{Labels, Pod, PodSpec, Text, Volume, parse_duration};
 use basalt_model::{
     Claims, DeviceClaim, HostPort, Interner, PeerRules, Shape, Template, effective_request, image_key, scoring_request,
 };
@@ -60,6 +60,7 @@ impl Templates {
             node_selector: pod.spec.node_selector.clone(),
             node_affinity: affinity.unwrap_or_default(),
             tolerations: pod.spec.tolerations.clone(),
+            node_features: node_features(&pod.spec),
         };
         self.shapes.intern_with(shape, |shape| {
             self.shapes_seen += 1;
@@ -76,6 +77,19 @@ impl Templates {
         };
         (rules != PeerRules::default()).then(|| self.peers.intern(rules))
     }
+}
+
+/// The features that kube-scheduler infers from a pod, under the names by which kubelets declare them.
+fn node_features(spec: &PodSpec) -> Vec<&'static str> {
+    let containers = || spec.init_containers.iter().chain(&spec.containers);
+    let mut restart_rules = containers().flat_map(|container| &container.restart_policy_rules);
+    let mut mounts = containers().flat_map(|container| &container.volume_mounts);
+    let needs = [
+        ("RestartAllContainersOnContainerExits", restart_rules.any(|rule| rule.action == "RestartAllContainers")),
+        ("UserNamespacesHostNetworkSupport", spec.host_network && spec.host_users == Some(false)),
+        ("VolumeBindMountOptions", mounts.any(|mount| !mount.bind_mount_options.is_empty())),
+    ];
+    needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
 }
 
 fn disruption_cost(annotations: &Labels) -> i64 {
@@ -115,5 +129,6 @@ pub(crate) fn claims(pod: &Pod) -> Option<Box<Claims>> {
     let mut claims =
         Claims { volumes: pod.spec.volumes.iter().filter(matters).cloned().collect(), devices: devices.collect() };
     claims.volumes.shrink_to_fit();
+    claims.devices.shrink_to_fit();
     (claims != Claims::default()).then(|| Box::new(claims))
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
 
-use crate::{NodeId, QueueId, Resources, Task, TaskId};
+use crate::{Model, NodeId, QueueId, Resources, Task, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobKey {
@@ -48,8 +48,28 @@ pub struct JobSpec {
     pub may_preempt: bool,
     /// Its group's phase says that its pods have run.
     pub has_run: bool,
+    /// Its pods are evicted all together or not at all, even those above its minimum.
+    pub is_indivisible: bool,
     /// Why it cannot be scheduled as it is written.
     pub fault: Option<Box<str>>,
+}
+
+impl JobSpec {
+    /// Whether its group's phase says that its pods have run.
+    pub fn has_run(&self) -> bool {
+        self.has_run
+    }
+}
+
+/// How far a job has come through `enqueue`. A job with no group object stays pending.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum AdmissionState {
+    #[default]
+    Pending,
+    /// Its `minResources` are promised to it.
+    Admitted,
+    /// It was admitted, but its pods were tried and found no place, so its `minResources` keep nobody out.
+    Stalled,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +128,10 @@ pub struct Counts {
     pub leaving: u32,
     pub succeeded: u32,
     pub failed: u32,
+    /// Members that succeeded and whose pods are gone. They are no tasks.
+    pub departed: u32,
+    /// The part of `departed` that stands in for members which do not exist, in any role and sub-group.
+    pub excused: u32,
 }
 
 impl Counts {
@@ -118,7 +142,7 @@ impl Counts {
 
     /// Tasks that count towards the minimums.
     pub fn standing(&self) -> u32 {
-        self.placed() + self.succeeded
+        self.placed() + self.succeeded + self.excused
     }
 }
 
@@ -185,16 +209,65 @@ impl Job {
         Some(ObjectRef { kind, namespace, name, uid: uid.clone() })
     }
 
+    pub fn admission(&self) -> AdmissionState {
+        match (self.admitted, self.stalled) {
+            (false, _) => AdmissionState::Pending,
+            (true, false) => AdmissionState::Admitted,
+            (true, true) => AdmissionState::Stalled,
+        }
+    }
+
+    /// Whether its group has passed `enqueue`.
+    pub fn is_admitted(&self) -> bool {
+        self.admission() != AdmissionState::Pending
+    }
+
+    pub fn set_admission(&mut self, state: AdmissionState) {
+        (self.admitted, self.stalled) = (state != AdmissionState::Pending, state == AdmissionState::Stalled);
+    }
+
+    /// The counts that it has with so many departed members. A pod that exists must start with the others, so nobody
+    /// stands in for it.
+    pub fn counts_with_departed(&self, departed: u32) -> Counts {
+        let existing = (self.tasks.len() as u32).saturating_sub(self.counts.failed + self.counts.leaving);
+        Counts { departed, excused: departed.min(self.spec.min_member.saturating_sub(existing)), ..self.counts }
+    }
+
+    /// Puts a waiting task in line.
+    pub fn add_turn(&mut self, class: TaskClass, turn: Turn) {
+        self.waiting.entry(class).or_default().insert(turn);
+    }
+
+    pub fn remove_turn(&mut self, class: TaskClass, turn: Turn) {
+        if self.waiting.get_mut(&class).is_some_and(|turns| turns.remove(&turn) && turns.is_empty()) {
+            self.waiting.remove(&class);
+        }
+        if self.waiting.is_empty() {
+            // An emptied map keeps its last node, which running jobs would carry for good.
+            self.waiting = BTreeMap::new();
+        }
+    }
+
+    /// Completes "N more …" for the members that are behind scheduling gates, and names the gates of one of them.
+    pub fn gates(&self, model: &Model) -> Option<String> {
+        if self.counts.gated == 0 {
+            return None;
+        }
+        let gated = self.tasks.iter().map(|task| &model.tasks[*task]).filter(|task| task.template.gated);
+        let first = gated.min_by_key(|task| &task.name)?;
+        Some(format!("have scheduling gates, such as {} on pod {}", first.template.gates.join(", "), first.name))
+    }
+
     pub fn waiting_tasks(&self) -> impl Iterator<Item = TaskId> + Clone {
         self.waiting.values().flatten().map(|turn| turn.task)
     }
 
     pub fn standing_in_role(&self, role: &str) -> u32 {
-        self.parts.as_ref().and_then(|parts| parts.roles.get(role)).copied().unwrap_or(0)
+        self.parts.as_ref().and_then(|parts| parts.roles.get(role)).copied().unwrap_or(0) + self.counts.excused
     }
 
     pub fn standing_in_sub_group(&self, key: &SubGroupKey) -> u32 {
-        self.parts.as_ref().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0)
+        self.parts.as_ref().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0) + self.counts.excused
     }
 
     /// The sorted nodes of the members that stay, or of one sub-group's. Empty if the job has no topology limit.
@@ -209,7 +282,9 @@ impl Job {
     /// How many sub-groups of the policy have all their members.
     pub fn whole_sub_groups(&self, policy: usize) -> u32 {
         let (Some(parts), Some(rule)) = (&self.parts, self.spec.sub_groups.get(policy)) else { return 0 };
-        parts.sub_groups.iter().filter(|(key, standing)| key.policy == policy && **standing >= rule.size).count() as u32
+        let excused = self.counts.excused;
+        let of_policy = parts.sub_groups.iter().filter(|(key, _)| key.policy == policy);
+        of_policy.filter(|(_, standing)| **standing + excused >= rule.size).count() as u32 + excused / rule.size.max(1)
     }
 
     /// Whether every minimum is met: of members, of each role and of sub-groups.
@@ -247,10 +322,11 @@ impl Job {
     }
 
     /// What it keeps others from being admitted to.
-    pub(crate) fn inqueue(&self) -> Resources {
+    pub fn inqueue(&self) -> Resources {
         let counts = &self.counts;
         // A job whose minimum has succeeded, or whose Spark driver has ended, asks for nothing more.
-        let winding_down = counts.succeeded > 0 && counts.waiting == 0 && counts.standing() >= self.spec.min_member;
+        let has_successes = counts.succeeded + counts.departed > 0;
+        let winding_down = has_successes && counts.waiting == 0 && counts.standing() >= self.spec.min_member;
         if self.admitted && !self.stalled && !self.is_finished() && !winding_down {
             self.unmet_resources()
         } else {
@@ -258,7 +334,8 @@ impl Job {
         }
     }
 
-    pub(crate) fn elastic(&self) -> Resources {
+    /// What it holds above its minimum.
+    pub fn elastic(&self) -> Resources {
         match (&self.spec.min_resources, &self.spec.origin) {
             (Some(minimum), _) => self.allocated.beyond(minimum),
             (None, Origin::Implicit) => match (self.counts.placed(), self.spec.min_member) {

@@ -20,11 +20,18 @@ pub struct Shape {
     pub node_selector: Labels,
     pub node_affinity: NodeAffinity,
     pub tolerations: Vec<Toleration>,
+    /// What a node must list in `status.declaredFeatures`.
+    pub node_features: Vec<&'static str>,
 }
 
 impl Shape {
+    /// All that it asks of a node other than room.
+    pub fn node_rules(&self) -> impl Eq + Hash {
+        (&self.node_selector, &self.node_affinity, &self.tolerations, &self.node_features)
+    }
+
     fn content(&self) -> impl Eq + Hash {
-        (&self.request, self.scoring_request, &self.node_selector, &self.node_affinity, &self.tolerations)
+        (&self.request, self.scoring_request, self.node_rules())
     }
 }
 

@@ -19,6 +19,7 @@ wire! {
         capacity: ResourceList,
         conditions: Vec<NodeCondition>,
         images: Vec<ContainerImage>,
+        declared_features: Vec<Text>,
     }
 
     struct NodeCondition {
@@ -100,11 +101,18 @@ wire! {
     }
 
     struct WorkloadSpec {
+        replicas: Option<i32>,
+        parallelism: Option<i32>,
+        completions: Option<i32>,
+        completion_mode: Text,
         active_deadline_seconds: Option<i64>,
     }
 
     struct WorkloadStatus {
         start_time: Option<Time>,
+        succeeded: i32,
+        /// Indexes that get no further pod, as in `1,3-5`.
+        failed_indexes: Text,
     }
 }
 

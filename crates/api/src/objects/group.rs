@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use crate::crd::NAME;
-use crate::{LabelSelector, ObjectMeta, ResourceList, Text, Time};
+use crate::{LabelSelector, Labels, ObjectMeta, ResourceList, Text, Time};
 
 wire! {
     /// Pods that start together or not at all.
@@ -95,5 +95,33 @@ wire! {
         min_member: i32,
         min_resources: ResourceList,
         schedule_timeout_seconds: Option<i32>,
+    }
+}
+
+impl NetworkTopologySpec {
+    pub const MODE_KEY: &str = "volcano.sh/network-topology-mode";
+    pub const TIER_KEY: &str = "volcano.sh/network-topology-highest-tier";
+
+    /// The limit that the two annotations state, if there is either.
+    pub fn from_annotations(annotations: &Labels) -> Result<Option<Self>, String> {
+        Self::parse(annotations.get(Self::MODE_KEY), annotations.get(Self::TIER_KEY))
+    }
+
+    /// Reads the values of the two annotations.
+    pub fn parse(mode: Option<&str>, tier: Option<&str>) -> Result<Option<Self>, String> {
+        if mode.is_none() && tier.is_none() {
+            return Ok(None);
+        }
+        let mode = mode.unwrap_or("hard").trim().to_lowercase();
+        if mode != "hard" && mode != "soft" {
+            return Err(format!("{} is {mode:?}, but must be hard or soft", Self::MODE_KEY));
+        }
+        let number =
+            |text: &str| text.trim().parse().map_err(|_| format!("{} is {text:?}, which is no number", Self::TIER_KEY));
+        Ok(Some(Self { mode: mode.into(), highest_tier_allowed: tier.map(number).transpose()?, ..Self::default() }))
+    }
+
+    pub fn is_soft(&self) -> bool {
+        self.mode == "soft"
     }
 }

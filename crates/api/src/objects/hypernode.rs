@@ -82,3 +82,10 @@ wire! {
         last_transition_time: Option<Time>,
     }
 }
+
+impl HyperNode {
+    /// A label on the HyperNodes that basalt makes, which says what from.
+    pub const SOURCE_KEY: &str = "basalt.sh/hypernode-source";
+    /// The label or annotation in which a node lists its switches, from near to far.
+    pub const CHAIN_KEY: &str = "volcano.sh/hypernodes";
+}

@@ -27,18 +27,44 @@ wire! {
         topology_spread_constraints: Vec<TopologySpreadConstraint>,
         scheduling_gates: Vec<PodSchedulingGate>,
         host_network: bool,
+        host_users: Option<bool>,
         active_deadline_seconds: Option<i64>,
         termination_grace_period_seconds: Option<i64>,
         resource_claims: Vec<PodResourceClaim>,
         volumes: Vec<Volume>,
+        scheduling_group: PodSchedulingGroup,
+        workload_ref: WorkloadReference,
+    }
+
+    /// Its group in Kubernetes' own gang API, from 1.36.
+    struct PodSchedulingGroup {
+        pod_group_name: Text,
+    }
+
+    /// The same in 1.35.
+    struct WorkloadReference {
+        name: Text,
+        pod_group: Text,
+        pod_group_replica_key: Text,
     }
 
     struct Container {
         name: Text,
         image: Text,
         restart_policy: Text,
+        restart_policy_rules: Vec<ContainerRestartRule>,
         ports: Vec<ContainerPort>,
         resources: ResourceRequirements,
+        volume_mounts: Vec<VolumeMount>,
+    }
+
+    struct ContainerRestartRule {
+        action: Text,
+    }
+
+    struct VolumeMount {
+        name: Text,
+        bind_mount_options: Vec<Text>,
     }
 
     struct ContainerPort {
@@ -116,6 +142,8 @@ wire! {
 
     struct PodStatus {
         phase: Text,
+        /// Why it failed, such as `OutOfcpu` or `Evicted`.
+        reason: Text,
         conditions: Vec<PodCondition>,
         nominated_node_name: Text,
         start_time: Option<Time>,
