@@ -1,5 +1,9 @@
-//! Asks a cluster autoscaler for a whole job's room.
+//! Asks the cluster autoscaler for a whole job's room.
+
+mod kinds;
 
 use basalt_session::Registration;
+
+pub use kinds::*;
 
 pub const PLUGINS: &[Registration] = &[];
