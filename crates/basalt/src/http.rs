@@ -13,7 +13,7 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 
 use crate::cli::Address;
-use crate::metrics::Metrics;
+use crate::metrics::{Exposure, Metrics, names_a_job};
 use crate::scheduler::{EngineHandle, Health};
 
 #[derive(Clone)]
@@ -21,11 +21,12 @@ pub(crate) struct Endpoints {
     pub(crate) engine: EngineHandle,
     pub(crate) health: Arc<Health>,
     pub(crate) metrics: Arc<Metrics>,
+    pub(crate) exposure: Exposure,
 }
 
 impl Endpoints {
     /// Serves in the background, for as long as the runtime lives.
-    pub(crate) async fn serve(self, address: Address, with_metrics: bool) -> Result<()> {
+    pub(crate) async fn serve(self, address: Address) -> Result<()> {
         let (port, candidates) = match address {
             Address::At(address) => (address.port(), vec![address]),
             Address::Everywhere(port) => {
@@ -35,6 +36,7 @@ impl Endpoints {
         let listener =
             TcpListener::bind(&*candidates).await.with_context(|| format!("cannot listen on port {port}"))?;
         let address = listener.local_addr()?;
+        let with_metrics = self.exposure != Exposure::HealthOnly;
         tracing::info!(%address, metrics = with_metrics, "listening");
         let mut router = Router::new().route("/healthz", get(healthz)).route("/readyz", get(readyz));
         if with_metrics {
@@ -58,7 +60,10 @@ fn probe(passes: bool, complaint: &'static str) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(endpoints): State<Endpoints>) -> impl IntoResponse {
-    let samples = endpoints.engine.samples().await;
+    let mut samples = endpoints.engine.samples().await;
+    if endpoints.exposure != Exposure::JobNames {
+        samples.retain(|sample| !names_a_job(sample));
+    }
     // Many jobs make a long page, and this thread also sends binds and renews the lease.
     match tokio::task::spawn_blocking(move || endpoints.metrics.render(samples)).await {
         Ok(Ok(page)) => Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], page)),

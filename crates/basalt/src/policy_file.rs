@@ -1,29 +1,34 @@
 //! Reading the policy file, and noticing when it changes.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use basalt_api::Policy;
+use anyhow::Result;
+use basalt_api::{Policy, TextFile};
 
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 /// A change must last this long, so that a file is not taken half written.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 
 pub(crate) fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(Policy::LIMITS.bytes as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Policy::LIMITS.check_size(&path.to_string_lossy(), bytes.len())?;
-    String::from_utf8(bytes).with_context(|| format!("{} is not UTF-8 text", path.display()))
+    Ok(TextFile::read(path, &Policy::LIMITS)?.text)
 }
 
 pub(crate) fn parse(path: &Path, text: &str) -> Result<Policy> {
     Ok(Policy::parse(&path.to_string_lossy(), text)?)
+}
+
+/// A policy, and the text that it was read from.
+pub(crate) struct PolicyVersion {
+    pub(crate) policy: Policy,
+    pub(crate) text: String,
+}
+
+impl PolicyVersion {
+    pub(crate) fn parse(origin: &Path, text: String) -> Result<Self> {
+        Ok(Self { policy: parse(origin, &text)?, text })
+    }
 }
 
 /// Compares contents rather than listening for events, and so follows a ConfigMap's symlink swap.
@@ -34,14 +39,15 @@ pub(crate) struct PolicyFile {
 }
 
 impl PolicyFile {
-    pub(crate) fn open(path: PathBuf) -> Result<(Self, Policy)> {
-        let text = read(&path)?;
-        let policy = parse(&path, &text)?;
-        Ok((Self { path, seen: Ok(text) }, policy))
+    /// A pipe can be read only once, so it is not followed.
+    pub(crate) fn open(path: PathBuf) -> Result<(Option<Self>, PolicyVersion)> {
+        let first = PolicyVersion::parse(&path, read(&path)?)?;
+        let seen = Ok(first.text.clone());
+        Ok((path.is_file().then_some(Self { path, seen }), first))
     }
 
     /// Blocks until the file has changed.
-    pub(crate) fn next_version(&mut self) -> Result<Policy> {
+    pub(crate) fn next_version(&mut self) -> Result<PolicyVersion> {
         loop {
             sleep(POLL_PERIOD);
             if let Some(version) = self.poll() {
@@ -50,12 +56,12 @@ impl PolicyFile {
         }
     }
 
-    fn poll(&mut self) -> Option<Result<Policy>> {
+    fn poll(&mut self) -> Option<Result<PolicyVersion>> {
         let contents = || read(&self.path).map_err(|error| format!("{error:#}"));
         let found = Some(contents()).filter(|found| *found != self.seen)?;
         sleep(SETTLING_TIME);
         self.seen = Some(contents()).filter(|again| *again == found)?;
-        Some(found.map_err(anyhow::Error::msg).and_then(|text| parse(&self.path, &text)))
+        Some(found.map_err(anyhow::Error::msg).and_then(|text| PolicyVersion::parse(&self.path, text)))
     }
 }
 
@@ -75,7 +81,7 @@ mod tests {
             fs::rename(path("next"), path("policy")).unwrap();
         };
         publish("1", "actions: allocate\ntiers: []");
-        let (mut file, _) = PolicyFile::open(path("policy")).unwrap();
+        let mut file = PolicyFile::open(path("policy")).unwrap().0.unwrap();
         assert!(file.poll().is_none());
 
         publish("2", "actions: [");
@@ -83,10 +89,10 @@ mod tests {
         assert!(file.poll().is_none());
 
         fs::remove_file(path("2")).unwrap();
-        assert!(file.poll().unwrap().unwrap_err().to_string().contains("cannot read"));
+        assert!(file.poll().unwrap().err().unwrap().to_string().contains("No such file"));
 
         publish("3", "actions: enqueue, allocate\ntiers: []");
-        assert_eq!(file.poll().unwrap().unwrap().actions.len(), 2);
+        assert_eq!(file.poll().unwrap().unwrap().policy.actions.len(), 2);
     }
 
     #[test]

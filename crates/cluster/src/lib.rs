@@ -1,15 +1,17 @@
 //! The Kubernetes client: watches, writers and the lease.
 //!
-//! A [`Feed`] turns the cluster into the engine's events, a [`Writer`] carries out its decisions, and an
+//! A [`Feed`] turns the cluster into the engine's events, a [`DecisionWriter`] carries out its decisions, and an
 //! [`Election`] says who may write. All three run as tasks of the caller's tokio runtime and stop when dropped.
 
 mod api;
 mod backoff;
 mod clock;
+mod election;
 mod feed;
 mod fence;
-mod lease;
+mod field_claims;
 mod limiter;
+mod rights;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -19,11 +21,13 @@ use std::time::Duration;
 pub use api::{Access, Api, ConnectError, Destination};
 use basalt_api::{Bind, Evict};
 pub use clock::Clock;
+pub use election::{Election, LeaseName, LeaseSettings};
 pub use feed::{Feed, ListError, Selection, list, list_all};
 pub use fence::Fence;
-pub use lease::{Election, LeaseSettings};
+pub use field_claims::disown_queue_states;
 pub use limiter::Rate;
-pub use writer::{Reporter, Writer};
+pub use rights::{Permission, missing_permissions};
+pub use writer::{DecisionWriter, Reporter};
 
 /// Hears what the client does, for metrics.
 pub trait Observer: Send + Sync {

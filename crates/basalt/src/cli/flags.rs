@@ -6,12 +6,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use basalt_api::{Text, parse_duration};
-use basalt_cluster::{LeaseSettings, Rate};
+use basalt_cluster::{LeaseName, LeaseSettings, Rate};
 use basalt_engine::Settings;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, Args};
 
+use crate::metrics::Exposure;
 use crate::source::ClusterFlags;
+
+/// Holds a Lease for each scheduler name, so that replicas in different namespaces meet.
+const SHARED_LEASE_NAMESPACE: &str = "kube-system";
 
 #[derive(Args)]
 pub(crate) struct SchedulerFlags {
@@ -72,6 +76,9 @@ pub(crate) struct ServingFlags {
     /// Giving it implies --enable-metrics [default: :8080]
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     listen_address: Option<Address>,
+    /// Serve the series that name jobs [default: only on a loopback address]
+    #[arg(long, go_bool())]
+    metrics_job_names: Option<bool>,
     /// Serve /healthz and /readyz on --healthz-address
     #[arg(long, go_bool())]
     enable_healthz: Option<bool>,
@@ -157,9 +164,12 @@ impl SchedulerFlags {
     pub(crate) fn lease(&self, own_namespace: &str, identity: String) -> LeaseSettings {
         let flags = &self.election;
         let namespace = given(&flags.lock_object_namespace).or(given(&flags.namespace));
+        let lease = |namespace: &str, name: &str| LeaseName { namespace: namespace.to_owned(), name: name.to_owned() };
+        // Earlier releases and vc-scheduler know only this one.
+        let own = lease(namespace.unwrap_or(own_namespace), given(&flags.name).unwrap_or(self.first_name()));
+        let shared = self.scheduler_name.iter().map(|name| lease(SHARED_LEASE_NAMESPACE, name));
         LeaseSettings {
-            namespace: namespace.unwrap_or(own_namespace).to_owned(),
-            name: given(&flags.name).unwrap_or(self.first_name()).to_owned(),
+            leases: shared.chain([own]).collect(),
             identity,
             duration: flags.duration,
             renew_deadline: flags.renew_deadline,
@@ -169,13 +179,21 @@ impl SchedulerFlags {
 }
 
 impl ServingFlags {
-    /// The addresses to listen on, each with whether it serves metrics.
-    pub(crate) fn listeners(&self) -> Vec<(Address, bool)> {
+    pub(crate) fn listeners(&self) -> Vec<(Address, Exposure)> {
         let main = self.listen_address.or((self.enable_metrics == Some(true)).then_some(Address::Everywhere(8080)));
         let health = self.enable_healthz.unwrap_or(self.healthz_address.is_some());
         let health = health.then(|| self.healthz_address.unwrap_or(Address::Everywhere(11251)));
-        let health = health.filter(|&health| Some(health) != main).map(|address| (address, false));
-        main.map(|address| (address, self.enable_metrics != Some(false))).into_iter().chain(health).collect()
+        let health = health.filter(|&health| Some(health) != main).map(|address| (address, Exposure::HealthOnly));
+        main.map(|address| (address, self.exposure_on(address))).into_iter().chain(health).collect()
+    }
+
+    fn exposure_on(&self, address: Address) -> Exposure {
+        let is_loopback = matches!(address, Address::At(address) if address.ip().is_loopback());
+        match (self.enable_metrics, self.metrics_job_names.unwrap_or(is_loopback)) {
+            (Some(false), _) => Exposure::HealthOnly,
+            (_, false) => Exposure::Metrics,
+            (_, true) => Exposure::JobNames,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::{Address, Cli, Command};
+use crate::metrics::Exposure::{HealthOnly, JobNames, Metrics};
 
 fn parse(line: &str) -> Result<Cli, String> {
     let words = std::iter::once("basalt").chain(line.split_whitespace());
@@ -18,7 +19,7 @@ fn takes_what_volcanos_chart_passes() {
     assert_eq!(cli.ignored, ["--logtostderr", "--node-worker-threads", "2>&1"]);
     assert!(!cli.scheduler.election.leader_elect);
     assert_eq!(cli.scheduler.settings("own").scheduler_names, ["volcano"]);
-    let listeners = [(Address::Everywhere(8080), true), (Address::Everywhere(11251), false)];
+    let listeners = [(Address::Everywhere(8080), Metrics), (Address::Everywhere(11251), HealthOnly)];
     assert_eq!(cli.scheduler.serving.listeners(), listeners);
 }
 
@@ -52,24 +53,33 @@ fn state_is_kept_in_the_schedulers_own_namespace_unless_told() {
 }
 
 #[test]
-fn the_lease_is_named_after_the_scheduler_in_its_own_namespace() {
-    let lease = |line| {
-        let lease = parse(line).unwrap().scheduler.lease("own", String::new());
-        format!("{}/{}", lease.namespace, lease.name)
+fn a_leader_needs_its_own_lease_and_a_shared_one_for_each_name() {
+    let leases = |line| {
+        let leases = parse(line).unwrap().scheduler.lease("own", String::new()).leases;
+        leases.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(lease(""), "own/basalt");
-    assert_eq!(lease("--scheduler-name=volcano --scheduler-name=other"), "own/volcano");
-    assert_eq!(lease("--leader-elect-resource-namespace=a --leader-elect-resource-name=b"), "a/b");
-    assert_eq!(lease("--lock-object-namespace=old --leader-elect-resource-namespace=a"), "old/basalt");
+    assert_eq!(leases(""), "kube-system/basalt own/basalt");
+    assert_eq!(leases("--scheduler-name=b --scheduler-name=a"), "kube-system/a kube-system/b own/b");
+    assert_eq!(leases("--leader-elect-resource-namespace=a --leader-elect-resource-name=b"), "a/b kube-system/basalt");
+    assert_eq!(leases("--lock-object-namespace=kube-system --leader-elect-resource-namespace=a"), "kube-system/basalt");
+}
+
+#[test]
+fn job_names_are_served_only_on_loopback_unless_asked() {
+    let exposure = |line| parse(line).unwrap().scheduler.serving.listeners()[0].1;
+    assert_eq!(exposure("--listen-address=[::1]:9"), JobNames);
+    assert_eq!(exposure("--listen-address=0.0.0.0:9"), Metrics);
+    assert_eq!(exposure("--listen-address=:9 --metrics-job-names"), JobNames);
+    assert_eq!(exposure("--listen-address=127.0.0.1:9 --metrics-job-names=false"), Metrics);
 }
 
 #[test]
 fn listens_only_where_asked() {
     let listeners = |line| parse(line).unwrap().scheduler.serving.listeners();
     assert_eq!(listeners(""), []);
-    assert_eq!(listeners("--listen-address=127.0.0.1:9"), [(Address::At(([127, 0, 0, 1], 9).into()), true)]);
-    assert_eq!(listeners("--listen-address=:9 --enable-metrics=false"), [(Address::Everywhere(9), false)]);
-    assert_eq!(listeners("--listen-address=:9 --healthz-address=:9"), [(Address::Everywhere(9), true)]);
+    assert_eq!(listeners("--listen-address=127.0.0.1:9"), [(Address::At(([127, 0, 0, 1], 9).into()), JobNames)]);
+    assert_eq!(listeners("--listen-address=:9 --enable-metrics=false"), [(Address::Everywhere(9), HealthOnly)]);
+    assert_eq!(listeners("--listen-address=:9 --healthz-address=:9"), [(Address::Everywhere(9), Metrics)]);
     assert_eq!(listeners("--healthz-address=:9 --enable-healthz=false"), []);
 }
 

@@ -12,6 +12,7 @@ use basalt_api::{Bind, Decision, Evict, EvictionCause, Sample, Text, Time};
 use basalt_cluster::{Clock, Observer};
 use build::{Builder, geometric};
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder};
+pub(crate) use samples::{Exposure, names_a_job};
 use stages::StageMetrics;
 
 pub(crate) struct Metrics {
@@ -21,6 +22,7 @@ pub(crate) struct Metrics {
     pub(crate) leader: IntGauge,
     pub(crate) failed_binds: IntCounter,
     pub(crate) failed_evictions: IntCounter,
+    pub(crate) rejected_pods: IntCounter,
     policy_reloads: IntCounterVec,
     policy_valid: IntGauge,
     job_age: Histogram,
@@ -71,6 +73,7 @@ impl Metrics {
             leader: make.gauge("basalt_leader", "Whether this replica is the one that schedules")?,
             failed_binds: binds.with_label_values(&["failed"]),
             failed_evictions: make.counter("basalt_eviction_failures_total", "Evictions that were refused")?,
+            rejected_pods: make.counter("basalt_kubelet_rejections_total", "Bound pods that their kubelet refused")?,
             policy_reloads: make.counters("basalt_policy_reloads_total", "Changes of the policy file", &["result"])?,
             policy_valid: make.gauge("basalt_policy_valid", "Whether the policy file, as it is now, is in force")?,
             job_age: make.histogram(

@@ -5,6 +5,19 @@ use std::collections::BTreeMap;
 use basalt_api::Sample;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
+/// How much one address shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Exposure {
+    HealthOnly,
+    /// But for the series that name jobs, which would tell each tenant what the others run.
+    Metrics,
+    JobNames,
+}
+
+pub(crate) fn names_a_job(sample: &Sample) -> bool {
+    sample.labels.iter().any(|(label, _)| matches!(*label, "job" | "job_id" | "job_name" | "pod" | "pod_name"))
+}
+
 pub(super) fn families(samples: Vec<Sample>) -> impl Iterator<Item = MetricFamily> {
     let mut families = BTreeMap::new();
     for Sample { name, help, labels, value } in samples {

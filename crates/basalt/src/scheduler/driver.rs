@@ -6,24 +6,35 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use basalt_api::{Decision, Event, Kind, Lane, Object, Outcome, Policy, PolicyError, Time};
+use basalt_api::{Decision, Event, Kind, Lane, Object, Outcome, Pod, PolicyError, Time};
 use basalt_cluster::Clock;
 use basalt_engine::{Engine, Settings};
 use tokio::sync::oneshot;
 
 use super::handle::{EngineHandle, Input, Role};
-use super::{Health, shadow};
+use super::rehearsal::Rehearsal;
+use super::{Health, profile, shadow};
 use crate::metrics::Metrics;
+use crate::policy_file::PolicyVersion;
 
 /// A flood of events must not put off deciding for ever.
 const LONGEST_INTAKE: Duration = Duration::from_secs(1);
 /// With this many binds unanswered a new one would only queue, so events are left to gather between cycles.
 const DEEP_BACKLOG: usize = 256;
 const GATHERING_TIME: Duration = Duration::from_millis(20);
+/// A kubelet's reasons for refusing a pod, beside `OutOf` and a resource's name.
+const REJECTIONS: [&str; 6] = [
+    "NodeAffinity",
+    "NodePorts",
+    "TaintToleration",
+    "TopologyAffinityError",
+    "UnexpectedAdmissionError",
+    "VolumeAttachmentLimitExceeded",
+];
 const STACK_SIZE: usize = 16 << 20;
 
 pub(super) struct Setup {
-    pub(super) policy: Policy,
+    pub(super) version: PolicyVersion,
     pub(super) settings: Settings,
     pub(super) period: Duration,
     pub(super) metrics: Arc<Metrics>,
@@ -63,7 +74,7 @@ struct Driver {
 
 impl Driver {
     fn new(setup: Setup) -> Result<Self, PolicyError> {
-        let engine = Engine::new(&setup.policy, setup.settings.clone())?;
+        let engine = Engine::new(&setup.version.policy, setup.settings.clone())?;
         log_warnings(&engine);
         Ok(Self { setup, engine, role: Role::Syncing, clock: Clock::default(), changed: false, unanswered_binds: 0 })
     }
@@ -87,7 +98,7 @@ impl Driver {
             }
             let now = self.clock.now();
             if self.due().is_some_and(|due| due <= now) {
-                self.decide(now);
+                self.decide(now)?;
             }
             if self.unanswered_binds > DEEP_BACKLOG {
                 thread::sleep(GATHERING_TIME);
@@ -97,18 +108,24 @@ impl Driver {
 
     /// When to decide next, if nothing more comes in.
     fn due(&self) -> Option<Time> {
-        let wanted = || if self.changed { Some(Time(0)) } else { self.engine.next_wake() };
+        let or_at_once = |wake| if self.changed { Some(Time(0)) } else { wake };
         match &self.role {
             Role::Syncing | Role::Standby => None,
-            Role::Leader(_) => wanted(),
-            Role::Shadow(shadow) => wanted().map(|due| due.max(shadow.earliest_rehearsal(self.setup.period))),
+            Role::Leader(_) => or_at_once(self.engine.next_wake()),
+            Role::Shadow(shadow) => {
+                or_at_once(shadow.next_wake()).map(|due| due.max(shadow.earliest_rehearsal(self.setup.period)))
+            }
         }
     }
 
     fn take(&mut self, input: Input) -> Result<(), PolicyError> {
         self.changed |= !matches!(input, Input::Samples(_));
         match input {
-            Input::Events(events) => events.into_iter().for_each(|event| self.apply(event)),
+            Input::Events(events) => {
+                for event in events {
+                    self.apply(event);
+                }
+            }
             Input::Outcome(outcome) => self.settle(outcome),
             Input::Role(role) => self.assume(role),
             Input::Policy(policy) => self.reload(policy),
@@ -119,7 +136,7 @@ impl Driver {
             Input::StartOver => {
                 self.assume(Role::Syncing);
                 self.setup.metrics.forget_queues();
-                self.engine = Engine::new(&self.setup.policy, self.setup.settings.clone())?;
+                self.engine = Engine::new(&self.setup.version.policy, self.setup.settings.clone())?;
             }
             // A standby reports no state, so that sums over replicas stay right.
             Input::Samples(reply) => drop(reply.send(match self.role {
@@ -134,6 +151,13 @@ impl Driver {
         self.setup.health.set_ready(!matches!(role, Role::Syncing));
         self.role = role;
         self.unanswered_binds = 0;
+        self.publish_profile();
+    }
+
+    fn publish_profile(&mut self) {
+        if let Role::Leader(write) = &self.role {
+            write(profile::publish(&self.setup.version.text, &self.setup.settings, self.clock.now()));
+        }
     }
 
     fn step_down(&mut self) {
@@ -155,11 +179,27 @@ impl Driver {
             Event::Applied(Object::Pod(pod)) if matches!(self.role, Role::Shadow(_)) => {
                 shadow::audit(&mut self.engine, pod, &metrics.shadow);
             }
+            Event::Applied(Object::Pod(pod)) if matches!(self.role, Role::Leader(_)) && self.is_newly_rejected(pod) => {
+                metrics.rejected_pods.inc();
+                let (name, node) = (format!("{}/{}", pod.metadata.namespace, pod.metadata.name), &pod.spec.node_name);
+                tracing::warn!(pod = name, %node, reason = %pod.status.reason, "a kubelet rejected a pod");
+            }
             Event::Applied(Object::Queue(queue)) => metrics.queue_exists(&queue.metadata.name),
             Event::Deleted(object) if object.kind == Kind::Queue => metrics.queue_deleted(&object.name),
             _ => {}
         }
         self.engine.apply(event);
+    }
+
+    /// As when another scheduler has filled the node at the same moment.
+    fn is_newly_rejected(&self, pod: &Pod) -> bool {
+        let (reason, model) = (pod.status.reason.as_str(), self.engine.model());
+        (reason.starts_with("OutOf") || REJECTIONS.contains(&reason))
+            && pod.is_finished()
+            && self.setup.settings.scheduler_names.contains(&pod.spec.scheduler_name)
+            && model
+                .task_named(&pod.metadata.namespace, &pod.metadata.name)
+                .is_some_and(|task| !model.tasks[task].is_finished())
     }
 
     fn settle(&mut self, outcome: Outcome) {
@@ -180,13 +220,16 @@ impl Driver {
         self.engine.settle(outcome);
     }
 
-    fn reload(&mut self, policy: Result<Box<Policy>, String>) {
-        let reloaded =
-            policy.and_then(|policy| self.engine.reload(&policy).map(|()| policy).map_err(|error| error.to_string()));
+    fn reload(&mut self, version: Result<Box<PolicyVersion>, String>) {
+        let reloaded = version.and_then(|version| match self.engine.reload(&version.policy) {
+            Ok(()) => Ok(version),
+            Err(error) => Err(error.to_string()),
+        });
         self.setup.metrics.policy_changed(reloaded.is_ok());
         match reloaded {
-            Ok(policy) => {
-                self.setup.policy = *policy;
+            Ok(version) => {
+                self.setup.version = *version;
+                self.publish_profile();
                 tracing::info!("reloaded the policy");
                 log_warnings(&self.engine);
             }
@@ -196,7 +239,7 @@ impl Driver {
         }
     }
 
-    fn decide(&mut self, now: Time) {
+    fn decide(&mut self, now: Time) -> Result<(), PolicyError> {
         self.changed = false;
         let metrics = &self.setup.metrics;
         match &mut self.role {
@@ -206,14 +249,22 @@ impl Driver {
                 timer.stop();
                 if !decisions.is_empty() {
                     metrics.decided(&decisions, now);
-                    decisions.iter().for_each(log_decision);
+                    for decision in &decisions {
+                        log_decision(decision);
+                    }
                     self.unanswered_binds += decisions.iter().filter(|it| matches!(it, Decision::Bind(_))).count();
                     write(decisions);
                 }
             }
-            Role::Shadow(shadow) => shadow.rehearse(&mut self.engine, now, &metrics.shadow),
+            Role::Shadow(shadow) => {
+                // This keeps the engine's own shares and samples up to date.
+                self.engine.rehearse(now);
+                let rehearsal = Rehearsal::play(self.engine.fork(&self.setup.version.policy)?, now);
+                shadow.report(rehearsal, now, &metrics.shadow);
+            }
             Role::Syncing | Role::Standby => {}
         }
+        Ok(())
     }
 }
 

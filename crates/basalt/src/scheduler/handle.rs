@@ -3,10 +3,11 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use basalt_api::{Decision, Event, Outcome, Policy, Sample};
+use basalt_api::{Decision, Event, Outcome, Sample};
 use tokio::sync::oneshot;
 
 use super::shadow::Shadow;
+use crate::policy_file::PolicyVersion;
 
 /// Shorter than Prometheus's usual timeout, so that a busy engine costs a scrape only its own samples.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -16,7 +17,7 @@ pub(super) enum Input {
     Outcome(Outcome),
     Role(Role),
     /// The policy file has changed.
-    Policy(Result<Box<Policy>, String>),
+    Policy(Result<Box<PolicyVersion>, String>),
     /// Hand over what is not stored yet, and decide no more.
     StepDown(oneshot::Sender<()>),
     /// Forget the cluster. New watches follow.

@@ -4,27 +4,31 @@ mod driver;
 mod handle;
 mod health;
 mod policies;
+mod profile;
+mod rehearsal;
+mod rights;
 mod shadow;
 mod supervisor;
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use anyhow::Result;
-use basalt_api::Policy;
 use basalt_cluster::{Election, Rate, Reporter};
 use basalt_engine::{DEFAULT_POLICY, Engine};
 use driver::Setup;
 pub(crate) use handle::EngineHandle;
 pub(crate) use health::Health;
 use policies::Policies;
-use supervisor::{Authority, Supervisor};
+use rights::{Duty, RightsCheck};
+use supervisor::{Authority, Leadership, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::SchedulerFlags;
 use crate::http::Endpoints;
 use crate::metrics::Metrics;
-use crate::policy_file::PolicyFile;
+use crate::policy_file::{PolicyFile, PolicyVersion};
 
 pub(crate) fn run(flags: &SchedulerFlags, ignored: &[String]) -> Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), scheduler = flags.first_name(), "starting basalt");
@@ -36,37 +40,44 @@ pub(crate) fn run(flags: &SchedulerFlags, ignored: &[String]) -> Result<()> {
 
 async fn schedule(flags: &SchedulerFlags) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (file, policy) = match flags.policy_path() {
-        Some(path) => PolicyFile::open(path).map(|(file, policy)| (Some(file), policy))?,
-        None => (None, Policy::parse("the built-in policy", DEFAULT_POLICY)?),
+    let (file, version) = match flags.policy_path() {
+        Some(path) => PolicyFile::open(path)?,
+        None => (None, PolicyVersion::parse("the built-in policy".as_ref(), DEFAULT_POLICY.to_owned())?),
     };
     // A bad policy is named even where there is no cluster.
-    Engine::new(&policy, flags.settings("default"))?;
+    Engine::new(&version.policy, flags.settings("default"))?;
     let access = flags.cluster.access().await?;
-    let settings = flags.settings(access.namespace());
-    let policies = Policies::follow(&policy, file, settings.clone())?;
+    let (settings, identity) = (flags.settings(access.namespace()), identity());
     let metrics = Arc::new(Metrics::new(flags.default_queue.clone(), flags.shadow)?);
-    let health = Arc::new(Health::default());
-    let setup =
-        Setup { policy, settings, period: flags.schedule_period, metrics: metrics.clone(), health: health.clone() };
-    let (engine, engine_ended) = driver::spawn(setup).await?;
-    for (address, with_metrics) in flags.serving.listeners() {
-        let endpoints = Endpoints { engine: engine.clone(), health: health.clone(), metrics: metrics.clone() };
-        endpoints.serve(address, with_metrics).await?;
-    }
-    let identity = identity();
-    let authority = match (flags.shadow, flags.election.leader_elect) {
-        (true, _) => Authority::Shadow,
-        (false, false) => Authority::Sole,
+    let api = access.connect(flags.rate(), metrics.clone())?;
+
+    let schedule_under = |leases| Duty::Schedule { leases, profile: profile::place(&settings) };
+    let (authority, duty) = match (flags.shadow, flags.election.leader_elect) {
+        (true, _) => (Authority::Shadow, Duty::Shadow),
+        (false, false) => (Authority::Sole, schedule_under(BTreeSet::new())),
         (false, true) => {
-            let lease = flags.lease(access.namespace(), identity.clone());
-            tracing::info!(namespace = lease.namespace, name = lease.name, identity, "will contend for a lease");
-            Authority::Elected(Box::new(Election::new(&access.connect(Rate::UNLIMITED, metrics.clone())?, lease)))
+            let terms = flags.lease(access.namespace(), identity.clone());
+            let leases: Vec<String> = terms.leases.iter().map(ToString::to_string).collect();
+            tracing::info!(leases = leases.join(", "), identity, "will contend for leadership");
+            let duty = schedule_under(terms.leases.clone());
+            let election = Election::new(&access.connect(Rate::UNLIMITED, metrics.clone())?, terms);
+            (Authority::Elected(Box::new(election)), duty)
         }
     };
-    let api = access.connect(flags.rate(), metrics.clone())?;
+    let policies = Policies::follow(&version, file, settings.clone(), RightsCheck { api: api.clone(), duty })?;
+
+    let health = Arc::new(Health::default());
+    let setup =
+        Setup { version, settings, period: flags.schedule_period, metrics: metrics.clone(), health: health.clone() };
+    let (engine, engine_ended) = driver::spawn(setup).await?;
+    for (address, exposure) in flags.serving.listeners() {
+        let endpoints =
+            Endpoints { engine: engine.clone(), health: health.clone(), metrics: metrics.clone(), exposure };
+        endpoints.serve(address).await?;
+    }
     let reporter = Reporter { scheduler_name: flags.first_name().to_owned(), instance: identity };
-    let mut supervisor = Supervisor { api, authority, policies, reporter, engine, metrics, writer: None };
+    let leadership = Leadership { api, reporter, engine, metrics, writer: None };
+    let mut supervisor = Supervisor { authority, policies, leadership };
 
     let result = tokio::select! {
         () = supervisor.run() => Ok(()),

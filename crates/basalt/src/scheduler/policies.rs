@@ -4,17 +4,17 @@ use std::future::pending;
 use std::thread;
 
 use anyhow::Result;
-use basalt_api::Policy;
 use basalt_cluster::{Feed, Selection};
 use basalt_engine::{Engine, Needs, Settings};
 use tokio::sync::mpsc;
 
 use super::handle::{EngineHandle, Input};
-use crate::policy_file::PolicyFile;
+use super::rights::RightsCheck;
+use crate::policy_file::{PolicyFile, PolicyVersion};
 
 /// A version of the file that the engine accepts.
 struct Candidate {
-    policy: Box<Policy>,
+    version: Box<PolicyVersion>,
     needs: Needs,
 }
 
@@ -24,21 +24,28 @@ pub(super) struct Policies {
     versions: mpsc::UnboundedReceiver<Result<Candidate>>,
     /// Waits for its kinds to be listed.
     candidate: Option<Candidate>,
+    rights: RightsCheck,
 }
 
 impl Policies {
-    pub(super) fn follow(first: &Policy, file: Option<PolicyFile>, settings: Settings) -> Result<Self> {
-        let needs = Engine::new(first, settings.clone())?.needs();
+    pub(super) fn follow(
+        first: &PolicyVersion,
+        file: Option<PolicyFile>,
+        settings: Settings,
+        rights: RightsCheck,
+    ) -> Result<Self> {
+        let needs = Engine::new(&first.policy, settings.clone())?.needs();
+        rights.start(&needs);
         let (sender, versions) = mpsc::unbounded_channel();
         if let Some(mut file) = file {
-            let examine = move |policy: Policy| {
-                let needs = Engine::new(&policy, settings.clone())?.needs();
-                Ok(Candidate { policy: Box::new(policy), needs })
+            let examine = move |version: PolicyVersion| {
+                let needs = Engine::new(&version.policy, settings.clone())?.needs();
+                Ok(Candidate { version: Box::new(version), needs })
             };
             let follow = move || while sender.send(file.next_version().and_then(&examine)).is_ok() {};
             thread::Builder::new().name("policy".to_owned()).spawn(follow)?;
         }
-        Ok(Self { needs, versions, candidate: None })
+        Ok(Self { needs, versions, candidate: None, rights })
     }
 
     pub(super) fn selections(&self) -> Vec<Selection> {
@@ -57,15 +64,20 @@ impl Policies {
             };
             tokio::select! {
                 Some(version) = self.versions.recv() => match version {
-                    Ok(candidate) => self.candidate = Some(candidate),
+                    Ok(candidate) => {
+                        if candidate.needs != self.needs {
+                            self.rights.start(&candidate.needs);
+                        }
+                        self.candidate = Some(candidate);
+                    }
                     Err(error) => {
                         self.candidate = None;
                         engine.send(Input::Policy(Err(format!("{error:#}"))));
                     }
                 },
                 () = prepared => {
-                    if let Some(Candidate { policy, needs }) = self.candidate.take() {
-                        engine.send(Input::Policy(Ok(policy)));
+                    if let Some(Candidate { version, needs }) = self.candidate.take() {
+                        engine.send(Input::Policy(Ok(version)));
                         self.needs = needs;
                     }
                 }

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::sync::Arc;
 
-use basalt_cluster::{Api, Election, Feed, Fence, Reporter, Writer};
+use basalt_cluster::{Api, DecisionWriter, Election, Feed, Fence, Reporter, disown_queue_states};
 
 use super::handle::{EngineHandle, Input, Role};
 use super::policies::Policies;
@@ -17,14 +17,19 @@ pub(super) enum Authority {
 }
 
 pub(super) struct Supervisor {
-    pub(super) api: Api,
     pub(super) authority: Authority,
     pub(super) policies: Policies,
+    pub(super) leadership: Leadership,
+}
+
+/// What it takes to lead.
+pub(super) struct Leadership {
+    pub(super) api: Api,
     pub(super) reporter: Reporter,
     pub(super) engine: EngineHandle,
     pub(super) metrics: Arc<Metrics>,
-    /// Kept here so that it outlives a cancelled [`Self::run`], and can be drained.
-    pub(super) writer: Option<Writer>,
+    /// Kept here so that it outlives a cancelled [`Supervisor::run`], and can be drained.
+    pub(super) writer: Option<DecisionWriter>,
 }
 
 impl Supervisor {
@@ -33,69 +38,73 @@ impl Supervisor {
         loop {
             self.term().await;
             // Binds that were cut off leave the engine's books in doubt, so nothing of this term is kept.
-            self.writer = None;
-            self.metrics.leader.set(0);
+            self.leadership.writer = None;
+            self.leadership.metrics.leader.set(0);
             tracing::error!("lost the lease; starting over as a standby");
-            self.engine.send(Input::StartOver);
+            self.leadership.engine.send(Input::StartOver);
         }
     }
 
     /// Returns when the lease is lost.
     async fn term(&mut self) {
-        let Self { api, authority, policies, reporter, engine, metrics, writer } = self;
-        let events = engine.clone();
-        let feed = Feed::start(api, &policies.selections(), move |batch| events.send(Input::Events(batch)));
-        let mut lead = |fence| {
-            let outcomes = engine.clone();
-            let answer = move |outcome| outcomes.send(Input::Outcome(outcome));
-            let inbox = writer.insert(Writer::start(api, fence, reporter.clone(), answer)).inbox();
-            engine.send(Input::Role(Role::Leader(Box::new(inbox))));
-            metrics.leader.set(1);
-            tracing::info!("scheduling");
-        };
-        let serve = async {
-            feed.synced().await;
-            tracing::info!("the caches are in sync");
-            match authority {
-                Authority::Shadow => {
-                    engine.send(Input::Role(Role::Shadow(Box::default())));
-                    tracing::info!("shadowing; nothing will be written");
-                    pending().await
-                }
-                Authority::Sole => {
-                    lead(Fence::always_open());
-                    pending().await
-                }
-                Authority::Elected(election) => {
-                    engine.send(Input::Role(Role::Standby));
-                    let fence = election.acquire().await;
-                    tracing::info!("acquired the lease");
-                    let take_over = async {
-                        feed.catch_up().await;
-                        lead(fence.clone());
-                        pending().await
-                    };
-                    tokio::select! {
-                        () = election.hold(&fence) => {}
-                        () = take_over => {}
-                    }
-                }
-            }
-        };
+        let (engine, events) = (self.leadership.engine.clone(), self.leadership.engine.clone());
+        let sink = move |batch| events.send(Input::Events(batch));
+        let feed = Feed::start(&self.leadership.api, &self.policies.selections(), sink);
         tokio::select! {
-            () = serve => {}
-            () = policies.reload_forever(&feed, engine) => {}
+            () = self.authority.serve(&feed, &mut self.leadership) => {}
+            () = self.policies.reload_forever(&feed, &engine) => {}
         }
     }
 
     /// Finishes the writes that cannot be left, and only then lets a standby in.
     pub(super) async fn shut_down(self) {
-        self.engine.step_down().await;
-        if let Some(writer) = self.writer {
+        self.leadership.engine.step_down().await;
+        if let Some(writer) = self.leadership.writer {
             writer.drain().await;
         }
         if let Authority::Elected(election) = self.authority {
             election.release().await;
         }
+    }
+}
+
+impl Authority {
+    async fn serve(&mut self, feed: &Feed, leadership: &mut Leadership) {
+        feed.synced().await;
+        tracing::info!("the caches are in sync");
+        match self {
+            Self::Shadow => {
+                leadership.engine.send(Input::Role(Role::Shadow(Box::default())));
+                tracing::info!("shadowing; nothing will be written");
+                pending().await
+            }
+            Self::Sole => leadership.lead(Fence::always_open()).await,
+            Self::Elected(election) => {
+                leadership.engine.send(Input::Role(Role::Standby));
+                let fence = election.acquire().await;
+                tracing::info!("acquired the lease");
+                let take_over = async {
+                    feed.catch_up().await;
+                    leadership.lead(fence.clone()).await;
+                };
+                tokio::select! {
+                    () = election.hold(&fence) => {}
+                    () = take_over => {}
+                }
+            }
+        }
+    }
+}
+
+impl Leadership {
+    /// Runs until it is cancelled.
+    async fn lead(&mut self, fence: Fence) {
+        let engine = self.engine.clone();
+        let answer = move |outcome| engine.send(Input::Outcome(outcome));
+        let writer = self.writer.insert(DecisionWriter::start(&self.api, fence.clone(), self.reporter.clone(), answer));
+        self.engine.send(Input::Role(Role::Leader(Box::new(writer.inbox()))));
+        self.metrics.leader.set(1);
+        tracing::info!("scheduling");
+        disown_queue_states(&self.api, fence).await;
     }
 }

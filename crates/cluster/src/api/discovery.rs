@@ -22,6 +22,11 @@ impl Api {
         Ok(None)
     }
 
+    /// False only if the server says that it lacks the kind.
+    pub async fn serves(&self, kind: Kind) -> bool {
+        self.discover(kind).await != Ok(None)
+    }
+
     /// What a failed list of `kind` says about the kind itself. Authorization comes first, so an absent kind may read
     /// as forbidden.
     pub(crate) async fn diagnose(&self, kind: Kind, failure: &Failure) -> Diagnosis {

@@ -83,7 +83,9 @@ impl Failure {
 
     /// Whether it says something about the server's state, and nothing about this request.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self.status(), None | Some(401 | 408 | 429 | 502..=504))
+        // An admission webhook may refuse with any status.
+        let is_denial = matches!(self, Self::Answered { message, .. } if message.contains("denied the request"));
+        !is_denial && matches!(self.status(), None | Some(401 | 408 | 429 | 502..=504))
     }
 
     pub(crate) fn may_still_land(&self) -> bool {

@@ -22,6 +22,8 @@ use tokio::time::timeout;
 use crate::limiter::Limiter;
 use crate::{Fence, Observer, Rate};
 
+/// kube's watcher follows a watch that ends with the next at once, however short it was.
+const WATCH_RATE: Rate = Rate { per_second: 0.5, burst: 5 };
 const FENCED: &str = "this replica does not hold the lease";
 
 /// A pool of connections to the API server. It only reads until it is given a [`Fence`].
@@ -51,6 +53,26 @@ impl Api {
 
     pub(crate) fn client(&self) -> kube::Client {
         self.client.clone()
+    }
+
+    /// A client for one watcher. It paces the watches, and says when one has begun, which the watcher does not.
+    pub(crate) fn paced_client(&self, on_watch: impl Fn() + Clone + Send + 'static) -> kube::Client {
+        let (client, pace) = (self.client(), Arc::new(Limiter::new(WATCH_RATE)));
+        let send = move |request: http::Request<kube::client::Body>| {
+            let (client, pace, on_watch) = (client.clone(), pace.clone(), on_watch.clone());
+            async move {
+                let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+                if is_watch {
+                    pace.acquire().await;
+                }
+                let response = client.send(request).await?;
+                if is_watch && response.status().is_success() {
+                    on_watch();
+                }
+                Ok::<_, kube::Error>(response)
+            }
+        };
+        kube::Client::new(tower::service_fn(send), "")
     }
 
     pub(crate) fn limiter(&self) -> &Limiter {

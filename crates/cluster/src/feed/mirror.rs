@@ -16,7 +16,7 @@ use super::list::next_listed;
 use super::selection::{Selection, resource_name};
 use crate::api::{Diagnosis, Failure};
 use crate::limiter::Limiter;
-use crate::{Api, Rate, backoff};
+use crate::{Api, backoff};
 
 /// Failures of a watch that are further apart are not one outage.
 const STEADY: Duration = Duration::from_secs(15);
@@ -25,8 +25,6 @@ const LONGEST_RETRY: Duration = Duration::from_secs(4);
 const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_WAIT_FOR_OTHERS: Duration = LONGEST_RETRY.saturating_mul(2);
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
-/// The watcher follows a watch that ends with the next at once, however short it was.
-const WATCH_RATE: Rate = Rate { per_second: 0.5, burst: 5 };
 const FIRST_LIST_BATCH: usize = 500;
 
 /// What all mirrors have in common.
@@ -103,7 +101,8 @@ impl Mirror {
     async fn list_and_watch(&mut self) {
         let (api, kind) = (self.shared.api.clone(), self.selection.kind);
         let api_version = api.version_of(kind);
-        let mut watcher = pin!(self.selection.watcher(self.client(), api_version));
+        let interruption = self.interruption.clone();
+        let mut watcher = pin!(self.selection.watcher(api.paced_client(move || interruption.set(None)), api_version));
         let Err(failure) = self.list(&mut watcher).await else {
             api.set_served(kind, Some(api_version));
             self.settle(Progress::Current);
@@ -184,27 +183,6 @@ impl Mirror {
                 Some(Ok(_)) | None => return,
             }
         }
-    }
-
-    /// The watcher's client. It paces the watches, and notices when one has begun, which the watcher does not tell.
-    fn client(&self) -> kube::Client {
-        let (client, interruption) = (self.shared.api.client(), self.interruption.clone());
-        let pace = Arc::new(Limiter::new(WATCH_RATE));
-        let send = move |request: http::Request<kube::client::Body>| {
-            let (client, interruption, pace) = (client.clone(), interruption.clone(), pace.clone());
-            async move {
-                let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
-                if is_watch {
-                    pace.acquire().await;
-                }
-                let response = client.send(request).await?;
-                if is_watch && response.status().is_success() {
-                    interruption.set(None);
-                }
-                Ok::<_, kube::Error>(response)
-            }
-        };
-        kube::Client::new(tower::service_fn(send), "")
     }
 
     /// After an outage pods resume last, so that a new one is not placed by an old picture of the rest.

@@ -6,20 +6,24 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
 use super::pass;
-use super::server::{Reply, Server};
-use crate::{Election, LeaseSettings};
+use super::server::{Reply, Request, Server};
+use crate::{Election, LeaseName, LeaseSettings};
 
-type Stored = Arc<Mutex<Value>>;
+/// The leases of namespace `ns`, by name.
+#[derive(Clone, Default)]
+struct Stored(Arc<Mutex<Value>>);
 
-/// A replica whose requests hang from `cut_off` seconds on.
-fn replica(identity: &str, stored: &Stored, cut_off: u64) -> Election {
-    let stored = stored.clone();
-    let server = Server::new(move |request| {
-        let mut stored = stored.lock().unwrap();
+impl Stored {
+    fn lease(&self, name: &str) -> Value {
+        self.0.lock().unwrap()[name].clone()
+    }
+
+    fn answer(&self, request: &Request) -> Reply {
+        let name = request.body["metadata"]["name"].as_str().or(request.line.rsplit('/').next()).unwrap();
+        let stored = &mut self.0.lock().unwrap()[name];
         let version = stored["metadata"]["resourceVersion"].clone();
         match request.has("GET") {
-            _ if request.at.as_secs() >= cut_off => return Reply::Silence,
-            true if stored.is_null() => return Reply::Status(404, "not found"),
+            _ if stored.is_null() && !request.has("POST") => return Reply::Status(404, "not found"),
             true => {}
             false if request.body["metadata"]["resourceVersion"] != version => return Reply::Status(409, "conflict"),
             false => {
@@ -28,10 +32,60 @@ fn replica(identity: &str, stored: &Stored, cut_off: u64) -> Election {
             }
         }
         Reply::Json(stored.clone())
-    });
+    }
+
+    /// A server whose requests hang from `cut_off` seconds on.
+    fn server(&self, cut_off: u64) -> Server {
+        let stored = self.clone();
+        Server::new(
+            move |request| if request.at.as_secs() >= cut_off { Reply::Silence } else { stored.answer(request) },
+        )
+    }
+}
+
+fn contender(identity: &str, server: &Server, names: &[&str]) -> Election {
     let [duration, renew_deadline, retry_period] = [15, 10, 2].map(Duration::from_secs);
-    let (namespace, name, identity) = ("ns".into(), "basalt".into(), identity.into());
-    Election::new(&server.api(), LeaseSettings { namespace, name, identity, duration, renew_deadline, retry_period })
+    let leases = names.iter().map(|&name| LeaseName { namespace: "ns".into(), name: name.into() }).collect();
+    let identity = identity.into();
+    Election::new(&server.api(), LeaseSettings { leases, identity, duration, renew_deadline, retry_period })
+}
+
+fn replica(identity: &str, stored: &Stored, cut_off: u64) -> Election {
+    contender(identity, &stored.server(cut_off), &["basalt", "other"])
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_is_one_write_and_survives_a_slow_server() {
+    let stored = Stored::default();
+    let server = Server::new(move |request| Reply::After(3, Box::new(stored.answer(request))));
+    let mut leader = contender("a", &server, &["one", "two", "three"]);
+    let fence = leader.acquire().await;
+    assert!(timeout(Duration::from_secs(300), leader.hold(&fence)).await.is_err(), "the lease was lost");
+    assert_eq!(server.requests("GET").len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_shared_lease_keeps_a_contender_out_and_it_hoards_none() {
+    let server = Stored::default().server(u64::MAX);
+    let mut leader = contender("a", &server, &["second"]);
+    let fence = leader.acquire().await;
+    let mut standby = contender("b", &server, &["first", "second"]);
+    tokio::select! {
+        () = leader.hold(&fence) => panic!("the lease was lost"),
+        _ = standby.acquire() => panic!("two lead"),
+        () = pass(100.0) => {}
+    }
+    assert!(timeout(Duration::from_secs(1), contender("c", &server, &["first"]).acquire()).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_puts_back_a_lease_that_was_deleted() {
+    let stored = Stored::default();
+    let mut leader = replica("a", &stored, u64::MAX);
+    let fence = leader.acquire().await;
+    stored.0.lock().unwrap()["basalt"] = Value::Null;
+    assert!(timeout(Duration::from_secs(60), leader.hold(&fence)).await.is_err(), "the lease was lost");
+    assert_eq!(stored.lease("basalt")["spec"]["holderIdentity"], "a");
 }
 
 #[tokio::test(start_paused = true)]
@@ -59,7 +113,7 @@ async fn a_leader_that_is_cut_off_stops_before_the_standby_starts() {
     let started = async { (standby.acquire().await, start.elapsed().as_secs()).1 };
     let (stopped, started) = tokio::join!(stopped, started);
     assert!(stopped == 14 && (19..=21).contains(&started), "{stopped} {started}");
-    assert_eq!(stored.lock().unwrap()["spec"]["leaseTransitions"], 1);
+    assert_eq!(stored.lease("basalt")["spec"]["leaseTransitions"], 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,7 +122,7 @@ async fn renewals_differ_even_within_one_tick_of_the_wall_clock() {
     let mut leader = replica("a", &stored, u64::MAX);
     for _ in 0..200 {
         leader.acquire().await;
-        assert!(times.insert(stored.lock().unwrap()["spec"]["renewTime"].to_string()));
+        assert!(times.insert(stored.lease("basalt")["spec"]["renewTime"].to_string()));
     }
 }
 
@@ -87,11 +141,12 @@ async fn a_leader_yields_as_soon_as_it_sees_another_holder() {
     let stored = Stored::default();
     let mut leader = replica("a", &stored, u64::MAX);
     let fence = leader.acquire().await;
-    stored.lock().unwrap()["spec"]["holderIdentity"] = "b".into();
+    let taken = json!({"metadata": {"name": "basalt", "resourceVersion": "9"}, "spec": {"holderIdentity": "b"}});
+    stored.0.lock().unwrap()["basalt"] = taken;
     assert!(timeout(Duration::from_secs(3), leader.hold(&fence)).await.is_ok());
     assert!(!fence.is_open());
     leader.release().await;
-    assert_eq!(stored.lock().unwrap()["spec"]["holderIdentity"], "b");
+    assert_eq!(stored.lease("basalt")["spec"]["holderIdentity"], "b");
 }
 
 #[tokio::test(start_paused = true)]
@@ -106,9 +161,10 @@ async fn a_released_lease_is_taken_at_once() {
 #[tokio::test(start_paused = true)]
 async fn anothers_lease_runs_for_its_own_duration_by_our_clock() {
     let spec = json!({"holderIdentity": "volcano", "leaseDurationSeconds": 40, "renewTime": "2001-01-01T00:00:00Z"});
-    let stored = Stored::new(json!({"metadata": {"resourceVersion": "1"}, "spec": spec, "novel": 1}).into());
+    let stored = Stored::default();
+    stored.0.lock().unwrap()["basalt"] = json!({"metadata": {"resourceVersion": "1"}, "spec": spec, "novel": 1});
     let start = Instant::now();
     replica("a", &stored, u64::MAX).acquire().await;
     assert_eq!(start.elapsed().as_secs(), 40);
-    assert_eq!(stored.lock().unwrap()["novel"], 1);
+    assert_eq!(stored.lease("basalt")["novel"], 1);
 }

@@ -1,5 +1,6 @@
 //! The client against scripted servers, on a paused clock.
 
+mod evictions;
 mod feed;
 mod lease;
 mod pacing;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use basalt_api::{Bind, Decision, Kind, Lane, ObjectRef, Outcome, Time, Wait, WaitReason};
 
-use crate::{Api, Fence, Reporter, Writer};
+use crate::{Api, DecisionWriter, Fence, Reporter};
 
 async fn pass(seconds: f64) {
     tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
@@ -40,7 +41,7 @@ fn wait(name: &str, message: &str, lane: Lane) -> Decision {
 
 /// A writer, and what it has answered.
 struct Desk {
-    writer: Writer,
+    writer: DecisionWriter,
     outcomes: Arc<Mutex<Vec<Outcome>>>,
 }
 
@@ -53,7 +54,10 @@ impl Desk {
         let outcomes = Arc::<Mutex<Vec<_>>>::default();
         let (reporter, answers) =
             (Reporter { scheduler_name: "basalt".into(), instance: "a".into() }, outcomes.clone());
-        Self { writer: Writer::start(api, fence, reporter, move |it| answers.lock().unwrap().push(it)), outcomes }
+        Self {
+            writer: DecisionWriter::start(api, fence, reporter, move |it| answers.lock().unwrap().push(it)),
+            outcomes,
+        }
     }
 
     fn submit(&self, decisions: impl IntoIterator<Item = Decision>) {

@@ -41,6 +41,8 @@ pub(super) enum Reply {
     Stall(String),
     /// Sends this much, and ends.
     Text(String),
+    /// Comes this many seconds late.
+    After(u64, Box<Reply>),
     Silence,
     Reset,
 }
@@ -97,6 +99,10 @@ async fn respond(reply: Reply) -> Result<http::Response<Incoming>, BoxError> {
         Reply::RetryAfter(seconds) => (head.status(429).header("Retry-After", seconds), String::new(), false),
         Reply::Stall(text) => (head, text, true),
         Reply::Text(text) => (head, text, false),
+        Reply::After(seconds, reply) => {
+            sleep(Duration::from_secs(seconds)).await;
+            return Box::pin(respond(*reply)).await;
+        }
         Reply::Silence => std::future::pending().await,
         Reply::Reset => return Err("connection reset".into()),
     };

@@ -1,15 +1,13 @@
 //! What each decision sends, and what comes of it.
 
-use basalt_api::{
-    Decision, Evict, EvictionCause, Kind, Lane, ObjectRef, Operation, Outcome, Ticket, Write, WriteError,
-};
+use basalt_api::{Decision, Kind, Lane, ObjectRef, Operation, Outcome, Ticket, Write, WriteError};
 use serde_json::{Value, json};
 
 use super::server::{Reply, Request, Server};
 use super::{Desk, bind, pass, pod, wait};
 
 /// Runs the decisions against a server that answers in this order, and then agrees to everything.
-async fn carry_out<const N: usize>(decisions: Vec<Decision>, replies: [Reply; N]) -> (Server, Vec<Outcome>) {
+pub(super) async fn carry_out<const N: usize>(decisions: Vec<Decision>, replies: [Reply; N]) -> (Server, Vec<Outcome>) {
     let mut replies = replies.into_iter();
     let server = Server::new(move |_| replies.next().unwrap_or(Reply::OK));
     let desk = Desk::new(&server.api());
@@ -22,11 +20,6 @@ fn found(uid: &str, node: &str) -> Reply {
     Reply::Json(json!({"metadata": {"uid": uid}, "spec": {"nodeName": node}}))
 }
 
-fn evict(respect_budgets: bool) -> Vec<Decision> {
-    let (cause, message) = (EvictionCause::Preempt, "for b".to_owned());
-    vec![Decision::Evict(Evict { pod: pod("a"), cause, claimant: None, message, respect_budgets })]
-}
-
 fn write(operation: Operation, ticket: Option<Ticket>) -> Decision {
     Decision::Write(Write { target: ObjectRef::named(Kind::Queue, "", "q"), operation, lane: Lane::Status, ticket })
 }
@@ -35,7 +28,7 @@ fn bodies(server: &Server, part: &str) -> Vec<Value> {
     server.requests(part).into_iter().map(|request| request.body).collect()
 }
 
-fn condition(request: &Request) -> &Value {
+pub(super) fn condition(request: &Request) -> &Value {
     &request.body["status"]["conditions"][0]
 }
 
@@ -118,27 +111,6 @@ async fn reports_on_one_pod_are_sent_as_one() {
     assert_eq!(condition(patch)["message"], "new");
     assert!(condition(patch)["lastTransitionTime"].is_string());
     assert_eq!(bodies(&server, "/events")[0]["reason"], "FailedScheduling");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_victim_is_marked_and_then_deleted_by_uid() {
-    let (server, outcomes) = carry_out(evict(false), []).await;
-    let [mark, delete, event] = &server.requests("")[..] else { panic!("not three requests") };
-    assert_eq!(condition(mark)["type"], "DisruptionTarget");
-    assert!(delete.has("DELETE") && delete.body["preconditions"]["uid"] == "uid-a");
-    assert_eq!((&event.body["message"], outcomes), (&json!("for b"), vec![]));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_refused_eviction_leaves_no_mark() {
-    let (server, outcomes) = carry_out(evict(false), [Reply::OK, Reply::Status(403, "protected")]).await;
-    assert!(matches!(outcomes[..], [Outcome::EvictionFailed { .. }]));
-    assert_eq!(condition(server.requests("").last().unwrap())["$patch"], "delete");
-
-    let budget = Reply::Status(429, "Cannot evict pod as it would violate the pod's disruption budget.");
-    let (server, outcomes) = carry_out(evict(true), [Reply::RetryAfter(1), budget]).await;
-    assert!(matches!(outcomes[..], [Outcome::EvictionFailed { .. }]));
-    assert_eq!([server.requests("/eviction").len(), server.requests("").len()], [2, 2]);
 }
 
 #[tokio::test(start_paused = true)]

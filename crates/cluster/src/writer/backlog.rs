@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::event::FAILED_SCHEDULING;
 use super::merge::append;
-use super::task::{Class, Task, Work};
+use super::pending::{Class, PendingWrite, Work};
 
 /// Other writes are bounded by the number of objects. Events outlive theirs, so they need a limit.
 const MOST_EVENT_LINES: usize = 200_000;
@@ -32,23 +32,23 @@ impl Key {
 /// Since when a line is ready, or when it will be, and a number that keeps equal times in order.
 type Place = (Instant, u64);
 
-struct Line {
-    tasks: VecDeque<Task>,
+struct ObjectQueue {
+    tasks: VecDeque<PendingWrite>,
     /// `None` while one of its tasks is on its way.
     queued: Option<(Class, Place)>,
 }
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    lines: FxHashMap<Arc<Key>, Line>,
-    queues: [BTreeMap<Place, Arc<Key>>; 4],
+    lines: FxHashMap<Arc<Key>, ObjectQueue>,
+    queues: [BTreeMap<Place, Arc<Key>>; 5],
     serial: u64,
     event_lines: usize,
 }
 
 impl Backlog {
     /// False if the task is an event for which there is no room.
-    pub(super) fn push(&mut self, task: Task, now: Instant) -> bool {
+    pub(super) fn push(&mut self, task: PendingWrite, now: Instant) -> bool {
         let reason = if let Work::Notice { notice, .. } = &task.work { Some(notice.reason) } else { None };
         let key = Key::new(task.work.object(), reason);
         if let Work::Bind { bind, .. } = &task.work {
@@ -73,7 +73,7 @@ impl Backlog {
     }
 
     /// The next task of the first line. The line gives no other until [`Self::finish`].
-    pub(super) fn start(&mut self, class: Class) -> Option<(Arc<Key>, Task)> {
+    pub(super) fn start(&mut self, class: Class) -> Option<(Arc<Key>, PendingWrite)> {
         let (_, key) = self.queues[class as usize].pop_first()?;
         let line = self.lines.get_mut(&key)?;
         line.queued = None;
@@ -81,7 +81,7 @@ impl Backlog {
     }
 
     /// Frees a line. A task that is to be tried `again`, from some time on, goes before those that came meanwhile.
-    pub(super) fn finish(&mut self, key: Arc<Key>, again: Option<(Task, Instant)>, now: Instant) {
+    pub(super) fn finish(&mut self, key: Arc<Key>, again: Option<(PendingWrite, Instant)>, now: Instant) {
         let mut ready = now;
         if let (Some((task, rested)), Some(line)) = (again, self.lines.get_mut(&key)) {
             let class = task.class;
@@ -89,7 +89,9 @@ impl Backlog {
             if !later.iter().any(|task| task.class < class || matches!(task.work, Work::Bind { .. })) {
                 ready = rested;
             }
-            later.into_iter().for_each(|task| append(&mut line.tasks, task));
+            for task in later {
+                append(&mut line.tasks, task);
+            }
         }
         self.enqueue(key, ready);
     }
@@ -106,13 +108,13 @@ impl Backlog {
         self.lines.get(key).is_some_and(|line| line.tasks.iter().any(|task| matches!(task.work, Work::Bind { .. })))
     }
 
-    /// Whether an urgent task waits, in its queue or behind another write to its object.
-    pub(super) fn holds_urgent(&self) -> bool {
-        self.first(Class::Urgent).is_some()
-            || self.lines.values().flat_map(|line| &line.tasks).any(|task| task.class == Class::Urgent)
+    /// Whether a pressing task waits, in its queue or behind another write to its object.
+    pub(super) fn holds_pressing(&self) -> bool {
+        self.first(Class::Urgent).or(self.first(Class::Eviction)).is_some()
+            || self.lines.values().flat_map(|line| &line.tasks).any(|task| task.class.is_pressing())
     }
 
-    fn open(&mut self, key: Arc<Key>, task: Task, now: Instant) -> bool {
+    fn open(&mut self, key: Arc<Key>, task: PendingWrite, now: Instant) -> bool {
         if key.reason.is_some() {
             if self.event_lines >= MOST_EVENT_LINES {
                 return false;
@@ -120,7 +122,7 @@ impl Backlog {
             self.event_lines += 1;
         }
         let ready = now + task.delay();
-        self.lines.insert(key.clone(), Line { tasks: VecDeque::from([task]), queued: None });
+        self.lines.insert(key.clone(), ObjectQueue { tasks: VecDeque::from([task]), queued: None });
         self.enqueue(key, ready);
         true
     }

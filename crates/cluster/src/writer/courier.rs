@@ -4,7 +4,7 @@ use basalt_api::{Notice, ObjectRef, Operation, Outcome, Text, Time, Write, Write
 use serde_json::{Value, json};
 
 use super::event::Reporter;
-use super::task::{Task, Work};
+use super::pending::{PendingWrite, Work};
 use crate::Api;
 use crate::api::{Call, Failure};
 use crate::feed::Header;
@@ -16,7 +16,7 @@ pub(super) enum Verdict {
     /// `next` is what follows from it, such as its event.
     Done {
         outcome: Option<Outcome>,
-        next: Vec<Task>,
+        next: Vec<PendingWrite>,
     },
     Again(Failure),
 }
@@ -56,11 +56,11 @@ impl Courier {
             if self.api.lacks(target.kind))
     }
 
-    pub(super) async fn attempt(&self, task: &mut Task) -> Verdict {
+    pub(super) async fn attempt(&self, task: &mut PendingWrite) -> Verdict {
         let failures = task.failures;
         match &mut task.work {
             Work::Bind { bind, doubt } => self.bind(bind, doubt, failures).await,
-            Work::Evict { evict, marked } => self.evict(evict, marked).await,
+            Work::Evict(eviction) => self.evict(eviction).await,
             Work::Report(report) => self.report(report).await,
             Work::Mark { pod, message } => self.mark(pod, message.as_deref()).await,
             Work::Write(write) => self.write(write).await,

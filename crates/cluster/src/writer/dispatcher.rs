@@ -9,13 +9,15 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::backlog::{Backlog, Key};
+use super::budgets::BudgetTurns;
 use super::courier::{Courier, Verdict};
-use super::task::{Class, Task, Work};
+use super::pending::{Class, PendingWrite, Work};
 use crate::limiter::Limiter;
 use crate::{Rate, backoff};
 
 /// Requests on their way at once. Each takes a connection.
 const URGENT_SLOTS: usize = 64;
+const EVICTION_SLOTS: usize = 32;
 const BACKGROUND_SLOTS: usize = 16;
 /// While urgent tasks queue, this many of them start for each other task, or fewer once that is overdue.
 const URGENT_RUN: u32 = 200;
@@ -35,15 +37,18 @@ pub(super) struct Dispatcher {
     courier: Arc<Courier>,
     answer: Box<dyn Fn(Outcome) + Send>,
     backlog: Backlog,
+    budgets: BudgetTurns,
     urgent: JoinSet<Attempt>,
+    evictions: JoinSet<Attempt>,
     background: JoinSet<Attempt>,
     rewording: Limiter,
     /// Until then, `rewording` is known to have no token.
     next_rewording: Instant,
     urgent_run: u32,
+    last_started: Class,
 }
 
-type Attempt = (Arc<Key>, Task, Verdict);
+type Attempt = (Arc<Key>, PendingWrite, Verdict);
 
 impl Dispatcher {
     pub(super) fn new(courier: Courier, answer: Box<dyn Fn(Outcome) + Send>) -> Self {
@@ -51,11 +56,14 @@ impl Dispatcher {
             courier: Arc::new(courier),
             answer,
             backlog: Backlog::default(),
+            budgets: BudgetTurns::default(),
             urgent: JoinSet::new(),
+            evictions: JoinSet::new(),
             background: JoinSet::new(),
             rewording: Limiter::new(REWORDING),
             next_rewording: Instant::now(),
             urgent_run: 0,
+            last_started: Class::Eviction,
         }
     }
 
@@ -69,7 +77,11 @@ impl Dispatcher {
                 biased;
                 Some(decisions) = inbox.recv() => {
                     let now = Instant::now();
-                    decisions.into_iter().for_each(|decision| self.push(decision.into(), now));
+                    for decision in decisions {
+                        if let Some(task) = self.budgets.admit(decision.into()) {
+                            self.push(task, now);
+                        }
+                    }
                 }
                 _ = &mut drain => break,
                 () = self.advance() => {}
@@ -84,19 +96,19 @@ impl Dispatcher {
         let status = async {
             while !self.background.is_empty()
                 || [Class::Status, Class::Event].into_iter().any(|class| self.backlog.first(class).is_some())
-                || self.has_urgent()
+                || self.has_pressing()
             {
                 self.advance().await;
             }
         };
         let _ = tokio::time::timeout(DRAIN_STATUS, status).await;
-        while self.has_urgent() {
+        while self.has_pressing() {
             self.advance().await;
         }
     }
 
-    fn has_urgent(&self) -> bool {
-        !self.urgent.is_empty() || self.backlog.holds_urgent()
+    fn has_pressing(&self) -> bool {
+        !self.urgent.is_empty() || !self.evictions.is_empty() || self.backlog.holds_pressing()
     }
 
     /// Starts what may start, and waits for an attempt to end or for more to become possible. Safe to cancel.
@@ -104,6 +116,7 @@ impl Dispatcher {
         let wake = self.start_due();
         let attempt = tokio::select! {
             Some(attempt) = self.urgent.join_next() => attempt,
+            Some(attempt) = self.evictions.join_next() => attempt,
             Some(attempt) = self.background.join_next() => attempt,
             () = async { sleep_until(wake.unwrap_or_else(Instant::now)).await }, if wake.is_some() => return,
             else => std::future::pending().await,
@@ -137,8 +150,7 @@ impl Dispatcher {
 
     /// The class whose turn it is, and from when.
     fn next(&self, now: Instant) -> Option<(Instant, Class)> {
-        let urgent = self.backlog.first(Class::Urgent);
-        let crowded = urgent.is_some_and(|since| since <= now);
+        let crowded = self.backlog.first(Class::Urgent).is_some_and(|since| since <= now);
         let may_start = |since: Instant| {
             let run = if now.duration_since(since) > OVERDUE { URGENT_RUN_WHEN_OVERDUE } else { URGENT_RUN };
             self.background.len() < BACKGROUND_SLOTS && (!crowded || self.urgent_run >= run)
@@ -149,9 +161,20 @@ impl Dispatcher {
             Some((at, if class == Class::Event { since + EVENT_DELAY } else { since }, class))
         });
         let background = background.min().map(|(at, _, class)| (at, class));
-        let urgent = urgent.filter(|_| self.urgent.len() < URGENT_SLOTS).map(|since| (since.max(now), Class::Urgent));
-        // On a tie the background goes, since it is a candidate only when its turn has come.
-        background.into_iter().chain(urgent).min_by_key(|&(at, _)| at)
+        // Binds and evictions take turns, so that neither holds up the other under the rate limit.
+        let mut pressing =
+            [(Class::Urgent, &self.urgent, URGENT_SLOTS), (Class::Eviction, &self.evictions, EVICTION_SLOTS)];
+        if self.last_started == Class::Urgent {
+            pressing.reverse();
+        }
+        let pressing = pressing.into_iter().filter(|(_, running, slots)| running.len() < *slots);
+        let pressing = pressing.filter_map(|(class, ..)| Some((self.backlog.first(class)?.max(now), class)));
+        // A crowd of binds lets the background go only when its turn has come, so then it wins a tie.
+        if crowded {
+            background.into_iter().chain(pressing).min_by_key(|&(at, _)| at)
+        } else {
+            pressing.chain(background).min_by_key(|&(at, _)| at)
+        }
     }
 
     fn start(&mut self, class: Class, now: Instant) {
@@ -160,10 +183,15 @@ impl Dispatcher {
             return self.backlog.finish(key, Some((task, now + Duration::from_secs(1))), now);
         }
         // Only a run that keeps others waiting counts.
-        let crowded = class == Class::Urgent && self.backlog.first(Class::Urgent).is_some();
+        let crowded = class.is_pressing() && self.backlog.first(Class::Urgent).is_some();
         self.urgent_run = if crowded { self.urgent_run.saturating_add(1) } else { 0 };
         let courier = self.courier.clone();
-        let slots = if class == Class::Urgent { &mut self.urgent } else { &mut self.background };
+        self.last_started = class;
+        let slots = match class {
+            Class::Urgent => &mut self.urgent,
+            Class::Eviction => &mut self.evictions,
+            Class::Status | Class::Event | Class::Rewording => &mut self.background,
+        };
         slots.spawn(async move {
             let verdict = courier.attempt(&mut task).await;
             if let Verdict::Again(failure) = &verdict
@@ -186,7 +214,7 @@ impl Dispatcher {
                 } else {
                     tracing::warn!(kind = %object.kind, name = object.to_string(), error, "will write again");
                 }
-                let longest = if task.class == Class::Urgent { LONGEST_URGENT_REST } else { LONGEST_REST };
+                let longest = if task.class.is_pressing() { LONGEST_URGENT_REST } else { LONGEST_REST };
                 let rest = backoff::delay(task.failures, longest);
                 task.failures = task.failures.saturating_add(1);
                 self.backlog.finish(key, Some((task, now + rest)), now);
@@ -198,14 +226,21 @@ impl Dispatcher {
                 let outdated = matches!(task.work, Work::Report(_)) && self.backlog.awaits_bind(&key);
                 self.backlog.finish(key, None, now);
                 if !outdated {
-                    next.into_iter().for_each(|task| self.push(task, now));
+                    for task in next {
+                        self.push(task, now);
+                    }
                 }
-                outcome.into_iter().for_each(&self.answer);
+                if let Some(eviction) = self.budgets.pass_on(&task, outcome.as_ref()) {
+                    self.push(eviction, now);
+                }
+                if let Some(outcome) = outcome {
+                    (self.answer)(outcome);
+                }
             }
         }
     }
 
-    fn push(&mut self, task: Task, now: Instant) {
+    fn push(&mut self, task: PendingWrite, now: Instant) {
         if !self.backlog.push(task, now) {
             self.courier.api.observer().event_dropped();
         }

@@ -6,13 +6,13 @@ use basalt_api::{Lane, Operation, Write};
 use serde_json::Value;
 
 use super::event::FAILED_SCHEDULING;
-use super::task::{Task, Work};
+use super::pending::{PendingWrite, Work};
 
 /// How many different messages are kept for one object and reason.
 const MOST_NOTICES: usize = 8;
 
 /// Adds `task` to those that wait for the same object.
-pub(super) fn append(waiting: &mut VecDeque<Task>, mut task: Task) {
+pub(super) fn append(waiting: &mut VecDeque<PendingWrite>, mut task: PendingWrite) {
     waiting.retain(|earlier| !supersedes(&task.work, &earlier.work));
     match &task.work {
         Work::Report(_) if waiting.iter().any(|earlier| supersedes(&earlier.work, &task.work)) => return,
@@ -30,7 +30,7 @@ pub(super) fn append(waiting: &mut VecDeque<Task>, mut task: Task) {
 fn supersedes(later: &Work, earlier: &Work) -> bool {
     let same = later.object() == earlier.object();
     match (later, earlier) {
-        (Work::Bind { .. }, Work::Report(_)) | (Work::Evict { .. }, Work::Mark { .. }) => same,
+        (Work::Bind { .. }, Work::Report(_)) | (Work::Evict(_), Work::Mark { .. }) => same,
         (Work::Write(later), Work::Write(earlier)) => {
             same && earlier.ticket.is_none() && later.operation == Operation::Delete
         }

@@ -4,12 +4,14 @@
 //! [`courier`] makes one attempt at one task.
 
 mod backlog;
+mod budgets;
 mod courier;
 mod dispatcher;
 mod event;
+mod eviction;
 mod merge;
+mod pending;
 mod pods;
-mod task;
 
 use basalt_api::{Decision, Outcome};
 use courier::Courier;
@@ -21,13 +23,13 @@ use tokio::task::JoinSet;
 use crate::{Api, Fence};
 
 /// Dropping it abandons whatever is not yet written.
-pub struct Writer {
+pub struct DecisionWriter {
     decisions: mpsc::UnboundedSender<Vec<Decision>>,
     drain: oneshot::Sender<()>,
     task: JoinSet<()>,
 }
 
-impl Writer {
+impl DecisionWriter {
     /// Nothing is sent once `fence` has shut.
     pub fn start(api: &Api, fence: Fence, reporter: Reporter, answer: impl Fn(Outcome) + Send + 'static) -> Self {
         let (decisions, inbox) = mpsc::unbounded_channel();

@@ -1,14 +1,14 @@
-//! Binding, evicting and reporting on pods.
+//! Binding pods, and reporting on those that wait.
 
 use std::time::Duration;
 
-use basalt_api::{Bind, Evict, Lane, Notice, ObjectRef, Outcome};
+use basalt_api::{Bind, Lane, Notice, ObjectRef, Outcome};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::courier::{Courier, Verdict, delete_options};
+use super::courier::{Courier, Verdict};
 use super::event::FAILED_SCHEDULING;
-use super::task::{Class, Report, Task, Work};
+use super::pending::{PendingWrite, Report};
 use crate::Clock;
 use crate::api::{Call, Failure};
 use crate::feed::{Header, Whereabouts};
@@ -82,58 +82,7 @@ impl Courier {
         let Bind { pod, node, .. } = bind;
         let message = format!("Successfully assigned {pod} to {node}");
         let event = Notice { object: pod.clone(), warning: false, reason: "Scheduled", message, lane: Lane::Status };
-        Verdict::Done { outcome: Some(Outcome::Bound { pod: pod.clone() }), next: vec![Task::notice(event)] }
-    }
-
-    /// A deleted pod is marked first, so that its owner sees why it ends. The Eviction API marks the pod itself, and
-    /// often refuses, so there our mark follows.
-    pub(super) async fn evict(&self, evict: &Evict, marked: &mut bool) -> Verdict {
-        let pod = &evict.pod;
-        let mark = |message| Task::new(Work::Mark { pod: pod.clone(), message }, Class::Urgent);
-        let options = delete_options(pod);
-        let removal = if evict.respect_budgets {
-            let metadata = json!({"name": pod.name, "namespace": pod.namespace});
-            let eviction =
-                json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
-            self.api
-                .send_now(Call::create(self.api.object_path(pod, "/eviction"), &eviction).named("evict").whole_answer())
-                .await
-        } else {
-            match self.api.send_now(self.disruption_patch(pod, Some(&evict.message))).await {
-                Ok(_) => *marked = true,
-                Err(failure) if failure.is_outage() => {
-                    *marked |= failure.may_still_land();
-                    return Verdict::Again(failure);
-                }
-                // If the pod is gone, the removal will say so.
-                Err(_) => {}
-            }
-            self.api.send(Call::delete(self.api.object_path(pod, ""), &options).named("evict")).await
-        };
-        let Err(failure) = removal else {
-            self.api.observer().evicted(evict);
-            let event = Task::notice(Notice::warning(pod.clone(), "Evict", evict.message.clone()));
-            let late_mark = evict.respect_budgets.then(|| mark(Some(evict.message.clone())));
-            return Verdict::Done { outcome: None, next: late_mark.into_iter().chain([event]).collect() };
-        };
-        let message = failure.to_string();
-        let over_budget = failure.status() == Some(429) && message.contains("disruption budget");
-        match failure.status() {
-            Some(404) => Verdict::DONE,
-            Some(409) if message.contains("UID") => Verdict::DONE,
-            _ if failure.is_outage() && !over_budget => Verdict::Again(failure),
-            _ => Verdict::Done {
-                outcome: Some(Outcome::EvictionFailed { pod: pod.clone(), message }),
-                next: marked.then(|| mark(None)).into_iter().collect(),
-            },
-        }
-    }
-
-    pub(super) async fn mark(&self, pod: &ObjectRef, message: Option<&str>) -> Verdict {
-        match self.api.send_now(self.disruption_patch(pod, message)).await {
-            Ok(_) => Verdict::DONE,
-            Err(failure) => Verdict::of_failed_write(pod, failure),
-        }
+        Verdict::Done { outcome: Some(Outcome::Bound { pod: pod.clone() }), next: vec![PendingWrite::notice(event)] }
     }
 
     pub(super) async fn report(&self, Report { pod, wait, nomination }: &Report) -> Verdict {
@@ -157,28 +106,14 @@ impl Courier {
             lane: wait.lane.max(Lane::Status),
             ..Notice::warning(pod.clone(), FAILED_SCHEDULING, wait.message.clone())
         });
-        Verdict::Done { outcome: None, next: event.map(Task::notice).collect() }
+        Verdict::Done { outcome: None, next: event.map(PendingWrite::notice).collect() }
     }
 
     /// A strategic merge leaves other conditions alone, and the UID keeps it off a namesake.
-    fn status_patch(&self, pod: &ObjectRef, status: Value) -> Call {
+    pub(super) fn status_patch(&self, pod: &ObjectRef, status: Value) -> Call {
         Call::strategic_merge(
             self.api.object_path(pod, "/status"),
             &json!({"metadata": {"uid": pod.uid}, "status": status}),
         )
-    }
-
-    fn disruption_patch(&self, pod: &ObjectRef, message: Option<&str>) -> Call {
-        let condition = match message {
-            Some(message) => json!({
-                "type": "DisruptionTarget",
-                "status": "True",
-                "reason": "PreemptionByScheduler",
-                "message": message,
-                "lastTransitionTime": Clock::wall(),
-            }),
-            None => json!({"type": "DisruptionTarget", "$patch": "delete"}),
-        };
-        self.status_patch(pod, json!({"conditions": [condition]}))
     }
 }

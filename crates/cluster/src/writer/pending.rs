@@ -8,13 +8,21 @@ use tokio::time::Instant;
 /// A job's objects come one after the other, and what is true of the first few is often outdated a moment later.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
 
-/// The engine's lanes, with events set apart from status. Most urgent first.
+/// The engine's lanes, with evictions set apart from binds and events from status. Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Class {
     Urgent,
+    Eviction,
     Status,
     Event,
     Rewording,
+}
+
+impl Class {
+    /// Whether a job waits for it.
+    pub(super) fn is_pressing(self) -> bool {
+        self <= Self::Eviction
+    }
 }
 
 impl From<Lane> for Class {
@@ -28,7 +36,7 @@ impl From<Lane> for Class {
 }
 
 #[derive(Debug)]
-pub(super) struct Task {
+pub(super) struct PendingWrite {
     pub(super) work: Work,
     pub(super) class: Class,
     pub(super) failures: u32,
@@ -41,11 +49,7 @@ pub(super) enum Work {
         bind: Bind,
         doubt: Option<Instant>,
     },
-    /// `marked` is whether the pod may carry our `DisruptionTarget` condition.
-    Evict {
-        evict: Evict,
-        marked: bool,
-    },
+    Evict(Eviction),
     Report(Report),
     /// Sets the `DisruptionTarget` condition with this message, or removes it.
     Mark {
@@ -61,6 +65,15 @@ pub(super) enum Work {
     },
 }
 
+#[derive(Debug)]
+pub(super) struct Eviction {
+    pub(super) evict: Evict,
+    /// Whether the pod may carry our `DisruptionTarget` condition.
+    pub(super) is_marked: bool,
+    /// When it first reached the server in vain.
+    pub(super) refused_since: Option<Instant>,
+}
+
 /// What an unbound pod's status should say.
 #[derive(Debug)]
 pub(super) struct Report {
@@ -69,7 +82,7 @@ pub(super) struct Report {
     pub(super) nomination: Option<Option<Text>>,
 }
 
-impl Task {
+impl PendingWrite {
     pub(super) fn new(work: Work, class: Class) -> Self {
         Self { work, class, failures: 0 }
     }
@@ -79,7 +92,7 @@ impl Task {
         let only_reports = match &self.work {
             Work::Write(write) => write.target.kind == Kind::PodGroup && write.ticket.is_none(),
             Work::Report(_) | Work::Notice { .. } => self.class != Class::Urgent,
-            Work::Bind { .. } | Work::Evict { .. } | Work::Mark { .. } => false,
+            Work::Bind { .. } | Work::Evict(_) | Work::Mark { .. } => false,
         };
         if only_reports { SETTLING_TIME } else { Duration::ZERO }
     }
@@ -90,12 +103,14 @@ impl Task {
     }
 }
 
-impl From<basalt_api::Decision> for Task {
+impl From<basalt_api::Decision> for PendingWrite {
     fn from(decision: basalt_api::Decision) -> Self {
         use basalt_api::Decision;
         match decision {
             Decision::Bind(bind) => Self::new(Work::Bind { bind, doubt: None }, Class::Urgent),
-            Decision::Evict(evict) => Self::new(Work::Evict { evict, marked: false }, Class::Urgent),
+            Decision::Evict(evict) => {
+                Self::new(Work::Evict(Eviction { evict, is_marked: false, refused_since: None }), Class::Eviction)
+            }
             Decision::Wait(wait) => {
                 let (pod, class) = (wait.pod.clone(), wait.lane.into());
                 Self::new(Work::Report(Report { pod, wait: Some(Box::new(wait)), nomination: None }), class)
@@ -118,7 +133,7 @@ impl Work {
     pub(super) fn object(&self) -> &ObjectRef {
         match self {
             Self::Bind { bind, .. } => &bind.pod,
-            Self::Evict { evict, .. } => &evict.pod,
+            Self::Evict(eviction) => &eviction.evict.pod,
             Self::Report(Report { pod, .. }) | Self::Mark { pod, .. } => pod,
             Self::Write(write) => &write.target,
             Self::Notice { notice, .. } => &notice.object,
