@@ -1,7 +1,7 @@
-{{- if and (not .Values.leaderElection.enabled) (gt (int .Values.replicas) 1) }}
+{{- include "basalt.fillValues" . -}}
+{{- if and (not .Values.leaderElection.enabled) (not (include "basalt.isShadow" .)) (gt (int .Values.replicas) 1) }}
 {{- fail "several replicas would give the same room away twice: set leaderElection.enabled=true or replicas=1" }}
 {{- end }}
-{{- $repository := required "set image.repository to an image that you built from the Dockerfile" .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,26 +23,14 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
-      serviceAccountName: {{ include "basalt.name" . }}
+      serviceAccountName: {{ include "basalt.serviceAccount" . | quote }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+      {{- include "basalt.podBasics" . | nindent 6 }}
       containers:
         - name: basalt
-          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "basalt.containerBasics" . | nindent 10 }}
           args:
-            - --scheduler-conf=/etc/basalt/scheduler.yaml
+            - --scheduler-conf=/etc/basalt/{{ ternary "scheduler.yaml" .Values.existingConfigMapKey (empty .Values.existingConfigMap) }}
             {{- range .Values.schedulerNames }}
             - --scheduler-name={{ . }}
             {{- end }}
@@ -52,10 +40,17 @@ spec:
             - --leader-elect={{ .Values.leaderElection.enabled }}
             - --leader-elect-resource-name={{ include "basalt.leaseName" . }}
             - --leader-elect-resource-namespace={{ include "basalt.leaseNamespace" . }}
+            - --state-namespace={{ .Release.Namespace }}
             - --enable-metrics=true
             - --listen-address=:8080
             - --enable-healthz=true
             - --healthz-address=:11251
+            {{- if .Values.metrics.jobNames }}
+            - --metrics-job-names=true
+            {{- end }}
+            {{- if .Values.shadow }}
+            - --shadow=true
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -70,17 +65,14 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           volumeMounts:
             - {name: policy, mountPath: /etc/basalt, readOnly: true}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - name: policy
           configMap:
-            name: {{ include "basalt.name" . }}
+            name: {{ .Values.existingConfigMap | default (include "basalt.name" .) | quote }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -88,8 +80,6 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "basalt.selector" . | nindent 14 }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
       affinity: {{ toJson .Values.affinity }}
 {{- if gt (int .Values.replicas) 1 }}
 ---

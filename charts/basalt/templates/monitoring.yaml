@@ -1,7 +1,14 @@
+{{- include "basalt.fillValues" . -}}
 apiVersion: v1
 kind: Service
 metadata:
   {{- include "basalt.metadata" . | nindent 2 }}
+  {{- if and .Values.metrics.scrapeAnnotations (not .Values.serviceMonitor.enabled) }}
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "8080"
+    prometheus.io/path: /metrics
+  {{- end }}
 spec:
   selector:
     {{- include "basalt.selector" . | nindent 4 }}

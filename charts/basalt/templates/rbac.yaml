@@ -1,100 +1,58 @@
+{{- include "basalt.fillValues" . -}}
+{{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "basalt.metadata" . | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ include "basalt.globalName" . }}
+  name: {{ include "basalt.serviceAccount" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "basalt.labels" . | nindent 4 }}
-rules:
-  # What scheduling reads.
-  - apiGroups: [""]
-    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, resourcequotas]
-    verbs: [list, watch]
-  - apiGroups: [apps]
-    resources: [daemonsets, replicasets, statefulsets]
-    verbs: [list, watch]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [list, watch]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceslices]
-    verbs: [list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [list, watch]
-  - apiGroups: [storage.k8s.io]
-    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
-    verbs: [list, watch]
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [podgroups, queues]
-    verbs: [list, watch]
-  - apiGroups: [scheduling.sigs.k8s.io, scheduling.x-k8s.io]
-    resources: [elasticquotas, podgroups]
-    verbs: [list, watch]
-  - apiGroups: [topology.volcano.sh]
-    resources: [hypernodes]
-    verbs: [list, watch]
-
-  # Binding and evicting. `get` settles a bind whose answer was lost.
-  - apiGroups: [""]
-    resources: [pods/binding, pods/eviction]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, delete]
-
-  # Preparing a pod's volumes and devices.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [patch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims, resourceclaims/status, resourceclaims/binding]
-    verbs: [patch]
-
-  # Reporting.
-  - apiGroups: [""]
-    resources: [pods/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [podgroups, queues/status]
-    verbs: [patch]
-  - apiGroups: [scheduling.sigs.k8s.io]
-    resources: [elasticquotas]
-    verbs: [patch]
-  - apiGroups: [scheduling.x-k8s.io]
-    resources: [elasticquotas/status]
-    verbs: [patch]
-
-  # The `root` and `default` queues, and the HyperNode tree.
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [queues]
-    verbs: [create]
-  - apiGroups: [topology.volcano.sh]
-    resources: [hypernodes]
-    verbs: [create, patch, delete]
-  - apiGroups: [topology.volcano.sh]
-    resources: [hypernodes/status]
-    verbs: [patch]
+  annotations: {{ toJson .Values.serviceAccount.annotations }}
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
+{{- fail "set serviceAccount.name: every pod of the namespace would get basalt's rights through the default account" }}
+{{- end }}
+{{- $writes := not (include "basalt.isShadow" .) }}
+{{- $grant := dict "root" . "name" (include "basalt.globalName" .) "account" (include "basalt.serviceAccount" .) }}
+{{- $rules := fromYaml (.Files.Get "files/rules.yaml") }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ include "basalt.globalName" . }}
-  labels:
-    {{- include "basalt.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "basalt.globalName" . }}
-subjects:
-  - {{ include "basalt.subject" . | indent 4 | trim }}
+{{ include "basalt.grant" (merge (dict "rules" (concat $rules.read (ternary $rules.write list $writes) .Values.rbac.extraRules)) $grant) }}
+
+{{- /* The policy may move the state. */}}
+{{- $first := first .Values.schedulerNames }}
+{{- $state := dict "namespace" .Release.Namespace "name" (printf "%s-state" $first) }}
+{{- range (fromYaml (include "basalt.policy" .)).tiers }}
+{{- range .plugins }}
+{{- with get (.arguments | default dict) "fairshare.stateNamespace" }}{{ $_ := set $state "namespace" . }}{{ end }}
+{{- with get (.arguments | default dict) "fairshare.stateConfigMap" }}{{ $_ := set $state "name" . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- /* The single objects that basalt uses. */}}
+{{- $configMap := dict "group" "" "resource" "configmaps" }}
+{{- $objects := list (merge (dict "verbs" (concat (list "list" "watch") (ternary (list "patch") list $writes))) $state $configMap) }}
+{{- if $writes }}
+{{- $objects = append $objects (merge (dict "namespace" .Release.Namespace "name" (printf "%s-profile" $first) "verbs" (list "patch")) $configMap) }}
+{{- end }}
+{{- if include "basalt.elects" . }}
+{{- $lease := dict "group" "coordination.k8s.io" "resource" "leases" "verbs" (list "get" "update") }}
+{{- $objects = append $objects (merge (dict "namespace" (include "basalt.leaseNamespace" .) "name" (include "basalt.leaseName" .)) $lease) }}
+{{- range .Values.schedulerNames }}
+{{- $objects = append $objects (merge (dict "namespace" "kube-system" "name" .) $lease) }}
+{{- end }}
+{{- end }}
+
+{{- $byNamespace := dict }}
+{{- range $objects }}
+{{- $on := dict "apiGroups" (list .group) "resources" (list .resource) }}
+{{- $new := list (merge (dict "resourceNames" (list .name) "verbs" .verbs) $on) }}
+{{- /* RBAC cannot limit `create` to one name. */}}
+{{- if $writes }}{{ $new = append $new (merge (dict "verbs" (list "create")) $on) }}{{ end }}
+{{- $_ := set $byNamespace .namespace (concat (get $byNamespace .namespace | default list) $new | uniq) }}
+{{- end }}
+{{- range $namespace, $rules := $byNamespace }}
+---
+{{ include "basalt.grant" (merge (dict "namespace" $namespace "rules" $rules) $grant) }}
+{{- end }}
+{{- end }}

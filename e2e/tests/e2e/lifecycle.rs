@@ -4,10 +4,10 @@ use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use basalt_e2e::kinds::{HYPER_NODE, POD, POD_GROUP, QUEUE};
-use basalt_e2e::manifests::{group, members, node, pod};
-use basalt_e2e::{eventually, holds_for};
+use anyhow::{Context, Result, ensure};
+use basalt_e2e::kinds::{HYPER_NODE, NAMESPACE, POD, POD_GROUP, QUEUE};
+use basalt_e2e::manifests::{group, members, node, pod, queue};
+use basalt_e2e::{Manifest, Scheduler, eventually, holds_for, output_of, programs};
 use serde_json::json;
 
 use crate::lab::scenario;
@@ -84,5 +84,69 @@ fn two_pools_schedule_side_by_side_and_then_write_nothing() -> Result<()> {
         lab.check_field(POD_GROUP, "east", "/status/phase", "Running")?;
         lab.check_field(POD_GROUP, "west", "/status/phase", "Running")?;
         lab.check_field(HYPER_NODE, "spine", "/status/nodeCount", 2)
+    })
+}
+
+#[test]
+fn a_name_has_one_leader_across_namespaces() -> Result<()> {
+    scenario(|lab| {
+        lab.api.create(&Manifest::new(NAMESPACE, "elsewhere"))?;
+        let start = |flags: &[&str]| lab.start(lab.basalt_command().arg("--leader-elect").args(flags));
+        let leads = |scheduler: &Scheduler, expected: u8| {
+            ensure!(
+                scheduler.metrics()?.contains(&format!("basalt_leader {expected}")),
+                "basalt_leader is not {expected}"
+            );
+            Ok(())
+        };
+        let mut first = start(&["--scheduler-name=second-name"])?;
+        eventually(|| leads(&first, 1))?;
+        let mut command = Command::new(lab.binary);
+        command.arg("--kubeconfig").arg(&lab.plane.kubeconfig);
+        let other =
+            lab.start(command.args(["--scheduler-name=second-name", "--leader-elect-resource-namespace=elsewhere"]))?;
+        holds_for(4, || leads(&other, 0))?;
+        first.process.signal("TERM")?;
+        eventually(|| leads(&other, 1))
+    })
+}
+
+#[test]
+fn another_controller_can_apply_a_queues_state() -> Result<()> {
+    scenario(|lab| {
+        lab.install_crds()?;
+        lab.api.create_each([queue("old"), queue("new")])?;
+        // As an earlier release left it.
+        let status = format!("{}/old/status?fieldManager=basalt", QUEUE.path(None));
+        lab.api.call("PATCH", &status, Some(&json!({"status": {"state": "Open"}})))?;
+        let _basalt = lab.start_basalt()?;
+        for name in ["old", "new", "default"] {
+            eventually(|| lab.check_field(QUEUE, name, "/status/state", "Open"))?;
+            let closed = Manifest::new(QUEUE, name).with(json!({"status": {"state": "Closed"}}));
+            let mut apply = programs::KUBECTL.command()?;
+            apply.arg("--kubeconfig").arg(&lab.plane.kubeconfig).arg("--cache-dir").arg(lab.plane.file("kubectl"));
+            apply.args(["apply", "--server-side", "--subresource=status", "--field-manager=queue-controller", "-f"]);
+            apply.arg(lab.plane.write("closed.json", &closed.json.to_string())?);
+            eventually(|| output_of(&mut apply))?;
+            lab.check_field(QUEUE, name, "/status/state", "Closed")?;
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_pod_that_its_kubelet_rejects_is_counted_once() -> Result<()> {
+    scenario(|lab| {
+        lab.api.create_each([node("node", 1), pod("late", 1)])?;
+        let basalt = lab.start_basalt()?;
+        eventually(|| lab.check_bound("late", 1))?;
+        lab.api.patch_status(POD, "late", json!({"phase": "Failed", "reason": "OutOfcpu"}))?;
+        lab.api.patch_status(POD, "late", json!({"message": "Node didn't have enough resource"}))?;
+        lab.api.create(&pod("next", 1))?;
+        eventually(|| lab.check_bound("next", 1))?;
+        let metrics = basalt.metrics()?;
+        let count = metrics.lines().find_map(|line| line.strip_prefix("basalt_kubelet_rejections_total "));
+        ensure!(count.context("no such metric")? == "1", "counted {count:?}");
+        Ok(())
     })
 }
