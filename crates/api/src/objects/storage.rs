@@ -2,7 +2,7 @@
 
 use crate::{
     AwsElasticBlockStoreVolumeSource, AzureDiskVolumeSource, CinderVolumeSource, CsiVolumeSource,
-    GcePersistentDiskVolumeSource, LabelSelector, Labels, NodeSelector, ObjectMeta, PortworxVolumeSource, Quantity,
+    GcePersistentDiskVolumeSource, LabelSelector, NodeSelector, ObjectMeta, PortworxVolumeSource, Quantity,
     ResourceList, ResourceRequirements, Text,
 };
 
@@ -67,9 +67,15 @@ wire! {
     struct StorageClass {
         metadata: ObjectMeta,
         provisioner: Text,
-        parameters: Labels,
+        parameters: StorageClassParameters,
         volume_binding_mode: Text,
         allowed_topologies: Vec<TopologySelectorTerm>,
+    }
+
+    /// The others may hold secrets, and are dropped.
+    struct StorageClassParameters {
+        #[serde(rename = "csi.storage.k8s.io/csi-driver-name")]
+        driver: Option<Text>,
     }
 
     struct TopologySelectorTerm {

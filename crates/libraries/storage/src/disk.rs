@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use basalt_api::{Labels, PersistentVolumeClaim, PersistentVolumeSpec, StorageClass, Text, Volume};
 
-use crate::zones::{BETA_ZONE, ZONE};
+use crate::migration::{BETA_ZONE, ZONE};
 
 const EBS: &str = "ebs.csi.aws.com";
 const GCE: &str = "pd.csi.storage.gke.io";
@@ -82,8 +82,8 @@ pub fn provisions(class: &StorageClass) -> bool {
 
 /// The driver of the volumes that the class makes.
 pub fn class_driver(class: &StorageClass) -> Option<Text> {
-    if let Some(driver) = class.parameters.get("csi.storage.k8s.io/csi-driver-name") {
-        return Some(driver.into());
+    if let Some(driver) = &class.parameters.driver {
+        return Some(driver.clone());
     }
     let migrated = match class.provisioner.strip_prefix("kubernetes.io/") {
         Some("aws-ebs") => EBS,

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use basalt_api::{Kind, Object, PersistentVolume, PersistentVolumeClaim};
 use basalt_model::Model;
 use basalt_session::Outbox;
-use basalt_storage::{ClaimName, Zones, topic};
+use basalt_storage::{ClaimName, Zones, hint, selected_node, stock};
 
-use crate::needs::selected_node;
-use crate::{NAME, VolumeBinding, released, stock};
+use crate::{NAME, VolumeBinding, released};
 
 /// The old and the new object, as that kind.
 macro_rules! both {
@@ -42,14 +41,14 @@ impl VolumeBinding {
                     .map(|class| class.map(|it| (&it.provisioner, &it.volume_binding_mode, &it.allowed_topologies)));
                 if after.is_some() && before != after {
                     self.supply.epoch += 1;
-                    out.raise(topic(NAME, kind, name));
+                    out.raise(hint(NAME, kind, name));
                 }
             }
             Kind::CsiDriver => {
                 let is_metered =
                     both!(CsiDriver, old, new).map(|driver| driver.is_some_and(|it| it.spec.storage_capacity));
                 if is_metered == [true, false] {
-                    out.raise(topic(NAME, kind, name));
+                    out.raise(hint(NAME, kind, name));
                 }
             }
             _ => {}
@@ -88,9 +87,9 @@ impl VolumeBinding {
     ) {
         self.supply.follow_volume(model, old, new, out);
         let [before, after] =
-            [old, new].map(|volume| volume.map(|volume| (stock::affinity(volume), Zones::of(volume))));
+            [old, new].map(|volume| volume.map(|volume| (stock::affinity_key(volume), Zones::of(volume))));
         if after.is_some() && before != after {
-            out.raise(topic(NAME, Kind::PersistentVolume, name));
+            out.raise(hint(NAME, Kind::PersistentVolume, name));
         }
         let [old_claim, new_claim] = [old, new].map(|volume| stock::claimant(volume?));
         if let Some(claim) = old_claim.as_ref().filter(|_| new.is_some() && old_claim != new_claim) {

@@ -3,17 +3,16 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use basalt_api::{Kind, PersistentVolume, Text};
+use basalt_api::{Kind, PersistentVolume, Quantity, Text};
 use basalt_model::{Model, Node, NodeId, fingerprint};
 use basalt_session::{Probe, QueueingHint, Reason, Role, Scoring, Verdict};
-use basalt_storage::{Zones, claim_class, topic};
+use basalt_storage::{FewNodes, Zones, claim_class, hint, stock};
 use smallvec::SmallVec;
 
 use crate::needs::{Need, Needs, Want};
-use crate::places::FewNodes;
 use crate::scores::Shape;
 use crate::supply::{Supply, growth};
-use crate::{NAME, released, stock};
+use crate::{NAME, released};
 
 const WRONG_AFFINITY: &str = "node(s) didn't match PersistentVolume's node affinity";
 const NO_VOLUME: &str = "node(s) didn't find available persistent volumes to bind";
@@ -35,7 +34,11 @@ pub(crate) fn assign<'n, 'a>(needs: &'n [Need<'a>], node: &Node) -> Result<Picks
             }
             Want::Open(search, provisioner) => match search.best(node, is_taken) {
                 None if !provisioner.serves(node) => Err(NO_VOLUME),
-                None if !provisioner.has_room(node, stock::request(need.claim)) => Err(NO_CAPACITY),
+                None if !provisioner
+                    .has_room(node, stock::request(need.claim), || drawn_before(need, needs, &picks)) =>
+                {
+                    Err(NO_CAPACITY)
+                }
                 pick => Ok(pick),
             },
             _ => Ok(None),
@@ -43,6 +46,14 @@ pub(crate) fn assign<'n, 'a>(needs: &'n [Need<'a>], node: &Node) -> Result<Picks
         picks.push(pick.map_err(|why| (need, why))?);
     }
     Ok(picks)
+}
+
+/// What the pod's earlier claims take from the pool of the need's class.
+fn drawn_before(need: &Need<'_>, needs: &[Need<'_>], picks: &Picks<'_>) -> Quantity {
+    let new =
+        needs.iter().zip(picks).filter(|(earlier, pick)| matches!(earlier.want, Want::Open(..)) && pick.is_none());
+    let of_class = new.map(|(earlier, _)| earlier.claim).filter(|claim| claim_class(claim) == claim_class(need.claim));
+    of_class.map(stock::request).fold(Quantity::ZERO, Quantity::saturating_add)
 }
 
 pub(crate) struct Fit<'a> {
@@ -88,9 +99,9 @@ impl Hash for Need<'_> {
         std::mem::discriminant(&self.want).hash(state);
         let spec = &self.claim.spec;
         match &self.want {
-            Want::Bound(volume) => stock::affinity(volume).hash(state),
+            Want::Bound(volume) => stock::affinity_key(volume).hash(state),
             Want::Settling(_) => {}
-            Want::Matched(volume) => (stock::affinity(volume), Zones::of(volume)).hash(state),
+            Want::Matched(volume) => (stock::affinity_key(volume), Zones::of(volume)).hash(state),
             Want::Provisioned(site, _) => (site, claim_class(self.claim)).hash(state),
             Want::Open(search, provisioner) if search.is_empty() && !provisioner.is_metered => {
                 claim_class(self.claim).hash(state);
@@ -120,27 +131,27 @@ impl Probe for Fit<'_> {
         let Err((need, why)) = assign(&self.needs, node) else { return Verdict::Fits };
         let reason = Reason::fixed(NAME, why);
         // Another placement of other pods might help, but no eviction does: a volume stays with its claim.
-        if need.is_planned || (matches!(need.want, Want::Open(..)) && self.supply.is_planned_on()) {
-            Verdict::Full { reason, holders: Vec::new() }
-        } else {
-            Verdict::Never(reason)
-        }
+        let is_contested = match &need.want {
+            Want::Open(_, provisioner) => self.supply.is_planned_on() || provisioner.is_drawn_on(),
+            _ => need.is_planned,
+        };
+        if is_contested { Verdict::Full { reason, holders: Vec::new() } } else { Verdict::Never(reason) }
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Need { name, claim, want, .. } in &self.needs {
             let class = claim_class(claim);
-            hints.push(name.topic());
+            hints.push(name.hint());
             if let Want::Bound(volume) | Want::Matched(volume) = want {
-                hints.push(topic(NAME, Kind::PersistentVolume, &volume.metadata.name));
+                hints.push(hint(NAME, Kind::PersistentVolume, &volume.metadata.name));
             }
             if !matches!(want, Want::Bound(_)) {
-                hints.extend([released(name), topic(NAME, Kind::StorageClass, class)]);
+                hints.extend([released(name), hint(NAME, Kind::StorageClass, class)]);
             }
             if let Want::Open(_, provisioner) = want {
                 hints.push(growth(Kind::PersistentVolume, class));
                 if provisioner.is_metered {
-                    let driver = topic(NAME, Kind::CsiDriver, &provisioner.class.provisioner);
+                    let driver = hint(NAME, Kind::CsiDriver, &provisioner.class.provisioner);
                     hints.extend([growth(Kind::CsiStorageCapacity, class), driver]);
                 }
             }

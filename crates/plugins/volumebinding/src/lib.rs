@@ -3,19 +3,18 @@
 mod events;
 mod fit;
 mod needs;
-mod places;
 mod plans;
+mod pools;
 mod prepare;
+mod provisioner;
 mod restrictions;
 mod scores;
-mod stock;
 mod supply;
 
 use std::time::Duration;
 
-use basalt_api::{Kind, Right};
-use basalt_api::{PolicyError, Text, Ticket, WriteError};
-use basalt_model::{Change, Model, TaskId};
+use basalt_api::{Kind, PolicyError, Right, Text, Ticket, WriteError};
+use basalt_model::{Change, Model, NodeId, TaskId};
 use basalt_session::{
     EventHandler, Horizon, Outbox, OutcomeHandler, Plugin, PreBind, PreFilter, Probes, QueueingHint, Readiness,
     Registration, Setup, Verdict,
@@ -37,7 +36,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::CsiDriver],
     reads: &[Kind::StorageClass, Kind::CsiStorageCapacity],
     writes: &[Right::to("patch", Kind::PersistentVolume), Right::to("patch", Kind::PersistentVolumeClaim)],
-    annotations: &["pv.kubernetes.io/*", "volume.kubernetes.io/*", "volume.beta.kubernetes.io/*"],
+    annotations: basalt_storage::ANNOTATIONS,
     ..Registration::new(&[NAME], build)
 }];
 
@@ -70,6 +69,11 @@ fn released(claim: &ClaimName) -> QueueingHint {
     QueueingHint::new("ClaimReleased", claim)
 }
 
+/// A node of that name has registered.
+fn registered(node: &str) -> QueueingHint {
+    QueueingHint::new("Node", (NAME, node))
+}
+
 basalt_session::plugin!(VolumeBinding);
 
 impl PreBind for VolumeBinding {
@@ -84,34 +88,50 @@ impl PreBind for VolumeBinding {
     fn abandon(&mut self, _: &Model, task: TaskId, _: &mut Outbox) {
         self.preparations.forget(task);
     }
+
+    fn recover(&self, model: &Model, task: TaskId) -> Option<NodeId> {
+        self.node_in_writes(model, task)
+    }
 }
 
 impl EventHandler for VolumeBinding {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::TaskAdded(task) => {
-                mounts(&model.tasks[task]).into_iter().for_each(|mount| self.users.insert(mount.claim, task));
+                for mount in mounts(&model.tasks[task]) {
+                    self.users.insert(mount.claim, task);
+                }
             }
             Change::TaskRemoving(task) => {
-                mounts(&model.tasks[task]).iter().for_each(|mount| self.users.remove(&mount.claim, &task));
+                for mount in mounts(&model.tasks[task]) {
+                    self.users.remove(&mount.claim, &task);
+                }
                 self.preparations.forget(task);
             }
             Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
                 self.inline_disks.add(&model.tasks[task]);
                 if !model.tasks[task].is_bound() {
-                    self.choose(model, task, &model.nodes[node]);
+                    self.choose(model, task, &model.nodes[node], out);
                 }
             }
             Change::Unplaced(task, node) if !model.tasks[task].volumes().is_empty() => {
                 self.inline_disks.remove(&model.tasks[task]);
                 for mount in mounts(&model.tasks[task]) {
-                    self.plans.leave(&mount.claim, task, node, &mut self.supply, out);
+                    if self.plans.leave(&mount.claim, task, node, &mut self.supply, out) {
+                        self.redraw(model, &mount.claim, Some(node), out);
+                    }
                     if restrictions::is_exclusive(model, &mount.claim) {
                         out.raise(released(&mount.claim));
                     }
                 }
             }
-            Change::NodeChanged { node, before } => self.supply.nodes.follow(&model.nodes[node], &before.labels),
+            Change::NodeChanged { node, before } => {
+                self.supply.nodes.follow(&model.nodes[node], &before.labels);
+                if !before.exists {
+                    out.raise(registered(&model.nodes[node].name));
+                }
+            }
+            Change::Doubt(Kind::CsiDriver) => out.retry_all(),
             Change::Object { old, new } => self.follow(model, old, new, out),
             _ => {}
         }
@@ -140,7 +160,7 @@ impl PreFilter for VolumeBinding {
                 return Verdict::Never(reason.clone());
             }
         }
-        let verdict = restrictions::check_exclusive(model, &needs, &self.users, horizon);
+        let verdict = restrictions::check_exclusive(model, task, &needs, &self.users, horizon);
         self.inline_disks.probe(model, task, horizon, probes);
         self.preferences.probe(model, task, &needs, &self.users, probes);
         if let Some(fit) = Fit::new(model, &self.supply, needs, self.preferences.shape()) {

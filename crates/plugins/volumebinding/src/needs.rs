@@ -1,18 +1,17 @@
 //! What each of a pod's claims asks of a node, going by the objects and by the plans of other pods.
 
-use basalt_api::{Labels, PersistentVolume, PersistentVolumeClaim, StorageClass, Text};
+use basalt_api::{Kind, Labels, PersistentVolume, PersistentVolumeClaim, StorageClass, Text};
 use basalt_model::{Model, Node, TaskId};
 use basalt_session::Reason;
-use basalt_storage::{Binding, ClaimName, binding, class_driver, mounts, unbound};
+use basalt_storage::stock::{self, Search};
+use basalt_storage::{
+    Binding, ClaimName, binding, class_driver, is_bound, mounts, selected_node, spans_nodes, unbound, unreadable,
+};
 use smallvec::SmallVec;
 
 use crate::plans::Choice;
-use crate::stock::{self, Search};
-use crate::supply::Provisioner;
-use crate::{NAME, VolumeBinding};
-
-pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+use crate::provisioner::Provisioner;
+use crate::{NAME, VolumeBinding, registered};
 
 pub(crate) type Needs<'a> = SmallVec<[Need<'a>; 1]>;
 
@@ -58,14 +57,6 @@ pub(crate) fn segment(model: &Model, class: &StorageClass, node: &str) -> Option
     spec.exists.then(|| keys.filter_map(|key| Some((key.clone(), spec.labels.get(key)?))).collect())
 }
 
-pub(crate) fn spans_nodes(claim: &PersistentVolumeClaim) -> bool {
-    claim.spec.access_modes.iter().any(|mode| mode == "ReadWriteMany" || mode == "ReadOnlyMany")
-}
-
-pub(crate) fn selected_node(claim: &PersistentVolumeClaim) -> Option<&str> {
-    claim.metadata.annotations.get(SELECTED_NODE)
-}
-
 impl VolumeBinding {
     /// Smallest request first, which is the order in which open claims pick their volumes.
     pub(crate) fn needs<'a>(&'a self, model: &'a Model, task: TaskId) -> Result<Needs<'a>, Reason> {
@@ -73,12 +64,14 @@ impl VolumeBinding {
         for mount in mounts(&model.tasks[task]) {
             let claim = mount.find(NAME, &model.objects)?;
             let name = mount.claim;
-            check_usable(claim).map_err(|reason| reason.woken_by(name.topic()))?;
-            let is_complete = claim.metadata.annotations.contains_key(BIND_COMPLETED) || claim.status.phase == "Bound";
+            check_usable(claim).map_err(|reason| reason.woken_by(name.hint()))?;
             let (want, is_planned) = match binding(NAME, &model.objects, claim) {
-                Ok(Binding::Volume(volume)) if is_complete => (Want::Bound(volume), false),
+                Ok(Binding::Volume(volume)) if is_bound(claim) => (Want::Bound(volume), false),
                 Ok(Binding::Volume(_)) => (Want::Settling(unbound(NAME, claim)), false),
-                Ok(Binding::Delayed(class)) => self.delayed(model, &name, claim, class),
+                Ok(Binding::Delayed(class)) => {
+                    check_provisioning(model, claim, class).map_err(|reason| reason.woken_by(name.hint()))?;
+                    self.delayed(model, &name, claim, class)
+                }
                 Err(reason) if claim.spec.volume_name.is_empty() => return Err(reason),
                 Err(reason) => (Want::Settling(reason), false),
             };
@@ -95,9 +88,9 @@ impl VolumeBinding {
         claim: &'a PersistentVolumeClaim,
         class: &'a StorageClass,
     ) -> (Want<'a>, bool) {
-        let provisioner = || self.supply.provisioner(&model.objects, class);
+        let provisioner = || Provisioner::new(model, &self.supply, class);
         let provisioned = |node: &str| {
-            let segment = if spans_nodes(claim) { segment(model, class, node) } else { None };
+            let segment = if spans_nodes(&claim.spec.access_modes) { segment(model, class, node) } else { None };
             Want::Provisioned(Site { node: node.into(), segment }, provisioner())
         };
         if let Some(node) = selected_node(claim) {
@@ -127,5 +120,23 @@ fn check_usable(claim: &PersistentVolumeClaim) -> Result<(), Reason> {
     match claim.metadata.deletion_timestamp {
         Some(_) => Err(Reason::naming(NAME, "persistentvolumeclaim \"{}\" is being deleted", name.clone())),
         None => Ok(()),
+    }
+}
+
+fn check_provisioning(model: &Model, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<(), Reason> {
+    let exists = |node: &str| model.node_named(node).is_some_and(|node| model.nodes[node].spec.exists);
+    match selected_node(claim) {
+        Some(node) if !exists(node) => {
+            let text = format!(
+                "persistentvolumeclaim \"{}\" is being provisioned for node {node}, which does not exist; \
+                 remove its annotation {}",
+                claim.metadata.name,
+                basalt_storage::SELECTED_NODE
+            );
+            Err(Reason::text(NAME, text).woken_by(registered(node)))
+        }
+        Some(_) => Ok(()),
+        // Only the driver's object says whether its pools have a limit.
+        None => unreadable(NAME, &model.objects, Kind::CsiDriver, "", &class.provisioner).map_or(Ok(()), Err),
     }
 }

@@ -8,14 +8,15 @@ use std::collections::BTreeMap;
 use basalt_api::{PersistentVolume, Text};
 use basalt_model::{Model, Node, NodeId, TaskId};
 use basalt_session::Outbox;
-use basalt_storage::ClaimName;
+use basalt_storage::{ClaimName, claim_class, selected_node, stock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::fit::assign;
-use crate::needs::{Want, selected_node};
+use crate::needs::Want;
+use crate::pools::Draw;
 use crate::supply::Supply;
-use crate::{VolumeBinding, released, stock};
+use crate::{VolumeBinding, released};
 
 pub(crate) enum Choice<'a> {
     Volume(&'a PersistentVolume),
@@ -75,6 +76,7 @@ impl Plans {
         Some(claim)
     }
 
+    /// Says whether the task was part of a plan for the claim.
     pub(crate) fn leave(
         &mut self,
         claim: &ClaimName,
@@ -82,11 +84,13 @@ impl Plans {
         node: NodeId,
         supply: &mut Supply,
         out: &mut Outbox,
-    ) {
-        let Some(plan) = self.plans.get_mut(claim) else { return };
-        if plan.users.remove(&task).is_some() && plan.users.is_empty() && plan.request.is_none() {
+    ) -> bool {
+        let Some(plan) = self.plans.get_mut(claim) else { return false };
+        let was_user = plan.users.remove(&task).is_some();
+        if was_user && plan.users.is_empty() && plan.request.is_none() {
             self.discard(claim, Some(node), supply, out);
         }
+        was_user
     }
 
     /// Drops the plan if the objects have caught up with it, or rule it out. Returns whether it was written, and has
@@ -135,7 +139,7 @@ impl Plans {
 impl VolumeBinding {
     /// Decides the task's open claims, and has it join the plans for the others. It does nothing if the node cannot
     /// serve the task, as a nomination is restored without a check.
-    pub(crate) fn choose(&mut self, model: &Model, task: TaskId, node: &Node) {
+    pub(crate) fn choose(&mut self, model: &Model, task: TaskId, node: &Node, out: &mut Outbox) {
         let chosen: SmallVec<[_; 2]> = {
             let Ok(needs) = self.needs(model, task) else { return };
             let Ok(picks) = assign(&needs, node) else { return };
@@ -149,7 +153,22 @@ impl VolumeBinding {
             if let Some(volume) = pick {
                 plan.volume = Some(volume.metadata.name.clone());
                 self.supply.take(volume, claim);
+            } else {
+                self.redraw(model, &claim, Some(node.id), out);
             }
         }
+    }
+
+    /// Books what the claim is about to take from a storage pool. `vacated` is the node of a step that may be undone.
+    pub(crate) fn redraw(&mut self, model: &Model, name: &ClaimName, vacated: Option<NodeId>, out: &mut Outbox) {
+        let unbound = name.find(&model.objects).filter(|claim| claim.spec.volume_name.is_empty());
+        let draw = unbound.and_then(|claim| {
+            let node = selected_node(claim).or_else(|| match self.plans.choice(model, name)? {
+                Choice::Node(node) => Some(node),
+                Choice::Volume(_) => None,
+            })?;
+            Some(Draw { class: claim_class(claim).into(), node: node.into(), size: stock::request(claim) })
+        });
+        self.supply.set_draw(model, name, draw, vacated, out);
     }
 }

@@ -5,17 +5,17 @@ use std::time::Duration;
 use basalt_api::{
     Kind, Lane, ObjectMeta, ObjectRef, Operation, Text, Ticket, Time, Write, WriteError, format_duration,
 };
-use basalt_model::{Model, Node, TaskId, fingerprint};
-use basalt_session::{Outbox, Readiness, Reason};
-use basalt_storage::ClaimName;
+use basalt_model::{Model, Node, NodeId, TaskId, fingerprint};
+use basalt_session::{Horizon, Outbox, Readiness, Reason};
+use basalt_storage::{ClaimName, SELECTED_NODE, stock};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use smallvec::SmallVec;
 
 use crate::fit::assign;
-use crate::needs::{Need, SELECTED_NODE, Want};
+use crate::needs::{Need, Want};
 use crate::plans::Request;
-use crate::{NAME, VolumeBinding};
+use crate::{NAME, VolumeBinding, restrictions};
 
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 
@@ -69,7 +69,7 @@ impl VolumeBinding {
     pub(crate) fn readiness(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
         let Some(node) = model.tasks[task].assigned.map(|node| &model.nodes[node]) else { return Readiness::Ready };
         // The choice made at placement may have been overtaken since.
-        self.choose(model, task, node);
+        self.choose(model, task, node, out);
         let readiness = match self.outstanding(model, task, node) {
             Ok(Some(outstanding)) => self.pursue(model.now, task, outstanding, out),
             Ok(None) => Readiness::Ready,
@@ -81,8 +81,28 @@ impl VolumeBinding {
         readiness
     }
 
+    /// The node that the task's unbound claims were written for. A nomination on the pod says it better, as a claim
+    /// may serve several nodes.
+    pub(crate) fn node_in_writes(&self, model: &Model, task: TaskId) -> Option<NodeId> {
+        if model.tasks[task].volumes().is_empty() || !model.tasks[task].nominated.is_empty() {
+            return None;
+        }
+        self.needs(model, task).ok()?.iter().find_map(|need| match &need.want {
+            Want::Provisioned(site, _) => model.node_named(&site.node),
+            Want::Matched(volume) => match self.supply.nodes.few(&stock::anchors(volume))?[..] {
+                [only] => Some(only),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
     fn outstanding(&self, model: &Model, task: TaskId, node: &Node) -> Result<Option<Outstanding>, Reason> {
         let needs = self.needs(model, task)?;
+        let exclusive = restrictions::check_exclusive(model, task, &needs, &self.users, Horizon::Now);
+        if let Some(reason) = exclusive.into_reason().or_else(|| restrictions::inline_clash(model, task, node)) {
+            return Err(reason);
+        }
         assign(&needs, node).map_err(|(need, _)| {
             Reason::text(
                 NAME,
@@ -137,6 +157,7 @@ impl VolumeBinding {
         if self.plans.review(model, claim, &mut self.supply, out) {
             self.fail(claim, "its provisioner or the volume controller undid the choice");
         }
+        self.redraw(model, claim, None, out);
     }
 
     /// Ends the plans of the tasks that wait for the claim.

@@ -19,16 +19,18 @@ pub(crate) fn is_exclusive(model: &Model, claim: &ClaimName) -> bool {
 
 pub(crate) fn check_exclusive(
     model: &Model,
+    task: TaskId,
     needs: &[Need<'_>],
     users: &Index<ClaimName, TaskId>,
     horizon: Horizon,
 ) -> Verdict {
-    let holders = |need: &Need<'_>| users.get(&need.name).copied().filter(|task| model.tasks[*task].node().is_some());
+    let holds = |other: &TaskId| *other != task && model.tasks[*other].node().is_some();
+    let holders = |need: &Need<'_>| users.get(&need.name).copied().filter(holds);
     let in_use = || needs.iter().filter(|need| is_for_one_pod(need.claim) && holders(need).next().is_some());
     let Some(first) = in_use().next() else { return Verdict::Fits };
     let text = "PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod: \"{}\"";
     let reason = Reason::naming(NAME, text, first.name.name.clone());
-    let reason = reason.woken_by(released(&first.name)).woken_by(first.name.topic());
+    let reason = reason.woken_by(released(&first.name)).woken_by(first.name.hint());
     Verdict::full(reason, horizon, || {
         let mut all: Vec<TaskId> = in_use().flat_map(holders).collect();
         all.sort_unstable();
@@ -77,7 +79,9 @@ pub(crate) struct InlineDisks(FxHashMap<u64, u32>);
 
 impl InlineDisks {
     pub(crate) fn add(&mut self, task: &Task) {
-        Inline::all(task).for_each(|disk| *self.0.entry(fingerprint(disk.identity)).or_default() += 1);
+        for disk in Inline::all(task) {
+            *self.0.entry(fingerprint(disk.identity)).or_default() += 1;
+        }
     }
 
     pub(crate) fn remove(&mut self, task: &Task) {
@@ -96,6 +100,16 @@ impl InlineDisks {
             probes.add(NoClash { model, disks, horizon });
         }
     }
+}
+
+/// Why the placed task cannot stay on its node, if another pod there has one of its inline disks.
+pub(crate) fn inline_clash(model: &Model, task: TaskId, node: &Node) -> Option<Reason> {
+    let clashes = |ours: Inline<'_>| {
+        let others = node.tasks.iter().filter(|other| **other != task);
+        others.flat_map(|other| Inline::all(&model.tasks[*other])).any(|theirs| ours.clashes_with(&theirs))
+    };
+    let text = "another pod on node {} uses one of the pod's disks";
+    Inline::all(&model.tasks[task]).any(clashes).then(|| Reason::naming(NAME, text, node.name.clone()))
 }
 
 struct NoClash<'a> {

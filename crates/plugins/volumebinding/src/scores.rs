@@ -3,15 +3,17 @@
 use basalt_api::{Arguments, Labels, PolicyError, Text};
 use basalt_model::{Model, Node, Resources, TaskId, fingerprint};
 use basalt_session::{Probe, Probes, Role, Scoring};
-use basalt_storage::{ClaimName, Index};
+use basalt_storage::{ClaimName, Index, spans_nodes};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use crate::needs::{Need, Want, segment, spans_nodes};
+use crate::needs::{Need, Want, segment};
 
 /// More than other plugins' scores add up to: these preferences decide whether a job starts at all.
 const DECISIVE: f64 = 1e5;
 const REMEMBERED_FAILURES: usize = 16;
+/// More pods than any node holds.
+const MOST_MATES: usize = 512;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -88,13 +90,16 @@ impl Preferences {
     ) {
         let mut outlook = Outlook::default();
         for need in needs {
-            let Want::Open(_, provisioner) = &need.want else { continue };
-            let failures = self.failures.get(&need.name).into_iter().flatten();
-            outlook.failures.extend(failures.map(|node| (node.clone(), segment(model, provisioner.class, node))));
+            if let Want::Open(_, provisioner) = &need.want {
+                for node in self.failures.get(&need.name).into_iter().flatten() {
+                    outlook.failures.push((node.clone(), segment(model, provisioner.class, node)));
+                }
+            }
             let job = model.tasks[task].job;
-            if !spans_nodes(need.claim) && model.job_of(task).is_some_and(|job| job.tasks.len() > 1) {
+            if !spans_nodes(&need.claim.spec.access_modes) && model.job_of(task).is_some_and(|job| job.tasks.len() > 1)
+            {
                 let others = users.get(&need.name).filter(|other| **other != task).map(|other| &model.tasks[*other]);
-                let mates = others.filter(|other| other.job == job && other.is_waiting());
+                let mates = others.filter(|other| other.job == job && other.is_waiting()).take(MOST_MATES);
                 let sums = mates.scan(model.tasks[task].request().clone(), |sum, mate| {
                     *sum += mate.request();
                     Some(sum.clone())

@@ -46,11 +46,13 @@ impl Attachments {
         if let Some(Attached { node, volume, disk }) = self.booked.remove(name) {
             self.by_volume.remove(&volume, name);
             if let Some(disk) = disk {
-                slots.revise(model, &node, out, |slots, _| slots.release(&node, &disk, User::Attachment));
+                slots.revise(model, &node, out, |slots, out| slots.release(&node, &disk, User::Attachment, out));
             }
         }
         if let Some(new) = new {
-            new.disk.iter().for_each(|disk| slots.take(model, &new.node, disk, User::Attachment, out));
+            if let Some(disk) = &new.disk {
+                slots.take(model, &new.node, disk, User::Attachment, out);
+            }
             self.by_volume.insert(new.volume.clone(), name.clone());
             self.booked.insert(name.clone(), new);
         }

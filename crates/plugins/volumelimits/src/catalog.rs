@@ -1,108 +1,140 @@
 //! Which disks a pod or an attachment stands for, going by the objects that are known now.
 
-use std::collections::BTreeMap;
-
-use basalt_api::{Kind, Labels, PersistentVolume, PersistentVolumeClaim, Text, VolumeAttachmentSpec};
-use basalt_model::{Objects, Task};
+use basalt_api::{Kind, Labels, PersistentVolumeClaim, StorageClass, Text, VolumeAttachmentSpec};
+use basalt_model::{Node, Objects, Task};
 use basalt_session::{QueueingHint, Reason};
-use basalt_storage::{Disk, binding, claim_class, class_driver, mounts, topic, volume_class};
-use rustc_hash::FxHashMap;
+use basalt_storage::{
+    ClaimName, Disk, binding, claim_class, class_driver, hint, mounts, selected_node, spans_nodes, stock,
+};
 use smallvec::SmallVec;
 
 use crate::NAME;
+use crate::shelves::{Pick, Shelves, driver_of};
+
+/// Sorted, and so grouped by driver.
+pub(crate) type Disks = SmallVec<[Disk; 1]>;
 
 pub(crate) struct Catalog {
     ignored: Vec<Text>,
-    /// By class, how many volumes each driver has. It tells the driver of a class that provisions nothing.
-    drivers: FxHashMap<Text, BTreeMap<Text, u32>>,
+    pub(crate) shelves: Shelves,
 }
 
-#[derive(Default, PartialEq)]
-pub(crate) struct Volumes {
-    /// Sorted, and so grouped by driver.
-    pub(crate) disks: SmallVec<[Disk; 1]>,
+#[derive(Default)]
+pub(crate) struct Volumes<'a> {
+    /// Those that are the same on every node.
+    pub(crate) disks: Disks,
+    /// The claims whose driver depends on the volume that they are matched with, smallest first.
+    pub(crate) unmatched: Vec<&'a PersistentVolumeClaim>,
+    /// The disks that only one node can have attached.
+    pub(crate) single_node: Disks,
     /// The changes that could alter the answer.
     pub(crate) sources: SmallVec<[QueueingHint; 2]>,
     /// The first object that is needed and missing.
     pub(crate) gap: Option<Box<Reason>>,
+    /// How many claims have no known driver for that reason.
+    pub(crate) uncounted: u32,
+}
+
+impl Volumes<'_> {
+    fn add(&mut self, disk: Disk, access_modes: &[Text]) {
+        if !spans_nodes(access_modes) {
+            self.single_node.push(disk.clone());
+        }
+        self.disks.push(disk);
+    }
 }
 
 impl Catalog {
     pub(crate) fn new(ignored: &[Text]) -> Self {
-        Self { ignored: ignored.to_vec(), drivers: FxHashMap::default() }
+        Self { ignored: ignored.to_vec(), shelves: Shelves::default() }
     }
 
-    /// Returns the classes that gained or lost a driver.
-    pub(crate) fn follow_volume<'a>(
-        &mut self,
-        old: Option<&'a PersistentVolume>,
-        new: Option<&'a PersistentVolume>,
-    ) -> SmallVec<[&'a str; 2]> {
-        let [old, new] = [old, new].map(|volume| {
-            let volume = volume?;
-            Some((volume_class(volume), Disk::of_volume(&volume.spec, &volume.metadata.labels)?.driver))
-        });
-        let mut changed = SmallVec::new();
-        if old == new {
-            return changed;
-        }
-        if let Some((class, driver)) = new {
-            let count = self.drivers.entry(class.into()).or_default().entry(driver).or_default();
-            *count += 1;
-            changed.extend((*count == 1).then_some(class));
-        }
-        if let Some((class, driver)) = old
-            && let Some(drivers) = self.drivers.get_mut(class)
-            && let Some(count) = drivers.get_mut(&driver)
-        {
-            *count -= 1;
-            changed.extend((*count == 0).then_some(class));
-            drivers.retain(|_, count| *count > 0);
-            if drivers.is_empty() {
-                self.drivers.remove(class);
+    pub(crate) fn resolve<'a>(&self, objects: &'a Objects, task: &Task) -> Volumes<'a> {
+        let mut volumes =
+            Volumes { disks: task.volumes().iter().filter_map(Disk::inline).collect(), ..Volumes::default() };
+        for mount in mounts(task) {
+            volumes.sources.push(mount.claim.hint());
+            let known = volumes.disks.len();
+            if let Err(gap) = mount.find(NAME, objects).and_then(|claim| self.count(objects, claim, &mut volumes)) {
+                volumes.uncounted += u32::from(volumes.disks.len() == known);
+                volumes.gap.get_or_insert_with(|| Box::new(gap));
             }
         }
-        changed
-    }
-
-    pub(crate) fn resolve(&self, objects: &Objects, task: &Task) -> Volumes {
-        let mut volumes = Volumes::default();
-        volumes.disks.extend(task.volumes().iter().filter_map(Disk::inline));
-        for mount in mounts(task) {
-            volumes.sources.push(mount.claim.topic());
-            let counted = mount.find(NAME, objects).and_then(|claim| self.count(objects, claim, &mut volumes));
-            volumes.gap = volumes.gap.take().or(counted.err().map(Box::new));
-        }
-        volumes.disks.retain(|disk| !self.ignored.contains(&disk.driver));
-        volumes.disks.sort_unstable();
-        volumes.disks.dedup();
+        self.tidy(&mut volumes.disks);
+        volumes.unmatched.sort_by_key(|claim| stock::request(claim));
         volumes
     }
 
+    /// All the disks that the volumes come to on the node, and the existing volumes that they take.
+    pub(crate) fn on_node(&self, objects: &Objects, volumes: &Volumes<'_>, node: &Node) -> (Disks, Vec<Pick>) {
+        let (mut disks, mut picks) = (volumes.disks.clone(), Vec::new());
+        for claim in &volumes.unmatched {
+            let driver = match self.shelves.best(objects, claim, node, &picks) {
+                Some(volume) => {
+                    picks.push(Pick { volume: volume.metadata.name.clone(), claim: ClaimName::of(&claim.metadata) });
+                    driver_of(volume)
+                }
+                None => objects.storage_class(claim_class(claim)).and_then(|class| class_driver(class)),
+            };
+            if let Some(driver) = driver {
+                disks.push(Disk::expected(driver, claim));
+            }
+        }
+        self.tidy(&mut disks);
+        (disks, picks)
+    }
+
+    fn tidy(&self, disks: &mut Disks) {
+        disks.retain(|disk| !self.ignored.contains(&disk.driver));
+        disks.sort_unstable();
+        disks.dedup();
+    }
+
     /// A claim whose volume is missing is counted by its class, and still fails.
-    fn count(&self, objects: &Objects, claim: &PersistentVolumeClaim, volumes: &mut Volumes) -> Result<(), Reason> {
+    fn count<'a>(
+        &self,
+        objects: &Objects,
+        claim: &'a PersistentVolumeClaim,
+        volumes: &mut Volumes<'a>,
+    ) -> Result<(), Reason> {
         let (volume_name, class_name) = (&claim.spec.volume_name, claim_class(claim));
         if !volume_name.is_empty() {
-            volumes.sources.push(topic(NAME, Kind::PersistentVolume, volume_name));
+            volumes.sources.push(hint(NAME, Kind::PersistentVolume, volume_name));
             if let Some(volume) = objects.volume(volume_name) {
-                volumes.disks.extend(Disk::of_volume(&volume.spec, &volume.metadata.labels));
+                if let Some(disk) = Disk::of_volume(&volume.spec, &volume.metadata.labels) {
+                    volumes.add(disk, &volume.spec.access_modes);
+                }
                 return Ok(());
             }
         }
-        volumes.sources.push(topic(NAME, Kind::StorageClass, class_name));
+        volumes.sources.push(hint(NAME, Kind::StorageClass, class_name));
         let class = objects.storage_class(class_name);
         if let Some(class) = class.filter(|class| !self.ignored.contains(&class.provisioner)) {
-            let expected = |driver| Disk::expected(driver, claim);
-            match class_driver(class) {
-                Some(driver) => volumes.disks.push(expected(driver)),
-                None => {
-                    let drivers = self.drivers.get(class_name).into_iter().flat_map(BTreeMap::keys);
-                    volumes.disks.extend(drivers.cloned().map(expected));
-                }
-            }
+            self.count_by_class(class, claim, volumes);
         }
         let complete = volume_name.is_empty() && (class.is_some() || class_name.is_empty());
         if complete { Ok(()) } else { binding(NAME, objects, claim).map(drop) }
+    }
+
+    fn count_by_class<'a>(&self, class: &StorageClass, claim: &'a PersistentVolumeClaim, volumes: &mut Volumes<'a>) {
+        let own = class_driver(class);
+        let is_open = claim.spec.volume_name.is_empty() && selected_node(claim).is_none();
+        let of_volumes = self.shelves.drivers(&class.metadata.name).filter(|_| is_open || own.is_none());
+        let mut drivers: SmallVec<[&Option<Text>; 2]> = of_volumes.collect();
+        if own.is_some() && !drivers.contains(&&own) {
+            drivers.push(&own);
+        }
+        let depends_on_node = is_open && drivers.len() > 1;
+        if depends_on_node {
+            volumes.unmatched.push(claim);
+        }
+        for disk in drivers.into_iter().flatten().map(|driver| Disk::expected(driver.clone(), claim)) {
+            if !depends_on_node {
+                volumes.add(disk, &claim.spec.access_modes);
+            } else if !spans_nodes(&claim.spec.access_modes) {
+                volumes.single_node.push(disk);
+            }
+        }
     }
 
     pub(crate) fn attached(&self, objects: &Objects, attachment: &VolumeAttachmentSpec) -> Option<Disk> {

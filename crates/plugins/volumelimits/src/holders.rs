@@ -3,17 +3,34 @@
 use std::collections::BTreeSet;
 
 use basalt_model::{Model, NodeId, TaskId};
-use basalt_session::{Outbox, QueueingHint};
+use basalt_session::{Outbox, QueueingHint, Reason};
 use basalt_storage::{Disk, Index};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
-use crate::catalog::{Catalog, Volumes};
+use crate::catalog::{Catalog, Disks};
+use crate::shelves::Pick;
 use crate::slots::{Slots, User};
 
+#[derive(PartialEq)]
 struct Holding {
     node: NodeId,
     user: User,
-    volumes: Volumes,
+    disks: Disks,
+    picks: Box<[Pick]>,
+    sources: SmallVec<[QueueingHint; 2]>,
+    gap: Option<Box<Reason>>,
+    uncounted: u32,
+}
+
+impl Holding {
+    fn of(model: &Model, task: TaskId, node: NodeId, catalog: &Catalog) -> Self {
+        let user = if model.tasks[task].leaving.is_some() { User::LeavingPod } else { User::Pod };
+        let volumes = catalog.resolve(&model.objects, &model.tasks[task]);
+        let (disks, picks) = catalog.on_node(&model.objects, &volumes, &model.nodes[node]);
+        let (sources, gap, uncounted) = (volumes.sources, volumes.gap, volumes.uncounted);
+        Self { node, user, disks, picks: picks.into(), sources, gap, uncounted }
+    }
 }
 
 #[derive(Default)]
@@ -31,7 +48,16 @@ pub(crate) struct Holders {
 
 impl Holders {
     pub(crate) fn disks(&self, task: TaskId) -> &[Disk] {
-        self.holdings.get(&task).map_or(&[], |holding| &holding.volumes.disks)
+        self.holdings.get(&task).map_or(&[], |holding| &holding.disks)
+    }
+
+    /// How many of the task's claims have no known driver.
+    pub(crate) fn uncounted(&self, task: TaskId) -> u32 {
+        self.holdings.get(&task).map_or(0, |holding| holding.uncounted)
+    }
+
+    pub(crate) fn uncounted_on(&self, node: NodeId) -> u32 {
+        self.incomplete.get(&node).map(|task| self.uncounted(*task)).sum()
     }
 
     pub(crate) fn add(
@@ -39,27 +65,55 @@ impl Holders {
         model: &Model,
         task: TaskId,
         node: NodeId,
-        volumes: Volumes,
+        catalog: &mut Catalog,
         slots: &mut Slots,
         out: &mut Outbox,
     ) {
-        let user = if model.tasks[task].leaving.is_some() { User::LeavingPod } else { User::Pod };
-        volumes.disks.iter().for_each(|disk| slots.take(model, &model.nodes[node].name, disk, user, out));
-        volumes.sources.iter().for_each(|source| self.readers.insert(*source, task));
-        if volumes.gap.is_some() {
-            self.incomplete.insert(node, task);
-            self.unreviewed.insert(node);
-        }
-        self.holdings.insert(task, Holding { node, user, volumes });
+        self.book(model, task, Holding::of(model, task, node, catalog), catalog, slots, out);
     }
 
-    pub(crate) fn remove(&mut self, model: &Model, task: TaskId, slots: &mut Slots) {
-        let Some(Holding { node, user, volumes }) = self.holdings.remove(&task) else { return };
-        volumes.disks.iter().for_each(|disk| slots.release(&model.nodes[node].name, disk, user));
-        volumes.sources.iter().for_each(|source| self.readers.remove(source, &task));
-        if volumes.gap.is_some() {
-            self.incomplete.remove(&node, &task);
-            self.unreviewed.insert(node);
+    fn book(
+        &mut self,
+        model: &Model,
+        task: TaskId,
+        holding: Holding,
+        catalog: &mut Catalog,
+        slots: &mut Slots,
+        out: &mut Outbox,
+    ) {
+        for disk in &holding.disks {
+            slots.take(model, &model.nodes[holding.node].name, disk, holding.user, out);
+        }
+        for source in &holding.sources {
+            self.readers.insert(*source, task);
+        }
+        catalog.shelves.take(&holding.picks, out);
+        if holding.gap.is_some() {
+            self.incomplete.insert(holding.node, task);
+            self.unreviewed.insert(holding.node);
+        }
+        self.holdings.insert(task, holding);
+    }
+
+    pub(crate) fn remove(
+        &mut self,
+        model: &Model,
+        task: TaskId,
+        catalog: &mut Catalog,
+        slots: &mut Slots,
+        out: &mut Outbox,
+    ) {
+        let Some(holding) = self.holdings.remove(&task) else { return };
+        for disk in &holding.disks {
+            slots.release(&model.nodes[holding.node].name, disk, holding.user, out);
+        }
+        for source in &holding.sources {
+            self.readers.remove(source, &task);
+        }
+        catalog.shelves.give_back(&holding.picks, out);
+        if holding.gap.is_some() {
+            self.incomplete.remove(&holding.node, &task);
+            self.unreviewed.insert(holding.node);
         }
     }
 
@@ -68,18 +122,23 @@ impl Holders {
         &mut self,
         model: &Model,
         change: QueueingHint,
-        catalog: &Catalog,
+        catalog: &mut Catalog,
         slots: &mut Slots,
         out: &mut Outbox,
     ) {
         for task in self.readers.get(&change).copied().collect::<Vec<_>>() {
-            let volumes = catalog.resolve(&model.objects, &model.tasks[task]);
-            if let Some(&Holding { node, .. }) = self.holdings.get(&task).filter(|held| held.volumes != volumes) {
-                slots.revise(model, &model.nodes[node].name, out, |slots, out| {
-                    self.remove(model, task, slots);
-                    self.add(model, task, node, volumes, slots, out);
-                });
+            let Some(old) = self.holdings.get(&task) else { continue };
+            let new = Holding::of(model, task, old.node, catalog);
+            if new == *old {
+                continue;
             }
+            if new.uncounted < old.uncounted {
+                out.freed(new.node);
+            }
+            slots.revise(model, &model.nodes[new.node].name, out, |slots, out| {
+                self.remove(model, task, catalog, slots, out);
+                self.book(model, task, new, catalog, slots, out);
+            });
         }
     }
 
@@ -93,7 +152,7 @@ impl Holders {
 
     /// Asks for a retry if the node's count is incomplete.
     pub(crate) fn report(&mut self, node: NodeId, out: &mut Outbox) {
-        match self.incomplete.get(&node).find_map(|task| self.holdings.get(task)?.volumes.gap.as_ref()) {
+        match self.incomplete.get(&node).find_map(|task| self.holdings.get(task)?.gap.as_ref()) {
             Some(gap) => {
                 self.reported.insert(node);
                 out.retry_node(node, format!("cannot count the volumes of a pod: {gap}"));

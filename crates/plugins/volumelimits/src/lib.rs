@@ -1,37 +1,51 @@
-//! Keeps nodes within their volume attach limits.
+//! Keeps nodes within their volume attach limits, and a `ReadWriteOnce` disk on one node.
 
 mod attachments;
 mod catalog;
 mod holders;
 mod probe;
 mod samples;
+mod shelves;
+mod single_node;
 mod slots;
 
-use basalt_api::{Kind, Object, Sample};
+use basalt_api::{Kind, Object, Sample, Text};
 use basalt_model::{Change, Model, TaskId};
 use basalt_session::{
     CycleHooks, EventHandler, Horizon, Outbox, PreFilter, Probes, QueueingHint, Registration, Report, Verdict,
 };
-use basalt_storage::{ClaimName, Disk, topic};
+use basalt_storage::{ClaimName, Disk, hint};
+use rustc_hash::FxHashSet;
 
 use crate::attachments::Attachments;
 use crate::catalog::Catalog;
 use crate::holders::Holders;
 use crate::probe::FreeSlots;
+use crate::single_node::SameNode;
 use crate::slots::Slots;
 
 const NAME: &str = "volumelimits";
 
 pub const PLUGINS: &[Registration] = &[Registration {
     implied_by: Some(("predicates", "predicate.NodeVolumeLimitsEnable")),
-    requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim, Kind::CsiDriver, Kind::VolumeAttachment],
+    requires: &[
+        Kind::PersistentVolume,
+        Kind::PersistentVolumeClaim,
+        Kind::CsiDriver,
+        Kind::CsiNode,
+        Kind::VolumeAttachment,
+    ],
     reads: &[Kind::StorageClass],
+    annotations: basalt_storage::ANNOTATIONS,
     ..Registration::new(&[NAME], |setup| {
         Ok(Box::new(VolumeLimits {
             catalog: Catalog::new(&setup.settings.ignored_provisioners),
             slots: Slots::default(),
             holders: Holders::default(),
             attachments: Attachments::default(),
+            registered: FxHashSet::default(),
+            unreadable_attachments: 0,
+            doubts: 0,
         }))
     })
 }];
@@ -41,6 +55,11 @@ struct VolumeLimits {
     slots: Slots,
     holders: Holders,
     attachments: Attachments,
+    /// The drivers that any node has listed. None is forgotten, as a driver's restart removes it from its nodes.
+    registered: FxHashSet<Text>,
+    unreadable_attachments: u32,
+    /// Rises when an object that bears on limits becomes unreadable, or stops being so.
+    doubts: u64,
 }
 
 basalt_session::plugin!(VolumeLimits);
@@ -50,9 +69,21 @@ impl EventHandler for VolumeLimits {
         let Self { catalog, slots, holders, .. } = self;
         match change {
             Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
-                holders.add(model, task, node, catalog.resolve(&model.objects, &model.tasks[task]), slots, out);
+                holders.add(model, task, node, catalog, slots, out);
             }
-            Change::Unplaced(task, _) if !model.tasks[task].volumes().is_empty() => holders.remove(model, task, slots),
+            Change::Unplaced(task, _) if !model.tasks[task].volumes().is_empty() => {
+                holders.remove(model, task, catalog, slots, out);
+            }
+            Change::NodeChanged { node, .. } => {
+                for driver in model.nodes[node].spec.csi.iter().flat_map(|csi| &csi.spec.drivers) {
+                    self.registered.insert(driver.name.clone());
+                }
+            }
+            Change::Doubt(Kind::VolumeAttachment | Kind::CsiNode | Kind::CsiDriver) => {
+                self.unreadable_attachments = model.objects.undecodable(Kind::VolumeAttachment).count() as u32;
+                self.doubts += 1;
+                out.retry_all();
+            }
             // Objects are followed as they arrive, so what is left to do is to say whether some are still missing.
             Change::NodeRetried(node) => holders.report(node, out),
             Change::Object { old, new } => self.follow(model, old, new, out),
@@ -78,8 +109,11 @@ impl PreFilter for VolumeLimits {
         if let Some(gap) = volumes.gap {
             return Verdict::Never(*gap);
         }
-        if !volumes.disks.is_empty() {
-            probes.add(FreeSlots { model, slots: &self.slots, holders: &self.holders, horizon, volumes });
+        if let Some(same_node) = SameNode::new(model, self, &volumes.single_node, horizon) {
+            probes.add(same_node);
+        }
+        if !volumes.disks.is_empty() || !volumes.unmatched.is_empty() {
+            probes.add(FreeSlots { model, plugin: self, horizon, volumes, nominated: &task.nominated });
         }
         Verdict::Fits
     }
@@ -96,18 +130,19 @@ impl VolumeLimits {
         let Some(object) = new.or(old) else { return };
         let name = &object.metadata().name;
         match object.kind() {
-            Kind::PersistentVolumeClaim => self.recount(model, ClaimName::of(object.metadata()).topic(), out),
+            Kind::PersistentVolumeClaim => self.recount(model, ClaimName::of(object.metadata()).hint(), out),
             Kind::PersistentVolume => {
                 let [old, new] = [old, new].map(|object| match object {
-                    Some(Object::PersistentVolume(volume)) => Some(&**volume),
+                    Some(Object::PersistentVolume(volume)) => Some(volume),
                     _ => None,
                 });
-                for class in self.catalog.follow_volume(old, new) {
-                    self.announce(model, topic(NAME, Kind::StorageClass, class), out);
+                for class in self.catalog.shelves.follow(old, new, out) {
+                    self.announce(model, hint(NAME, Kind::StorageClass, class), out);
                 }
-                let [before, after] = [old, new].map(|it| it.map(|it| Disk::of_volume(&it.spec, &it.metadata.labels)));
+                let [before, after] = [old, new]
+                    .map(|it| it.map(|it| (Disk::of_volume(&it.spec, &it.metadata.labels), &it.spec.access_modes)));
                 if before != after {
-                    self.announce(model, topic(NAME, Kind::PersistentVolume, name), out);
+                    self.announce(model, hint(NAME, Kind::PersistentVolume, name), out);
                     self.attachments.follow_volume(model, name, &self.catalog, &mut self.slots, out);
                 }
             }
@@ -117,7 +152,7 @@ impl VolumeLimits {
                     _ => None,
                 });
                 if before != after {
-                    self.announce(model, topic(NAME, Kind::StorageClass, name), out);
+                    self.announce(model, hint(NAME, Kind::StorageClass, name), out);
                 }
             }
             Kind::VolumeAttachment => self.attachments.follow(model, name, &self.catalog, &mut self.slots, out),
@@ -131,6 +166,6 @@ impl VolumeLimits {
     }
 
     fn recount(&mut self, model: &Model, change: QueueingHint, out: &mut Outbox) {
-        self.holders.recount(model, change, &self.catalog, &mut self.slots, out);
+        self.holders.recount(model, change, &mut self.catalog, &mut self.slots, out);
     }
 }

@@ -1,118 +1,164 @@
-//! Whether a node has the slots for a pod's disks.
+//! Whether a node has the drivers and the slots for a pod's disks.
 
 use basalt_api::{Kind, Text};
 use basalt_model::{Model, Node, State, TaskId, fingerprint};
 use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
-use basalt_storage::Disk;
+use basalt_storage::{Disk, unreadable};
 
-use crate::NAME;
 use crate::catalog::Volumes;
-use crate::holders::Holders;
-use crate::slots::{Slots, Tenure, arrival};
+use crate::shelves::restocked;
+use crate::slots::{Tenure, moved};
+use crate::{NAME, VolumeLimits};
 
 /// A disk that is on more nodes than this gets a key of its own without a look at them.
 const FEW_NODES: usize = 4;
 
 pub(crate) struct FreeSlots<'a> {
     pub(crate) model: &'a Model,
-    pub(crate) slots: &'a Slots,
-    pub(crate) holders: &'a Holders,
+    pub(crate) plugin: &'a VolumeLimits,
     pub(crate) horizon: Horizon,
-    pub(crate) volumes: Volumes,
+    pub(crate) volumes: Volumes<'a>,
+    /// The node on which the pod already waits for its victims' volumes to detach.
+    pub(crate) nominated: &'a str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shortage {
+    /// Attachments that have no pod are all that is in the way.
+    Orphans,
+    Pods,
+}
+
+fn by_driver(disks: &[Disk]) -> impl Iterator<Item = (&Text, &[Disk])> + Clone {
+    disks.chunk_by(|a, b| a.driver == b.driver).filter_map(|disks| Some((&disks.first()?.driver, disks)))
 }
 
 impl FreeSlots<'_> {
-    fn by_driver(&self) -> impl Iterator<Item = (&Text, &[Disk])> {
-        let groups = self.volumes.disks.chunk_by(|a, b| a.driver == b.driver);
-        groups.filter_map(|disks| Some((&disks.first()?.driver, disks)))
-    }
-
     fn must_be_installed(&self, driver: &str) -> bool {
-        self.model.objects.csi_driver(driver).is_some_and(|driver| driver.spec.prevent_pod_scheduling_if_missing)
+        let objects = &self.model.objects;
+        self.plugin.registered.contains(driver)
+            || match objects.csi_driver(driver) {
+                Some(driver) => driver.spec.prevent_pod_scheduling_if_missing,
+                None => objects.undecodable(Kind::CsiDriver).any(|(object, _)| object.name == driver),
+            }
     }
 
-    /// The node's limit, unless it would hold even if each of the disks needed a new slot.
+    /// Why the node's limit for the driver is unknown, where one must be expected.
+    fn check_installed(&self, node: &Node, driver: &Text) -> Option<Reason> {
+        if node.spec.csi.as_ref().is_some_and(|csi| csi.spec.drivers.iter().any(|known| known.name == *driver)) {
+            return None;
+        }
+        unreadable(NAME, &self.model.objects, Kind::CsiNode, "", &node.name).or_else(|| {
+            let text = "{} CSI driver is not installed on the node";
+            self.must_be_installed(driver).then(|| Reason::naming(NAME, text, driver.clone()))
+        })
+    }
+
+    /// The node's limit, unless it would hold even if each of the disks needed a new slot. A volume that cannot be
+    /// read may be of any driver, and so lowers the limit of each.
     fn tight_limit(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<usize> {
-        let limit = node.spec.attach_limit(driver)? as usize;
-        (self.slots.tally(&node.name, driver).total() as usize + disks.len() > limit).then_some(limit)
+        let VolumeLimits { slots, holders, unreadable_attachments, .. } = self.plugin;
+        let limit = node.spec.attach_limit(driver)?;
+        let limit = limit.saturating_sub(holders.uncounted_on(node.id) + unreadable_attachments) as usize;
+        (slots.tally(&node.name, driver).total() as usize + disks.len() > limit).then_some(limit)
     }
 
-    fn is_full(&self, node: &Node, driver: &str, disks: &[Disk]) -> bool {
-        let Some(limit) = self.tight_limit(node, driver, disks) else { return false };
+    fn shortage(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<Shortage> {
+        let (slots, limit) = (&self.plugin.slots, self.tight_limit(node, driver, disks)?);
         let exceeds = |counted: Tenure| {
-            let has_slot = |disk: &Disk| self.slots.tenure(&node.name, disk).is_some_and(|tenure| tenure <= counted);
+            let has_slot = |disk: &Disk| slots.tenure(&node.name, disk).is_some_and(|tenure| tenure <= counted);
             let new = disks.iter().filter(|disk| !has_slot(disk)).count();
-            new > 0 && self.slots.tally(&node.name, driver).up_to(counted) as usize + new > limit
+            new > 0 && slots.tally(&node.name, driver).up_to(counted) as usize + new > limit
         };
-        let lacks_slots = exceeds(Tenure::Detaching) && (self.horizon == Horizon::Now || exceeds(Tenure::Leaving));
         // A disk that is on its way out costs its next pod no slot, unless that slot is promised to another pod.
         let is_promise = |task: TaskId| match self.model.tasks[task].state {
             State::Planned => self.horizon == Horizon::Soon,
             state => state == State::Nominated,
         };
-        lacks_slots || (exceeds(Tenure::Stuck) && self.rivals(node, driver, disks).any(is_promise))
+        if exceeds(Tenure::Stuck) && self.rivals(node, driver, disks).any(is_promise) {
+            Some(Shortage::Pods)
+        } else if !exceeds(Tenure::Detaching) {
+            None
+        } else if self.horizon == Horizon::Now || exceeds(Tenure::Leaving) {
+            Some(Shortage::Pods)
+        } else {
+            (node.name != self.nominated && exceeds(Tenure::Orphaned)).then_some(Shortage::Orphans)
+        }
     }
 
-    /// The tasks on the node with another disk of the driver.
+    /// The tasks on the node that have, or may have, another disk of the driver.
     fn rivals(&self, node: &Node, driver: &str, own: &[Disk]) -> impl Iterator<Item = TaskId> {
         let is_rival = move |disk: &Disk| disk.driver == driver && own.binary_search(disk).is_err();
-        node.tasks.iter().copied().filter(move |task| self.holders.disks(*task).iter().any(is_rival))
+        let holders = &self.plugin.holders;
+        let competes = move |task: &TaskId| holders.disks(*task).iter().any(is_rival) || holders.uncounted(*task) > 0;
+        node.tasks.iter().copied().filter(competes)
     }
 
     /// Whether some node could answer otherwise for a disk that it has not seen.
     fn identity_matters(&self, disk: &Disk, group: &[Disk]) -> bool {
-        self.slots.places(disk).enumerate().any(|(seen, name)| {
+        self.plugin.slots.places(disk).enumerate().any(|(seen, name)| {
             let node = self.model.node_named(name).map(|node| &self.model.nodes[node]);
             seen >= FEW_NODES || node.is_some_and(|node| self.tight_limit(node, &disk.driver, group).is_some())
+        })
+    }
+
+    fn check_disks(&self, node: &Node, disks: &[Disk]) -> Verdict {
+        if let Some(reason) = by_driver(disks).find_map(|(driver, _)| self.check_installed(node, driver)) {
+            return Verdict::Never(reason);
+        }
+        let short = by_driver(disks).filter_map(|(driver, own)| Some((driver, own, self.shortage(node, driver, own)?)));
+        let Some((driver, own, _)) = short.clone().next() else { return Verdict::Fits };
+        let (asked, limit) = (own.len() as u32, node.spec.attach_limit(driver).unwrap_or_default());
+        let reason = Reason::naming(
+            NAME,
+            "node(s) exceed max volume count of driver {}",
+            format!("{driver} (mounts {asked}, limit {limit})"),
+        );
+        Verdict::full(reason, self.horizon, || {
+            let curable = short.filter(|(.., shortage)| *shortage == Shortage::Pods);
+            let mut holders: Vec<TaskId> =
+                curable.flat_map(|(driver, own, _)| self.rivals(node, driver, own)).collect();
+            holders.sort_unstable();
+            holders.dedup();
+            holders
         })
     }
 }
 
 impl Probe for FreeSlots<'_> {
     fn key(&self) -> u64 {
-        self.by_driver().fold(fingerprint(self.horizon), |key, (driver, disks)| {
-            let key = fingerprint((key, driver, disks.len(), self.must_be_installed(driver)));
-            let known = disks.iter().filter(|disk| self.identity_matters(disk, disks));
-            known.fold(key, |key, disk| fingerprint((key, disk)))
-        })
+        let mut key = fingerprint((self.horizon, self.nominated, self.plugin.doubts));
+        for (driver, disks) in by_driver(&self.volumes.disks) {
+            key = fingerprint((key, driver, disks.len(), self.must_be_installed(driver)));
+            for disk in disks.iter().filter(|disk| self.identity_matters(disk, disks)) {
+                key = fingerprint((key, disk));
+            }
+        }
+        for claim in &self.volumes.unmatched {
+            key = fingerprint((key, claim, self.plugin.catalog.shelves.epoch));
+        }
+        key
     }
 
     fn role(&self) -> Role {
-        Role::Local
+        if self.volumes.unmatched.is_empty() { Role::Local } else { Role::Global }
     }
 
     fn check(&self, node: &Node) -> Verdict {
-        let is_installed = |driver: &Text| {
-            node.spec.csi.as_ref().is_some_and(|csi| csi.spec.drivers.iter().any(|known| known.name == *driver))
-        };
-        let mut absent = self.by_driver().filter(|(driver, _)| !is_installed(driver));
-        if let Some((driver, _)) = absent.find(|(driver, _)| self.must_be_installed(driver)) {
-            return Verdict::Never(Reason::naming(NAME, "{} CSI driver is not installed on the node", driver.clone()));
+        if self.volumes.unmatched.is_empty() {
+            return self.check_disks(node, &self.volumes.disks);
         }
-        let full = || self.by_driver().filter(|(driver, disks)| self.is_full(node, driver, disks));
-        let Some((driver, disks)) = full().next() else { return Verdict::Fits };
-        let (mounted, limit) = (disks.len(), node.spec.attach_limit(driver).unwrap_or_default());
-        Verdict::full(
-            Reason::naming(
-                NAME,
-                "node(s) exceed max volume count of driver {}",
-                format!("{driver} (mounts {mounted}, limit {limit})"),
-            ),
-            self.horizon,
-            || {
-                let mut holders: Vec<TaskId> =
-                    full().flat_map(|(driver, disks)| self.rivals(node, driver, disks)).collect();
-                holders.sort_unstable();
-                holders.dedup();
-                holders
-            },
-        )
+        self.check_disks(node, &self.plugin.catalog.on_node(&self.model.objects, &self.volumes, node).0)
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
         hints.extend(&self.volumes.sources);
-        hints.extend(self.volumes.disks.iter().map(arrival));
-        let required = self.by_driver().filter(|(driver, _)| self.must_be_installed(driver));
-        hints.extend(required.map(|(driver, _)| QueueingHint::object(Kind::CsiDriver, "", driver)));
+        hints.extend(self.volumes.disks.iter().map(moved));
+        for (driver, _) in by_driver(&self.volumes.disks).filter(|(driver, _)| self.must_be_installed(driver)) {
+            hints.push(QueueingHint::object(Kind::CsiDriver, "", driver));
+        }
+        if !self.volumes.unmatched.is_empty() {
+            hints.push(restocked());
+        }
     }
 }

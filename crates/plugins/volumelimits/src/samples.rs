@@ -22,7 +22,7 @@ pub(crate) fn collect(model: &Model, slots: &Slots, samples: &mut Vec<Sample>) {
         for (driver, tally) in slots.tallies(&node.name) {
             let sums = drivers.entry(driver).or_default();
             sums.used += f64::from(tally.of(Tenure::Used) + tally.of(Tenure::Leaving));
-            sums.detaching += f64::from(tally.of(Tenure::Detaching));
+            sums.detaching += f64::from(tally.of(Tenure::Orphaned) + tally.of(Tenure::Detaching));
             sums.stuck += f64::from(tally.of(Tenure::Stuck));
         }
         for driver in node.spec.csi.iter().flat_map(|csi| &csi.spec.drivers) {

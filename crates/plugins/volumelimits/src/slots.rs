@@ -19,8 +19,16 @@ pub(crate) enum Tenure {
     Stuck,
     /// Only terminating pods use it.
     Leaving,
-    /// It is attached, and no pod uses it.
+    /// It was attached with no pod when the cycle began. It should detach, but nobody is evicted on that hope.
+    Orphaned,
+    /// Its last pod has only just gone, perhaps in a plan.
     Detaching,
+}
+
+impl Tenure {
+    pub(crate) fn has_pod(self) -> bool {
+        matches!(self, Self::Used | Self::Leaving)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +40,7 @@ pub(crate) enum User {
 
 /// The slots of one driver on one node, by [`Tenure`].
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Tally([u32; 4]);
+pub(crate) struct Tally([u32; 5]);
 
 impl Tally {
     pub(crate) fn of(self, tenure: Tenure) -> u32 {
@@ -62,7 +70,9 @@ impl Slot {
     fn tenure(&self) -> Option<Tenure> {
         match self.users {
             [0, 0, 0] => None,
-            [0, 0, _] => Some(if self.stuck { Tenure::Stuck } else { Tenure::Detaching }),
+            [0, 0, _] if self.stuck => Some(Tenure::Stuck),
+            [0, 0, _] if self.due.is_some() => Some(Tenure::Orphaned),
+            [0, 0, _] => Some(Tenure::Detaching),
             [0, ..] => Some(Tenure::Leaving),
             _ => Some(Tenure::Used),
         }
@@ -99,8 +109,8 @@ pub(crate) struct Slots {
     alarm: Time,
 }
 
-/// The disk came to a node that has no slot for it, where its other pods now need none.
-pub(crate) fn arrival(disk: &Disk) -> QueueingHint {
+/// The disk has left a node, or has come to one that has no slot for it, where its other pods now need none.
+pub(crate) fn moved(disk: &Disk) -> QueueingHint {
     QueueingHint::new("VolumeAttachment", (NAME, disk))
 }
 
@@ -126,12 +136,15 @@ impl Slots {
         let before = self.change(node, disk, |slot| slot.users[user as usize] += 1);
         let limit = || model.nodes[model.node_named(node)?].spec.attach_limit(&disk.driver);
         if before.is_none() && limit().is_some_and(|limit| self.tally(node, &disk.driver).total() > limit) {
-            out.raise(arrival(disk));
+            out.raise(moved(disk));
         }
     }
 
-    pub(crate) fn release(&mut self, node: &Text, disk: &Disk, user: User) {
+    pub(crate) fn release(&mut self, node: &Text, disk: &Disk, user: User, out: &mut Outbox) {
         self.change(node, disk, |slot| slot.users[user as usize] = slot.users[user as usize].saturating_sub(1));
+        if user != User::Attachment && !self.tenure(node, disk).is_some_and(Tenure::has_pod) {
+            out.raise(moved(disk));
+        }
     }
 
     /// Makes a change that no pod's leaving is behind, and tells the session if it frees a slot on the node.
@@ -159,7 +172,7 @@ impl Slots {
     pub(crate) fn age(&mut self, now: Time, out: &mut Outbox) {
         for (node, disk) in std::mem::take(&mut self.unsettled) {
             self.change(&node, &disk, |slot| match slot.tenure() {
-                Some(Tenure::Detaching | Tenure::Stuck) => slot.due = slot.due.or(Some(now + RELEASE_PATIENCE)),
+                Some(tenure) if !tenure.has_pod() => slot.due = slot.due.or(Some(now + RELEASE_PATIENCE)),
                 _ => (slot.due, slot.stuck) = (None, false),
             });
         }
@@ -183,10 +196,14 @@ impl Slots {
         let after = slot.tenure();
         let due = slot.due.filter(|_| after.is_some());
         if due != was_due {
-            was_due.map(|due| self.orphans.remove(&(due, node.clone(), disk.clone())));
-            self.orphans.extend(due.map(|due| (due, node.clone(), disk.clone())));
+            if let Some(due) = was_due {
+                self.orphans.remove(&(due, node.clone(), disk.clone()));
+            }
+            if let Some(due) = due {
+                self.orphans.insert((due, node.clone(), disk.clone()));
+            }
         }
-        if matches!(after, Some(Tenure::Detaching | Tenure::Stuck)) != due.is_some() {
+        if after.is_some_and(|tenure| !tenure.has_pod()) != due.is_some() {
             self.unsettled.insert((node.clone(), disk.clone()));
         }
         if before != after {

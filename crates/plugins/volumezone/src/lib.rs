@@ -7,7 +7,7 @@ use basalt_model::{Change, Model, Node, TaskId, fingerprint};
 use basalt_session::{
     EventHandler, Horizon, Outbox, PreFilter, Probe, Probes, QueueingHint, Reason, Registration, Role, Verdict,
 };
-use basalt_storage::{Binding, ClaimName, Zones, binding, mounts, topic};
+use basalt_storage::{Binding, ClaimName, Zones, binding, hint, mounts};
 use smallvec::SmallVec;
 
 const NAME: &str = "volumezone";
@@ -16,6 +16,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     implied_by: Some(("predicates", "predicate.VolumeZoneEnable")),
     requires: &[Kind::PersistentVolume, Kind::PersistentVolumeClaim],
     reads: &[Kind::StorageClass],
+    annotations: basalt_storage::ANNOTATIONS,
     ..Registration::new(&[NAME], |_| Ok(Box::new(VolumeZone)))
 }];
 
@@ -35,7 +36,7 @@ impl EventHandler for VolumeZone {
             _ => false,
         };
         if matters {
-            out.raise(topic(NAME, new.kind(), &new.metadata().name));
+            out.raise(hint(NAME, new.kind(), &new.metadata().name));
         }
     }
 }
@@ -46,8 +47,9 @@ impl PreFilter for VolumeZone {
         for mount in mounts(&model.tasks[task]) {
             match mount.find(NAME, &model.objects).and_then(|claim| binding(NAME, &model.objects, claim)) {
                 Ok(Binding::Volume(volume)) => {
-                    let (claim, name) = (mount.claim, &volume.metadata.name);
-                    confined.extend(Zones::of(volume).map(|zones| Confined { claim, volume: name, zones }));
+                    if let Some(zones) = Zones::of(volume) {
+                        confined.push(Confined { claim: mount.claim, volume: &volume.metadata.name, zones });
+                    }
                 }
                 Ok(Binding::Delayed(_)) => {}
                 Err(reason) => return Verdict::Never(reason),
@@ -94,7 +96,7 @@ impl Probe for InZones<'_> {
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Confined { claim, volume, .. } in &self.0 {
-            hints.extend([claim.topic(), topic(NAME, Kind::PersistentVolume, volume)]);
+            hints.extend([claim.hint(), hint(NAME, Kind::PersistentVolume, volume)]);
         }
     }
 }

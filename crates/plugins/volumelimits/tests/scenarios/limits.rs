@@ -1,9 +1,8 @@
 use basalt_api::Kind;
 use basalt_engine::Settings;
+use basalt_storage_fixtures::*;
 use basalt_testkit::{Lab, Manifest, PLACE, ZONE, group, node, object, pod, policy};
 use serde_json::{Value, json};
-
-use crate::fixtures::*;
 
 const FULL: &str = "exceed max volume count";
 const EBS: &str = "ebs.csi.aws.com";
@@ -244,4 +243,46 @@ fn a_missing_claim_is_named_and_holds_its_gang() {
     lab.disks(&["dataset"]);
     lab.settle();
     assert_eq!(lab.bound("gang"), 2);
+}
+
+#[test]
+fn a_slot_of_another_driver_wakes_nobody() {
+    let mut lab = lab();
+    lab.add(node("n1"));
+    lab.add(csi_node("n1", &[(DRIVER, Some(0)), ("other", Some(1))]));
+    lab.add(attachment("y", "n1").spec(json!({"attacher": "other"})));
+    lab.disks(&["x"]);
+    lab.add(pod("p").claim("x"));
+    lab.advance(5);
+    let before = lab.attempts();
+    lab.delete(Kind::VolumeAttachment, "y");
+    lab.add(csi_node("n1", &[(DRIVER, Some(0)), ("other", Some(2))]));
+    lab.settle();
+    assert_eq!((lab.attempts(), lab.bound("p")), (before, 0));
+}
+
+#[test]
+fn in_a_class_of_local_and_attached_volumes_only_the_attached_take_slots() {
+    let mut lab = lab();
+    lab.limited_node("n1", 1);
+    lab.add(static_class("local"));
+    lab.add(local("small", "n1", "1Gi"));
+    for name in ["large-0", "large-1"] {
+        lab.add(volume(name).spec(json!({"storageClassName": "local", "capacity": {"storage": "2Gi"}})));
+    }
+    for name in ["p0", "p1", "p2"] {
+        lab.add(claim(name, "local"));
+        lab.add(pod(name).claim(name));
+    }
+    lab.settle();
+    assert_eq!(
+        [lab.claimant("small"), lab.claimant("large-0"), lab.claimant("large-1")],
+        [Some("p0"), Some("p1"), None]
+    );
+    lab.complete_bindings();
+    lab.assert_waits("p2", FULL);
+    lab.add(local("late", "n1", "1Gi"));
+    lab.settle();
+    lab.complete_bindings();
+    assert_eq!((lab.bound("p"), lab.slots("used")), (3, 1));
 }

@@ -1,8 +1,7 @@
 use basalt_api::Kind;
-use basalt_testkit::{EVICT, HOST, Lab, ZONE, node, pod, policy};
+use basalt_storage_fixtures::*;
+use basalt_testkit::{EVICT, Lab, group, pod, policy};
 use serde_json::json;
-
-use crate::fixtures::*;
 
 /// A node whose two slots are held by `holder-x` and, at a higher priority, `holder-y`.
 fn full_node(attached: bool) -> Lab {
@@ -12,7 +11,9 @@ fn full_node(attached: bool) -> Lab {
     lab.add(pod("no-volume").priority(1).on("n1"));
     for (name, priority) in [("x", 2), ("y", 3)] {
         lab.add(pod(&format!("holder-{name}")).priority(priority).claim(name).on("n1"));
-        attached.then(|| lab.add(attachment(name, "n1")));
+        if attached {
+            lab.add(attachment(name, "n1"));
+        }
     }
     lab
 }
@@ -55,7 +56,9 @@ fn a_recreated_victim_cannot_retake_its_attachment() {
         (lab.recreate, lab.linger) = (true, linger);
         lab.add(claimant());
         lab.advance(10);
-        linger.then(|| lab.delete(Kind::Pod, "holder-x"));
+        if linger {
+            lab.delete(Kind::Pod, "holder-x");
+        }
         lab.advance(10);
         assert_eq!(lab.bound("holder-x"), 0);
         lab.delete(Kind::VolumeAttachment, "x");
@@ -93,44 +96,35 @@ fn a_shared_volume_goes_only_with_all_its_holders() {
 }
 
 #[test]
-fn the_holder_of_a_read_write_once_pod_claim_is_evicted_from_another_node() {
+fn nobody_is_evicted_on_the_hope_that_an_attachment_without_a_pod_goes() {
     let mut lab = Lab::new(&policy(EVICT, &[]));
-    lab.linger = true;
-    lab.add(node("n1"));
-    lab.add(node("n2"));
-    lab.add(volume("pv-x"));
-    lab.add(bound_claim("x").spec(json!({"accessModes": ["ReadWriteOncePod"]})));
-    lab.add(pod("bystander").priority(1).on("n2"));
-    lab.add(pod("holder").priority(2).claim("x").on("n1"));
-    lab.add(pod("high").priority(100).claim("x").spec(json!({"nodeSelector": {HOST: "n2"}})));
-    lab.advance(10);
-    assert_eq!(lab.evicted, ["holder"]);
-    assert_eq!(lab.bound("high"), 0);
-    lab.delete(Kind::Pod, "holder");
-    lab.settle();
-    assert_eq!(lab.node_of("high"), Some("n2"));
+    lab.limited_node("n1", 1);
+    lab.disks(&["x", "z"]);
+    lab.add(attachment("x", "n1"));
+    lab.add(pod("low").priority(1).cpu(16).on("n1"));
+    lab.add(claimant());
+    lab.advance(1000);
+    assert!(lab.evicted.is_empty());
+    lab.delete(Kind::VolumeAttachment, "x");
+    lab.advance(5);
+    assert_eq!((lab.evicted.len(), lab.node_of("high")), (1, Some("n1")));
 }
 
 #[test]
-fn nobody_is_evicted_for_a_volume_that_cannot_be_had() {
+fn a_gang_evicts_nobody_while_one_member_would_need_such_a_slot() {
     let mut lab = Lab::new(&policy(EVICT, &[]));
-    lab.zonal_node("n1", "a");
-    lab.add(pod("low").priority(1).cpu(4).on("n1"));
-    lab.add(volume("pv-far").label(ZONE, "b"));
-    lab.add(bound_claim("far"));
-    lab.add(static_class("local"));
-    lab.add(claim("unmatched", "local"));
-    for claim in ["absent", "far", "unmatched"] {
-        lab.add(pod(claim).priority(100).claim(claim));
+    lab.disks(&["x", "gang-0", "gang-1"]);
+    lab.limited_node("n1", 1);
+    lab.limited_node("n2", 1);
+    lab.add(attachment("x", "n1"));
+    lab.add(pod("low").priority(1).cpu(16).on("n2"));
+    lab.add(group("gang", 2).priority(100));
+    for name in ["gang-0", "gang-1"] {
+        lab.add(pod(name).priority(100).group("gang").claim(name));
     }
-    lab.advance(30);
+    lab.advance(1000);
     assert!(lab.evicted.is_empty());
-    lab.linger = true;
-    lab.add(local("disk", "n1", "1Gi"));
+    lab.delete(Kind::VolumeAttachment, "x");
     lab.advance(5);
-    assert_eq!((lab.evicted.len(), lab.claimant("disk")), (1, None));
-    lab.delete(Kind::Pod, "low");
-    lab.settle();
-    lab.complete_bindings();
-    assert_eq!(lab.bound("unmatched"), 1);
+    assert_eq!((lab.evicted.len(), lab.bound("gang")), (1, 2));
 }

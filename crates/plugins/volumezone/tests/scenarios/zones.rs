@@ -1,8 +1,7 @@
 use basalt_api::Kind;
+use basalt_storage_fixtures::*;
 use basalt_testkit::{ZONE, node, pod};
 use serde_json::json;
-
-use crate::fixtures::*;
 
 const REGION: &str = "topology.kubernetes.io/region";
 const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
@@ -46,7 +45,7 @@ fn each_cure_wakes_the_pod() {
     ];
     for (index, cure) in cures.into_iter().enumerate() {
         let mut lab = lab();
-        lab.zonal_node("n1", "a");
+        lab.add(node("n1").label(ZONE, "a"));
         lab.disks(&["x", "y"]);
         lab.patch(VOLUME, "pv-x", json!({"metadata": {"labels": {ZONE: "b"}}}));
         lab.add(pod("p").claim("x"));
@@ -81,4 +80,28 @@ fn it_waits_for_its_volume_and_class_by_itself() {
     lab.add(class("late"));
     lab.settle();
     assert_eq!(lab.bound("p"), 1);
+}
+
+#[test]
+fn a_migrated_volume_goes_by_the_zone_label_of_its_driver() {
+    let drivers = [
+        (json!({"awsElasticBlockStore": {"volumeID": "vol-1"}}), "topology.ebs.csi.aws.com/zone"),
+        (json!({"gcePersistentDisk": {"pdName": "disk"}}), "topology.gke.io/zone"),
+        (json!({"cinder": {"volumeID": "id"}}), "topology.cinder.csi.openstack.org/zone"),
+    ];
+    let places =
+        [ZONE, BETA_ZONE].map(|key| [json!({"metadata": {"labels": {key: "b"}}}), json!({"spec": near(key, "b")})]);
+    for (source, key) in drivers {
+        for place in places.iter().flatten() {
+            let mut lab = lab();
+            for zone in ["a", "b", "c"] {
+                lab.add(node(zone).label(key, zone));
+            }
+            lab.add(volume("pv-x").spec(json!({"csi": null})).spec(source.clone()).with(place.clone()));
+            lab.add(bound_claim("x"));
+            lab.add(pod("p").claim("x"));
+            lab.settle();
+            assert_eq!(lab.node_of("p"), Some("b"), "{source} at {place}");
+        }
+    }
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{Decision, Kind, Sample};
 use basalt_engine::Engine;
+use basalt_storage_fixtures::*;
 use basalt_testkit::{HOST, Lab, Manifest, ZONE, node, pod};
 use fastrand::Rng;
 use serde_json::json;
-
-use crate::fixtures::*;
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 const DISKS: [&str; 5] = ["v", "w", "x", "y", "z"];
@@ -100,30 +99,14 @@ fn any_order_of_events_gives_the_books_of_a_recount() {
     assert!(counted > 200, "only {counted} slots were counted");
 }
 
-/// Plays the provisioner and the volume controller, and says whether they had work.
-fn serve_claims(lab: &mut Lab) -> bool {
-    let unbound = lab.all(CLAIM).filter(|(_, claim)| claim["spec"]["volumeName"].is_null());
-    let served = unbound.filter_map(|(name, claim)| {
-        let mut volumes = lab.all(VOLUME);
-        let matched = volumes.find(|(_, volume)| volume["spec"]["claimRef"]["uid"] == claim["metadata"]["uid"]);
-        let made = lab.selected(name).map(|_| format!("made-{}", claim["metadata"]["uid"].as_str().unwrap()));
-        Some((name.to_owned(), made.or(matched.map(|(volume, _)| volume.to_owned()))?))
-    });
-    let served: Vec<_> = served.collect();
-    for (claim, name) in &served {
-        if lab.find(VOLUME, name).is_none() {
-            lab.add(volume(name));
-        }
-        lab.patch(CLAIM, claim, bound_to(name));
-    }
-    !served.is_empty()
-}
-
 #[test]
 fn no_pod_sleeps_that_a_fresh_engine_would_place_and_none_passes_a_limit() {
     let mut binds = 0;
     for seed in 0..16 {
         let (mut lab, mut rng) = (lab(), Rng::with_seed(seed));
+        // A fresh engine knows of the driver only if some node lists it.
+        lab.add(node("cordoned").spec(json!({"unschedulable": true})));
+        lab.add(csi_node("cordoned", &[(DRIVER, None)]));
         for step in 0..100 {
             change_something(&mut lab, &mut rng);
             let before: BTreeMap<_, _> =

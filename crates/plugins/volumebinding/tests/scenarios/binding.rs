@@ -2,10 +2,9 @@
 
 use basalt_api::{Kind, Policy};
 use basalt_engine::{Engine, Settings};
+use basalt_storage_fixtures::*;
 use basalt_testkit::{HOST, Lab, ZONE, group, node, pod};
 use serde_json::json;
-
-use crate::fixtures::*;
 
 const NO_VOLUME: &str = "didn't find available persistent volumes to bind";
 
@@ -249,4 +248,23 @@ fn inline_disks_clash_on_one_node_unless_both_only_read() {
         lab.settle();
         assert_eq!(lab.bound("second"), 1);
     }
+}
+
+#[test]
+fn a_static_volume_wakes_only_the_pods_that_it_suits() {
+    let mut lab = lab();
+    lab.add(node("n1"));
+    lab.add(static_class("local"));
+    lab.add(claim("x", "local"));
+    lab.add(pod("p").claim("x"));
+    lab.advance(5);
+    let before = lab.attempts();
+    lab.add(local("small", "n1", "1Mi"));
+    lab.add(local("far", "n9", "1Gi"));
+    lab.add(volume("other-class"));
+    lab.settle();
+    assert_eq!(lab.attempts(), before);
+    lab.add(node("n9"));
+    lab.settle();
+    assert_eq!(lab.claimant("far"), Some("x"));
 }

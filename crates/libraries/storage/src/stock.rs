@@ -5,44 +5,50 @@ use std::sync::Arc;
 
 use basalt_api::{NodeSelector, PersistentVolume, PersistentVolumeClaim, Quantity, Text};
 use basalt_model::Node;
-use basalt_storage::{ClaimName, Zones, claim_class, volume_class};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::places::{Anchors, ByPlace};
+use crate::migration::{driver_zone_key, translated};
+use crate::{Anchors, ByPlace, ClaimName, Zones, claim_class, volume_class};
 
-pub(crate) fn affinity(volume: &PersistentVolume) -> Option<&NodeSelector> {
+pub fn affinity(volume: &PersistentVolume) -> Option<&NodeSelector> {
     volume.spec.node_affinity.as_ref()?.required.as_ref()
 }
 
-pub(crate) fn anchors(volume: &PersistentVolume) -> Anchors<'_> {
-    Anchors::of_affinity(affinity(volume))
+/// Equal for volumes to which [`has_affinity_for`] gives the same nodes.
+pub fn affinity_key(volume: &PersistentVolume) -> (Option<&NodeSelector>, Option<&'static str>) {
+    (affinity(volume), driver_zone_key(volume))
 }
 
-pub(crate) fn has_affinity_for(volume: &PersistentVolume, node: &Node) -> bool {
-    affinity(volume).is_none_or(|affinity| affinity.matches(&node.name, &node.spec.labels))
+/// A migrated volume has none, as its nodes need not carry the labels that it names.
+pub fn anchors(volume: &PersistentVolume) -> Anchors<'_> {
+    Anchors::of_affinity(affinity(volume).filter(|_| driver_zone_key(volume).is_none()))
+}
+
+pub fn has_affinity_for(volume: &PersistentVolume, node: &Node) -> bool {
+    affinity(volume).is_none_or(|affinity| affinity.matches(&node.name, &translated(volume, &node.spec.labels)))
 }
 
 /// Zone labels count too, as `volumezone` sees a volume only after it is matched.
-pub(crate) fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
+pub fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
     has_affinity_for(volume, node) && Zones::of(volume).is_none_or(|zones| zones.admit(&node.spec.labels))
 }
 
-pub(crate) fn capacity(volume: &PersistentVolume) -> Quantity {
+pub fn capacity(volume: &PersistentVolume) -> Quantity {
     volume.spec.capacity.get("storage").copied().unwrap_or(Quantity::ZERO)
 }
 
-pub(crate) fn request(claim: &PersistentVolumeClaim) -> Quantity {
+pub fn request(claim: &PersistentVolumeClaim) -> Quantity {
     claim.spec.resources.requests.get("storage").copied().unwrap_or(Quantity::ZERO)
 }
 
 /// The claim that the volume is bound or promised to.
-pub(crate) fn claimant(volume: &PersistentVolume) -> Option<ClaimName> {
+pub fn claimant(volume: &PersistentVolume) -> Option<ClaimName> {
     volume.spec.claim_ref.as_ref().map(|to| ClaimName { namespace: to.namespace.clone(), name: to.name.clone() })
 }
 
 /// A manifest that was never applied has no phase.
-pub(crate) fn is_available(volume: &PersistentVolume) -> bool {
+pub fn is_available(volume: &PersistentVolume) -> bool {
     volume.spec.claim_ref.is_none()
         && volume.metadata.deletion_timestamp.is_none()
         && matches!(volume.status.phase.as_str(), "Available" | "")
@@ -62,7 +68,7 @@ fn is_selected(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool
     claim.spec.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels))
 }
 
-pub(crate) fn suits(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+pub fn suits(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     is_available(volume)
         && is_of_kind(volume, claim)
         && capacity(volume) >= request(claim)
@@ -71,7 +77,7 @@ pub(crate) fn suits(volume: &PersistentVolume, claim: &PersistentVolumeClaim) ->
 }
 
 /// For a volume whose [`claimant`] has the claim's name: whether the volume controller will bind the two.
-pub(crate) fn is_promised_to(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+pub fn is_promised_to(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     volume.spec.claim_ref.as_ref().is_some_and(|to| to.uid.is_empty() || to.uid == claim.metadata.uid)
         && volume.metadata.deletion_timestamp.is_none()
         && is_of_kind(volume, claim)
@@ -97,10 +103,10 @@ impl Shelf {
 }
 
 #[derive(Default)]
-pub(crate) struct Stock(FxHashMap<Text, Vec<Shelf>>);
+pub struct Stock(FxHashMap<Text, Vec<Shelf>>);
 
 impl Stock {
-    pub(crate) fn insert(&mut self, volume: &Arc<PersistentVolume>) {
+    pub fn insert(&mut self, volume: &Arc<PersistentVolume>) {
         let shelves = self.0.entry(volume_class(volume).into()).or_default();
         let position = shelves.iter().position(|shelf| shelf.is_for(volume)).unwrap_or_else(|| {
             shelves.push(Shelf { sample: volume.clone(), volumes: ByPlace::default() });
@@ -109,7 +115,7 @@ impl Stock {
         shelves[position].volumes.insert(&anchors(volume), &rank(volume), volume);
     }
 
-    pub(crate) fn remove(&mut self, volume: &PersistentVolume) {
+    pub fn remove(&mut self, volume: &PersistentVolume) {
         let Some(shelves) = self.0.get_mut(volume_class(volume)) else { return };
         if let Some(shelf) = shelves.iter_mut().find(|shelf| shelf.is_for(volume)) {
             shelf.volumes.remove(&anchors(volume), &rank(volume));
@@ -120,7 +126,7 @@ impl Stock {
         }
     }
 
-    pub(crate) fn search<'a>(&'a self, claim: &'a PersistentVolumeClaim) -> Search<'a> {
+    pub fn search<'a>(&'a self, claim: &'a PersistentVolumeClaim) -> Search<'a> {
         let shelves = self.0.get(claim_class(claim)).into_iter().flatten();
         let shelves = shelves.filter(|shelf| is_of_kind(&shelf.sample, claim) && allows_access(&shelf.sample, claim));
         Search {
@@ -133,7 +139,7 @@ impl Stock {
 }
 
 /// One claim's view of the stock.
-pub(crate) struct Search<'a> {
+pub struct Search<'a> {
     claim: &'a PersistentVolumeClaim,
     least: (Quantity, Text),
     shelves: SmallVec<[&'a Shelf; 2]>,
@@ -142,12 +148,12 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.shelves.is_empty()
     }
 
     /// The smallest volume for the claim on that node, and of equals the first by name.
-    pub(crate) fn best(&self, node: &Node, is_taken: impl Fn(&Text) -> bool) -> Option<&'a Arc<PersistentVolume>> {
+    pub fn best(&self, node: &Node, is_taken: impl Fn(&Text) -> bool) -> Option<&'a Arc<PersistentVolume>> {
         let buckets = self.shelves.iter().flat_map(|shelf| shelf.volumes.buckets(&node.spec.labels));
         let firsts = buckets.filter_map(|bucket| {
             let address = std::ptr::from_ref(bucket).addr();

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use basalt_api::{LabelSelector, Labels, NodeSelector, Text};
 use basalt_model::{Model, Node, NodeId};
-use basalt_storage::Index;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+use crate::Index;
 
 /// Up to this many nodes are dealt with one by one.
 const FEW_NODES: usize = 8;
 
-pub(crate) type FewNodes = SmallVec<[NodeId; 2]>;
+pub type FewNodes = SmallVec<[NodeId; 2]>;
 
 /// Labels of which a node must carry one to match a selector. With none, any node may match.
 #[derive(Default)]
-pub(crate) struct Anchors<'a>(SmallVec<[(&'a Text, &'a Text); 1]>);
+pub struct Anchors<'a>(SmallVec<[(&'a Text, &'a Text); 1]>);
 
 /// A guess, which only affects speed, at how many nodes share a value of the label.
 fn breadth(key: &str) -> u8 {
@@ -37,13 +38,13 @@ impl<'a> Anchors<'a> {
         Self(labels)
     }
 
-    pub(crate) fn of_selector(selector: &'a LabelSelector) -> Self {
+    pub fn of_selector(selector: &'a LabelSelector) -> Self {
         Self(selector.match_labels.iter().min_by_key(|(key, _)| breadth(key)).into_iter().collect())
     }
 }
 
 /// Values, each filed under its anchors.
-pub(crate) struct ByPlace<K, V> {
+pub struct ByPlace<K, V> {
     anywhere: BTreeMap<K, V>,
     labelled: BTreeMap<Text, FxHashMap<Text, BTreeMap<K, V>>>,
 }
@@ -55,7 +56,7 @@ impl<K, V> Default for ByPlace<K, V> {
 }
 
 impl<K: Ord + Clone, V: Clone> ByPlace<K, V> {
-    pub(crate) fn insert(&mut self, anchors: &Anchors<'_>, key: &K, value: &V) {
+    pub fn insert(&mut self, anchors: &Anchors<'_>, key: &K, value: &V) {
         if anchors.0.is_empty() {
             self.anywhere.insert(key.clone(), value.clone());
         }
@@ -65,7 +66,7 @@ impl<K: Ord + Clone, V: Clone> ByPlace<K, V> {
         }
     }
 
-    pub(crate) fn remove(&mut self, anchors: &Anchors<'_>, key: &K) {
+    pub fn remove(&mut self, anchors: &Anchors<'_>, key: &K) {
         self.anywhere.remove(key);
         for &(label, place) in &anchors.0 {
             let Some(places) = self.labelled.get_mut(label) else { continue };
@@ -78,19 +79,19 @@ impl<K: Ord + Clone, V: Clone> ByPlace<K, V> {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.anywhere.is_empty() && self.labelled.is_empty()
     }
 
     /// Among them they hold every value that could match a node with these labels.
-    pub(crate) fn buckets(&self, labels: &Labels) -> impl Iterator<Item = &BTreeMap<K, V>> {
+    pub fn buckets(&self, labels: &Labels) -> impl Iterator<Item = &BTreeMap<K, V>> {
         self.labelled.iter().filter_map(|(label, places)| places.get(labels.get(label)?)).chain([&self.anywhere])
     }
 }
 
 /// Nodes by value, for the labels that something is anchored to.
 #[derive(Default)]
-pub(crate) struct NodesByLabel(FxHashMap<Text, Tracked>);
+pub struct NodesByLabel(FxHashMap<Text, Tracked>);
 
 struct Tracked {
     anchors: usize,
@@ -98,19 +99,22 @@ struct Tracked {
 }
 
 impl NodesByLabel {
-    pub(crate) fn track(&mut self, model: &Model, anchors: &Anchors<'_>) {
+    pub fn track(&mut self, model: &Model, anchors: &Anchors<'_>) {
         for &(label, _) in &anchors.0 {
             let tracked = self.0.entry(label.clone()).or_insert_with(|| {
                 let mut nodes = Index::default();
-                let labelled = model.nodes.values().filter_map(|node| Some((node.spec.labels.get(label)?, node.id)));
-                labelled.for_each(|(value, node)| nodes.insert(value.into(), node));
+                for node in model.nodes.values() {
+                    if let Some(value) = node.spec.labels.get(label) {
+                        nodes.insert(value.into(), node.id);
+                    }
+                }
                 Tracked { anchors: 0, nodes }
             });
             tracked.anchors += 1;
         }
     }
 
-    pub(crate) fn untrack(&mut self, anchors: &Anchors<'_>) {
+    pub fn untrack(&mut self, anchors: &Anchors<'_>) {
         for &(label, _) in &anchors.0 {
             match self.0.get_mut(label) {
                 Some(tracked) if tracked.anchors > 1 => tracked.anchors -= 1,
@@ -119,15 +123,19 @@ impl NodesByLabel {
         }
     }
 
-    pub(crate) fn follow(&mut self, node: &Node, before: &Labels) {
+    pub fn follow(&mut self, node: &Node, before: &Labels) {
         for (label, Tracked { nodes, .. }) in &mut self.0 {
-            before.get(label).into_iter().for_each(|value| nodes.remove(value, &node.id));
-            node.spec.labels.get(label).into_iter().for_each(|value| nodes.insert(value.into(), node.id));
+            if let Some(value) = before.get(label) {
+                nodes.remove(value, &node.id);
+            }
+            if let Some(value) = node.spec.labels.get(label) {
+                nodes.insert(value.into(), node.id);
+            }
         }
     }
 
     /// The sorted nodes that carry one of the anchors, if they are few.
-    pub(crate) fn few(&self, anchors: &Anchors<'_>) -> Option<FewNodes> {
+    pub fn few(&self, anchors: &Anchors<'_>) -> Option<FewNodes> {
         let mut nodes = FewNodes::new();
         for &(label, value) in &anchors.0 {
             nodes.extend(self.0.get(label)?.nodes.get(value).copied().take(FEW_NODES + 1));

@@ -1,10 +1,9 @@
 //! Claims that get a new volume once their pod has a node.
 
 use basalt_api::{Kind, Outcome, WriteError};
+use basalt_storage_fixtures::*;
 use basalt_testkit::{HOST, Lab, Manifest, ZONE, group, node, object, pod};
 use serde_json::json;
-
-use crate::fixtures::*;
 
 /// The pod `p` with the claim `x`, and a node in each of two zones.
 fn waiting(mut lab: Lab) -> Lab {

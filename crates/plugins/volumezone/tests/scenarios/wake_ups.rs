@@ -1,8 +1,7 @@
 use basalt_api::Kind;
+use basalt_storage_fixtures::*;
 use basalt_testkit::{ZONE, node, pod};
 use serde_json::json;
-
-use crate::fixtures::*;
 
 #[test]
 fn ten_thousand_unrelated_events_cause_no_attempt() {
@@ -38,39 +37,4 @@ fn ten_thousand_unrelated_events_cause_no_attempt() {
     assert_eq!((lab.attempts(), lab.bound("")), (before + 2, 2));
     let by_zone = [("event", "PersistentVolume"), ("plugin", "volumezone")];
     assert_eq!(lab.sample("basalt_wakeups_total", &by_zone), Some(1.0));
-}
-
-#[test]
-fn a_static_volume_wakes_only_the_pods_that_it_suits() {
-    let mut lab = lab();
-    lab.add(node("n1"));
-    lab.add(static_class("local"));
-    lab.add(claim("x", "local"));
-    lab.add(pod("p").claim("x"));
-    lab.advance(5);
-    let before = lab.attempts();
-    lab.add(local("small", "n1", "1Mi"));
-    lab.add(local("far", "n9", "1Gi"));
-    lab.add(volume("other-class"));
-    lab.settle();
-    assert_eq!(lab.attempts(), before);
-    lab.add(node("n9"));
-    lab.settle();
-    assert_eq!(lab.claimant("far"), Some("x"));
-}
-
-#[test]
-fn a_slot_of_another_driver_wakes_nobody() {
-    let mut lab = lab();
-    lab.add(node("n1"));
-    lab.add(csi_node("n1", &[(DRIVER, Some(0)), ("other", Some(1))]));
-    lab.add(attachment("y", "n1").spec(json!({"attacher": "other"})));
-    lab.disks(&["x"]);
-    lab.add(pod("p").claim("x"));
-    lab.advance(5);
-    let before = lab.attempts();
-    lab.delete(Kind::VolumeAttachment, "y");
-    lab.add(csi_node("n1", &[(DRIVER, Some(0)), ("other", Some(2))]));
-    lab.settle();
-    assert_eq!((lab.attempts(), lab.bound("p")), (before, 0));
 }

@@ -1,0 +1,6 @@
+//! Attach limits, on the engine.
+
+mod doubts;
+mod eviction;
+mod limits;
+mod single_node;

@@ -1,0 +1,4 @@
+//! Zones, on the engine.
+
+mod wake_ups;
+mod zones;
