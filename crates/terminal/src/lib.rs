@@ -1,7 +1,11 @@
-//! Views and messages as text for a terminal.
+//! Views and messages as text for people.
 
+mod jobs;
 mod layout;
 mod trees;
+mod words;
 
+pub use jobs::{Breadth, JobTable};
 pub use layout::{columns, printable, wrapped};
 pub use trees::{queue_tree, quota_tree, topology_tree};
+pub use words::{amount, counted, expected_start, job_size, listed, rough_duration, unit_name};

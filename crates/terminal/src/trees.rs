@@ -6,7 +6,8 @@ use basalt_api::Text;
 use basalt_model::Resource;
 use basalt_views::{Amounts, DomainView, QueueView, QuotaView};
 
-use crate::columns;
+use crate::layout::columns;
+use crate::words::amount;
 
 struct Row<'a> {
     name: &'a Text,
@@ -67,22 +68,13 @@ fn tree<'a>(headings: &[&str], rows: impl Iterator<Item = Row<'a>>) -> String {
         for resource in resources {
             let mut cells: Vec<String> = leading.iter_mut().map(std::mem::take).collect();
             cells.push(resource.map_or("-", Resource::name).to_owned());
-            cells.extend(row.amounts.iter().map(|amounts| cell(amounts, resource).unwrap_or_else(|| "-".to_owned())));
+            for amounts in &row.amounts {
+                let cell = resource.and_then(|resource| Some(amount(resource, amounts.get(resource)?)));
+                cells.push(cell.unwrap_or_else(|| "-".to_owned()));
+            }
             cells.push(std::mem::take(&mut trailing));
             lines.push(cells);
         }
     }
     if lines.len() == 1 { String::new() } else { columns(lines) }
-}
-
-/// Shares of bytes are seldom round numbers, so they are rounded.
-fn cell(amounts: &Amounts, resource: Option<&Resource>) -> Option<String> {
-    const GIB: i128 = 1 << 30;
-    let resource = resource?;
-    Some(match amounts.get(resource)? {
-        bytes if resource.is_bytes() && bytes > GIB && bytes % GIB != 0 => {
-            format!("{:.1}Gi", bytes as f64 / GIB as f64)
-        }
-        amount => resource.quantity(amount).to_string(),
-    })
 }

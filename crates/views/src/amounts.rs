@@ -12,6 +12,12 @@ impl Amounts {
         self.iter().find(|(known, _)| *known == resource).map(|(_, amount)| amount)
     }
 
+    /// In cores for CPU, and in whole units otherwise. An absent amount is zero.
+    pub fn units(&self, resource: &Resource) -> f64 {
+        let amount = self.get(resource).unwrap_or(0) as f64;
+        if *resource == Resource::Cpu { amount / 1000.0 } else { amount }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Resource, i128)> {
         self.0.iter().map(|(resource, amount)| (resource, *amount))
     }

@@ -1,6 +1,8 @@
 //! What the engine shows of itself. The command line and the console turn it into text.
 
 mod amounts;
+mod credentials;
+mod job;
 mod node;
 mod profile;
 mod queue;
@@ -12,6 +14,8 @@ use std::collections::BTreeMap;
 
 pub use amounts::Amounts;
 use basalt_api::Text;
+pub use credentials::without_credentials;
+pub use job::*;
 pub use node::*;
 pub use profile::*;
 pub use queue::*;

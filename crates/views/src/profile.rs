@@ -6,6 +6,8 @@ use basalt_api::{Object, ObjectRef, Settings, Text, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::credentials::without_credentials;
+
 /// The label that marks a ConfigMap as a profile. Its value is the version of the layout.
 pub const PROFILE_LABEL: &str = "basalt.sh/profile";
 const LAYOUT: &str = "1";
@@ -46,7 +48,7 @@ impl Profile {
         format!("{}-profile", self.settings.scheduler_names.first().map_or("basalt", Text::as_str)).into()
     }
 
-    /// The whole ConfigMap, which also serves as a merge patch.
+    /// The whole ConfigMap, which also serves as a merge patch. It leaves out the policy's credentials.
     pub fn manifest(&self, namespace: &str) -> Value {
         let settings = self.settings.clone();
         let stored = StoredSettings {
@@ -63,7 +65,7 @@ impl Profile {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"namespace": namespace, "name": self.name(), "labels": {PROFILE_LABEL: LAYOUT}},
-            "data": {"policy": self.policy, "settings": json!(stored).to_string()},
+            "data": {"policy": without_credentials(&self.policy), "settings": json!(stored).to_string()},
         })
     }
 
