@@ -25,7 +25,7 @@ pub use model::Model;
 pub use node::{Node, NodeSpec, image_key};
 pub use objects::Objects;
 pub use queue::Queue;
-pub use request::{effective_request, scoring_request};
+pub use request::*;
 pub use resources::{Resource, Resources};
 pub use task::{Claims, DeviceClaim, State, Task};
 pub use template::{HostPort, PeerRules, Shape, Template};

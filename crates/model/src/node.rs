@@ -24,6 +24,8 @@ pub struct NodeSpec {
     pub annotations: Labels,
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
+    /// What the node has, with what is reserved or broken.
+    pub capacity: Resources,
     /// Sizes in bytes by [`image_key`], sorted.
     pub images: Vec<(u64, i64)>,
     pub csi: Option<Arc<CsiNode>>,
