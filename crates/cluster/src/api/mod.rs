@@ -39,11 +39,13 @@ struct Shared {
     observer: Arc<dyn Observer>,
     /// The version in which a kind was last found served, or `None` if it was not.
     served: Mutex<BTreeMap<Kind, Option<&'static str>>>,
+    catalogue: tokio::sync::Mutex<discovery::Catalogue>,
 }
 
 impl Api {
     pub(crate) fn new(client: kube::Client, rate: Rate, observer: Arc<dyn Observer>) -> Self {
-        let shared = Shared { limiter: Limiter::new(rate), observer, served: Mutex::default() };
+        let shared =
+            Shared { limiter: Limiter::new(rate), observer, served: Mutex::default(), catalogue: Default::default() };
         Self { client, fence: None, shared: Arc::new(shared) }
     }
 

@@ -24,7 +24,7 @@ const PAGE_PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_WAIT_FOR_OTHERS: Duration = LONGEST_RETRY.saturating_mul(2);
-const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(1);
 const FIRST_LIST_BATCH: usize = 500;
 
 /// What all mirrors have in common.

@@ -168,7 +168,7 @@ async fn a_kind_is_read_and_written_in_the_version_that_is_served() {
         fields: fields_of::<Value>,
     };
     let kind = Kind::Custom(&WIDGET);
-    let server = cluster(|request| match request.has("/v1beta1") {
+    let server = cluster(|request| match request.has("/v1beta1") || request.line == "GET /apis" {
         true => request.has("limit").then(|| list(&[object("a", 1)])),
         false => Some(Reply::Status(404, "not found")),
     });
@@ -225,6 +225,21 @@ async fn a_kind_that_is_forbidden_and_absent_is_absent() {
             .then(|| Reply::Status(if request.has("v1alpha1/") { 403 } else { 404 }, ""))
     });
     assert!(syncs(&follow(&server, &[required(Kind::ElasticQuota)]).0).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn absent_kinds_are_looked_for_with_one_request_between_them() {
+    let server = cluster(|request| match request.line.as_str() {
+        "GET /apis" => Some(Reply::Json(json!({"groups": []}))),
+        _ => Some(Reply::Status(404, "not found")),
+    });
+    let absent: Vec<Selection> =
+        Kind::BUILT_IN.into_iter().filter(|kind| kind.may_be_absent()).map(Into::into).collect();
+    assert!(absent.len() > 5);
+    let (feed, _) = follow(&server, &absent);
+    assert!(syncs(&feed).await);
+    pass(100.0).await;
+    assert!(server.requests("").len() <= absent.len() + 51);
 }
 
 #[tokio::test(start_paused = true)]

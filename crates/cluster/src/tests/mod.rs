@@ -23,7 +23,7 @@ fn pod(name: &str) -> ObjectRef {
 }
 
 fn bind(name: &str) -> Decision {
-    let (node, job, queue) = ("node".into(), "job".into(), "queue".into());
+    let (node, job, queue) = ("node".into(), name.into(), "queue".into());
     Decision::Bind(Bind {
         pod: pod(name),
         node,

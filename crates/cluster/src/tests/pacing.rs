@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use basalt_api::Lane;
+use basalt_api::{Bind, Decision, Lane};
 use tokio::time::Instant;
 
-use super::server::{Reply, Server};
+use super::server::{Reply, Request, Server};
 use super::{Desk, bind, pass, wait};
 use crate::{Fence, Rate};
 
@@ -24,6 +24,23 @@ async fn status_and_events_stay_behind_a_burst_of_binds_and_then_all_land() {
     let last_bind = server.requests("").iter().rposition(|request| request.has("/binding")).unwrap();
     assert!(last_bind < 2040, "{last_bind}");
     assert_eq!(["/binding", "/status", "/events"].map(|part| server.requests(part).len()), [2000, 500, 2500]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_a_long_burst_each_job_gets_an_event_but_not_each_pod() {
+    let server = Server::new(|_| Reply::OK);
+    let desk = Desk::new(&server.api());
+    desk.submit((0..3000).map(|index| match bind(&format!("p{index}")) {
+        Decision::Bind(bind) => Decision::Bind(Bind { job: format!("job{}", index / 10).into(), ..bind }),
+        other => other,
+    }));
+    pass(60.0).await;
+    let pod_of =
+        |event: &Request| event.body["involvedObject"]["name"].as_str().unwrap()[1..].parse::<usize>().unwrap();
+    let told: Vec<usize> = server.requests("/events").iter().map(pod_of).collect();
+    assert!((1200..1250).contains(&told.len()), "{}", told.len());
+    assert!((0..900).all(|pod| told.contains(&pod)));
+    assert!((0..300).all(|job| told.iter().any(|pod| pod / 10 == job)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::backlog::{Backlog, Key};
+use super::bind_events::BindEvents;
 use super::budgets::BudgetTurns;
 use super::courier::{Courier, Verdict};
 use super::pending::{Class, PendingWrite, Work};
@@ -38,6 +39,7 @@ pub(super) struct Dispatcher {
     answer: Box<dyn Fn(Outcome) + Send>,
     backlog: Backlog,
     budgets: BudgetTurns,
+    bind_events: BindEvents,
     urgent: JoinSet<Attempt>,
     evictions: JoinSet<Attempt>,
     background: JoinSet<Attempt>,
@@ -57,6 +59,7 @@ impl Dispatcher {
             answer,
             backlog: Backlog::default(),
             budgets: BudgetTurns::default(),
+            bind_events: BindEvents::default(),
             urgent: JoinSet::new(),
             evictions: JoinSet::new(),
             background: JoinSet::new(),
@@ -219,9 +222,10 @@ impl Dispatcher {
                 task.failures = task.failures.saturating_add(1);
                 self.backlog.finish(key, Some((task, now + rest)), now);
             }
-            Verdict::Done { outcome, next } => {
-                if let Some(Outcome::Bound { pod }) = &outcome {
-                    self.backlog.forget_reports(&key, pod);
+            Verdict::Done { outcome, mut next } => {
+                if let (Work::Bind { bind, .. }, Some(Outcome::Bound { .. })) = (&task.work, &outcome) {
+                    self.backlog.forget_reports(&key, &bind.pod);
+                    next.extend(self.bind_events.after(bind).map(PendingWrite::notice));
                 }
                 let outdated = matches!(task.work, Work::Report(_)) && self.backlog.awaits_bind(&key);
                 self.backlog.finish(key, None, now);

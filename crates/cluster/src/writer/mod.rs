@@ -4,6 +4,7 @@
 //! [`courier`] makes one attempt at one task.
 
 mod backlog;
+mod bind_events;
 mod budgets;
 mod courier;
 mod dispatcher;

@@ -79,10 +79,7 @@ impl Courier {
 
     fn bound(&self, bind: &Bind, sent: Instant) -> Verdict {
         self.api.observer().bound(bind, sent.elapsed());
-        let Bind { pod, node, .. } = bind;
-        let message = format!("Successfully assigned {pod} to {node}");
-        let event = Notice { object: pod.clone(), warning: false, reason: "Scheduled", message, lane: Lane::Status };
-        Verdict::Done { outcome: Some(Outcome::Bound { pod: pod.clone() }), next: vec![PendingWrite::notice(event)] }
+        Verdict::answer(Outcome::Bound { pod: bind.pod.clone() })
     }
 
     pub(super) async fn report(&self, Report { pod, wait, nomination }: &Report) -> Verdict {
