@@ -27,7 +27,7 @@ pub struct Options {
 
 /// Runs until this process is ended, or basalt is.
 pub fn run(options: Options) -> Result<()> {
-    let basalt = options.basalt.map_or_else(|| binary::build(!cfg!(debug_assertions)), Ok)?;
+    let basalt = options.basalt.map_or_else(binary::build, Ok)?;
     let mut plane = ControlPlane::start()?;
     plane.start_controllers(&["deployment", "replicaset", "statefulset", "garbagecollector", "namespace"])?;
     plane.install_crds(&ControlPlane::crds_of(&basalt)?)?;

@@ -1,6 +1,10 @@
 //! The live benchmark: schedulers side by side, each on a fresh control plane with the same objects.
 
-mod measure;
+mod binds;
+mod burst;
+mod churn;
+mod contender;
+mod table;
 mod usage;
 mod workload;
 
@@ -11,7 +15,9 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 
-use self::measure::{Contender, Figures};
+use self::churn::Churn;
+use self::contender::Contender;
+use self::table::{Figure, Row};
 use self::workload::{Workload, WorkloadKind};
 use crate::{ControlPlane, Json, binary};
 
@@ -23,14 +29,31 @@ tiers:
 - plugins: [{name: overcommit}, {name: drf}, {name: predicates}, {name: proportion}, {name: nodeorder}, {name: binpack}]
 ";
 
+/// The same, with preemption by priority alone.
+const CHURN_POLICY: &str = "
+actions: enqueue, allocate, preempt, backfill
+tiers:
+- plugins: [{name: priority}, {name: gang, enablePreemptable: false}, {name: conformance}]
+- plugins:
+  - {name: overcommit}
+  - {name: drf, enablePreemptable: false}
+  - {name: predicates}
+  - {name: proportion}
+  - {name: nodeorder}
+  - {name: binpack}
+";
+
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(long, value_enum, default_value_t = WorkloadKind::Gangs)]
-    workload: WorkloadKind,
-    /// [default: 2000 for gangs, 1000 for devices]
+    #[arg(long, value_enum, default_value_t = Case::Gangs)]
+    workload: Case,
+    /// How often each scheduler is measured. They take turns, so that a drift of the machine favours none
+    #[arg(long, default_value_t = 5, value_parser = positive())]
+    runs: usize,
+    /// [default: 2000 for gangs, 1000 for devices, 500 for churn]
     #[arg(long, value_parser = positive())]
     nodes: Option<usize>,
-    /// [default: 10000 for gangs, 8000 for devices]
+    /// [default: 10000 for gangs, 8000 for devices, 600 arrivals for churn]
     #[arg(long, value_parser = positive())]
     pods: Option<usize>,
     /// How many more pods are created one at a time, to time each from creation to bind
@@ -44,7 +67,7 @@ pub struct Options {
     seed: u64,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "bare,kube-scheduler,basalt")]
     schedulers: Vec<Choice>,
-    /// The basalt binary [default: build it with --release]
+    /// The basalt binary [default: build it with --profile dist]
     #[arg(long, value_name = "FILE")]
     basalt: Option<PathBuf>,
     /// A vc-scheduler binary to measure as well
@@ -56,6 +79,16 @@ pub struct Options {
     /// The policy of basalt and vc-scheduler [default: the plugins of Volcano's chart]
     #[arg(long, value_name = "FILE")]
     scheduler_conf: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Case {
+    /// Gangs of ten pods, of many sizes
+    Gangs,
+    /// The same, with a ResourceClaim for one device in each pod, on nodes with eight devices
+    Devices,
+    /// A full cluster, on which urgent pods arrive steadily and evict others
+    Churn,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -72,52 +105,67 @@ fn positive() -> RangedU64ValueParser<usize> {
 
 pub fn run(options: Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads CPU time and memory from /proc, so it needs Linux");
-    let workload = Workload::new(options.workload, options.nodes, options.pods, options.probes, options.seed)?;
-    let basalt = options.basalt.map_or_else(|| binary::build(true), Ok)?;
+    let backlog =
+        |kind| Workload::new(kind, options.nodes, options.pods, options.probes, options.seed).map(Trial::Burst);
+    let (trial, usual_policy) = match options.workload {
+        Case::Gangs => (backlog(WorkloadKind::Gangs)?, COMMON_POLICY),
+        Case::Devices => (backlog(WorkloadKind::Devices)?, COMMON_POLICY),
+        Case::Churn => (
+            Trial::Churn(Churn { nodes: options.nodes.unwrap_or(500), arrivals: options.pods.unwrap_or(600) }),
+            CHURN_POLICY,
+        ),
+    };
+    let basalt = options.basalt.map_or_else(binary::build_for_distribution, Ok)?;
     let crds = options.crds.map_or_else(|| ControlPlane::crds_of(&basalt), |folder| read_crds(&folder))?;
-    let policy = options.scheduler_conf.map_or_else(|| Ok(COMMON_POLICY.to_owned()), |file| read(&file))?;
+    let policy = options.scheduler_conf.map_or_else(|| Ok(usual_policy.to_owned()), |file| read(&file))?;
 
-    let chosen = options.schedulers.iter().map(|choice| match choice {
-        Choice::Bare => ("bare client", Contender::Bare),
-        Choice::KubeScheduler => ("kube-scheduler", Contender::KubeScheduler),
-        Choice::Basalt => ("basalt", Contender::WithPolicy { binary: &basalt, policy: &policy }),
-    });
-    let volcano = options.vc_scheduler.as_deref();
-    let volcano = volcano.map(|binary| ("vc-scheduler", Contender::WithPolicy { binary, policy: &policy }));
-
-    println!("{workload}\n");
-    print_row(&HEADINGS.map(str::to_owned));
-    print_row(&HEADINGS.map(|heading| "-".repeat(heading.len())));
-    for (name, contender) in chosen.chain(volcano) {
-        let figures = measure::measure(&contender, &workload, &crds, options.idle_seconds as u64);
-        print_row(&cells(name, &figures.with_context(|| format!("measuring {name}"))?));
+    let mut contenders = Vec::new();
+    for choice in &options.schedulers {
+        contenders.push(match choice {
+            Choice::Bare if options.workload == Case::Churn => continue,
+            Choice::Bare => ("Bare client", Contender::Bare),
+            Choice::KubeScheduler => ("kube-scheduler", Contender::KubeScheduler),
+            Choice::Basalt => ("basalt", Contender::WithPolicy { binary: &basalt, policy: &policy }),
+        });
     }
+    if let Some(binary) = &options.vc_scheduler {
+        contenders.push(("vc-scheduler", Contender::WithPolicy { binary, policy: &policy }));
+    }
+
+    let mut rows: Vec<Row> = contenders.iter().map(|&(name, _)| Row { name, figures: Vec::new() }).collect();
+    for run in 1..=options.runs {
+        for ((name, contender), row) in contenders.iter().zip(&mut rows) {
+            eprintln!("run {run} of {}: {name}", options.runs);
+            let figures = trial.measure(contender, &crds, options.idle_seconds as u64);
+            row.figures.extend(figures.with_context(|| format!("measuring {name}"))?);
+        }
+    }
+    println!("{}. Medians of {} runs, with their ranges:\n", trial.title(), options.runs);
+    print!("{}", table::render(&rows));
     Ok(())
 }
 
-const HEADINGS: [&str; 8] =
-    ["Scheduler     ", "Pods/s", "CPU ms/pod", "Peak MiB", "Idle CPU %", "Bind p50 ms", "Bind p99 ms", "Writes/pod"];
-
-fn cells(name: &str, figures: &Figures) -> [String; 8] {
-    let of_process = |figure: fn(&measure::ProcessFigures) -> f64, digits: usize| {
-        figures.process.as_ref().map_or_else(|| "-".to_owned(), |process| format!("{:.digits$}", figure(process)))
-    };
-    [
-        format!("{name:<14}"),
-        format!("{:.0}", figures.pods_per_second),
-        of_process(|process| process.cpu_ms_per_pod, 2),
-        of_process(|process| process.peak_mib, 0),
-        of_process(|process| process.idle_cpu_percent, 2),
-        of_process(|process| process.median_bind_ms, 1),
-        of_process(|process| process.p99_bind_ms, 1),
-        format!("{:.2}", figures.writes_per_pod),
-    ]
+enum Trial {
+    Burst(Workload),
+    Churn(Churn),
 }
 
-fn print_row(cells: &[String; 8]) {
-    let padded: Vec<_> =
-        cells.iter().zip(HEADINGS).map(|(cell, heading)| format!("{cell:>0$}", heading.len())).collect();
-    println!("| {} |", padded.join(" | "));
+impl Trial {
+    fn title(&self) -> String {
+        match self {
+            Self::Burst(workload) => workload.to_string(),
+            Self::Churn(churn) => churn.to_string(),
+        }
+    }
+
+    fn measure(&self, contender: &Contender, crds: &[Json], idle_seconds: u64) -> Result<Vec<Figure>> {
+        let plane = ControlPlane::start()?;
+        plane.install_crds(crds)?;
+        match self {
+            Self::Burst(workload) => burst::measure(contender, &plane, workload, idle_seconds),
+            Self::Churn(churn) => churn.measure(contender, &plane),
+        }
+    }
 }
 
 fn read_crds(folder: &Path) -> Result<Vec<Json>> {

@@ -15,11 +15,9 @@ const GANG_SIZE: usize = 10;
 const DEVICES_PER_NODE: usize = 8;
 const DEVICE_DRIVER: &str = "gpu.example.com";
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum WorkloadKind {
-    /// Gangs of ten pods, of many sizes
     Gangs,
-    /// The same, with a ResourceClaim for one device in each pod, on nodes with eight devices
     Devices,
 }
 
@@ -50,15 +48,15 @@ impl Workload {
     }
 
     pub(super) fn create(&self, api: &Api) -> Result<()> {
-        api.create(&queue("default"))?;
-        // vc-scheduler leaves this to a controller that does not run here.
-        api.patch_status(QUEUE, "default", json!({"state": "Open"}))?;
+        open_default_queue(api)?;
         let devices = self.kind == WorkloadKind::Devices;
-        let mut objects = Vec::from_iter(devices.then(|| device_class("gpu", DEVICE_DRIVER)));
+        let mut objects = if devices { vec![device_class("gpu", DEVICE_DRIVER)] } else { Vec::new() };
         for index in 0..self.nodes {
             let name = node_name(index);
             objects.push(node(&name, 64).offering(json!({GPU: "8"})).label(ZONE, &format!("zone-{}", index % 3)));
-            objects.extend(devices.then(|| device_slice(&name, DEVICE_DRIVER, DEVICES_PER_NODE)));
+            if devices {
+                objects.push(device_slice(&name, DEVICE_DRIVER, DEVICES_PER_NODE));
+            }
         }
         let mut random = fastrand::Rng::with_seed(self.seed);
         for first in (0..self.pods).step_by(GANG_SIZE) {
@@ -68,8 +66,11 @@ impl Workload {
             objects.push(group(&job, members.len()));
             for name in members.map(|index| format!("pod-{index}")) {
                 let pod = pod_requesting(&name, size.clone()).in_group(&job);
-                objects.extend(devices.then(|| device_claim(&name, "gpu")));
-                objects.push(if devices { pod.claiming(&name) } else { pod });
+                if devices {
+                    objects.extend([device_claim(&name, "gpu"), pod.claiming(&name)]);
+                } else {
+                    objects.push(pod);
+                }
             }
         }
         api.create_all(&objects)
@@ -91,6 +92,12 @@ impl Workload {
         }
         api.post(POD, name, "binding", json!({"metadata": {"name": name}, "target": {"name": node}})).map(drop)
     }
+}
+
+pub(super) fn open_default_queue(api: &Api) -> Result<()> {
+    api.create(&queue("default"))?;
+    // vc-scheduler leaves this to a controller that does not run here.
+    api.patch_status(QUEUE, "default", json!({"state": "Open"})).map(drop)
 }
 
 fn node_name(index: usize) -> String {
