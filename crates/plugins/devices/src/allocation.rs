@@ -1,21 +1,37 @@
 //! Turns chosen devices into a claim's `status.allocation`.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use basalt_api::{
     AllocationResult, DeviceAllocationConfiguration, DeviceAllocationResult, DeviceClaim,
-    DeviceRequestAllocationResult, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Text,
+    DeviceRequestAllocationResult, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, ObjectMeta, ResourceClaim,
+    Text,
 };
 use basalt_model::Node;
 
-use crate::inventory::{Device, DeviceId, Reach};
+use crate::capacity;
+use crate::device::{Device, DeviceId, Reach};
 use crate::needs::{Alternative, Classes, covers};
 
 pub(crate) fn describe(
-    claim: &DeviceClaim,
+    claim: &ResourceClaim,
     chosen: &[(&Alternative, &Device)],
     classes: &Classes,
     node: &Text,
 ) -> AllocationResult {
-    let result = |(alternative, device): &(&Alternative, &Device)| DeviceRequestAllocationResult {
+    let result = |(alternative, device): &(&Alternative, &Device)| result(&claim.metadata, alternative, device);
+    let mut served: Vec<&Alternative> = chosen.iter().map(|(alternative, _)| *alternative).collect();
+    served.dedup_by_key(|alternative| alternative.name.clone());
+    let (results, config) = (chosen.iter().map(result).collect(), configuration(&claim.spec.devices, &served, classes));
+    AllocationResult {
+        devices: DeviceAllocationResult { results, config },
+        node_selector: node_selector(chosen.iter().map(|(_, device)| *device), node),
+        allocation_timestamp: None,
+    }
+}
+
+fn result(claim: &ObjectMeta, alternative: &Alternative, device: &Device) -> DeviceRequestAllocationResult {
+    let mut result = DeviceRequestAllocationResult {
         request: alternative.name.clone(),
         driver: device.id.driver.clone(),
         pool: device.id.pool.clone(),
@@ -24,14 +40,20 @@ pub(crate) fn describe(
         tolerations: alternative.tolerations.clone(),
         ..DeviceRequestAllocationResult::default()
     };
-    let mut served: Vec<&Alternative> = chosen.iter().map(|(alternative, _)| *alternative).collect();
-    served.dedup_by_key(|alternative| alternative.name.clone());
-    let (results, config) = (chosen.iter().map(result).collect(), configuration(claim, &served, classes));
-    AllocationResult {
-        devices: DeviceAllocationResult { results, config },
-        node_selector: node_selector(chosen.iter().map(|(_, device)| *device), node),
-        allocation_timestamp: None,
+    if device.is_shareable() {
+        let consumed = capacity::consumption(&alternative.capacity, device.spec()).unwrap_or_default();
+        result.consumed_capacity = capacity::named(&consumed, device.spec());
+        result.share_id = share_id(claim, &alternative.name, &device.id);
     }
+    result
+}
+
+/// A UUID that no other share has. It is a digest, as the engine draws no random numbers.
+fn share_id(claim: &ObjectMeta, request: &Text, device: &DeviceId) -> Text {
+    let share = (&claim.namespace, &claim.name, &claim.uid, &claim.resource_version, request, device);
+    let [high, low] = [0, 1].map(|half| BuildHasherDefault::<DefaultHasher>::default().hash_one((half, share)));
+    let hex = format!("{high:016x}{low:016x}");
+    format!("{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..]).into()
 }
 
 /// The classes' comes first, so that drivers let the claim's override it.
@@ -88,7 +110,13 @@ pub(crate) fn is_available_on(allocation: &AllocationResult, node: &Node) -> boo
     allocation.node_selector.as_ref().is_none_or(|selector| selector.matches(&node.name, &node.spec.labels))
 }
 
-/// The devices that no other claim may have.
+/// The devices that it has, whole or in part.
 pub(crate) fn taken_by(allocation: &AllocationResult) -> impl Iterator<Item = DeviceId> {
     allocation.devices.results.iter().filter(|result| !result.admin_access).map(DeviceId::of)
+}
+
+/// The node's name, if the allocation serves only one.
+pub(crate) fn only_node(allocation: &AllocationResult) -> Option<&Text> {
+    let [term] = &allocation.node_selector.as_ref()?.node_selector_terms[..] else { return None };
+    term.match_fields.iter().find(|rule| rule.key == "metadata.name" && rule.operator == "In")?.values.first()
 }

@@ -8,9 +8,9 @@ use basalt_api::{AllocationResult, ResourceClaim, ResourceClaimConsumerReference
 use basalt_model::{Model, Task, TaskId};
 use basalt_session::{QueueingHint, RELEASE_PATIENCE};
 
-use crate::inventory::DeviceId;
+use crate::device::DeviceId;
 use crate::needs::Needs;
-use crate::writes::Writer;
+use crate::writes::ClaimWriter;
 
 /// While a claim has it, Kubernetes' claim controller deallocates the claim when its last pod ends.
 pub(crate) const FINALIZER: &str = "resource.kubernetes.io/delete-protection";
@@ -31,7 +31,7 @@ impl ClaimKey {
         })
     }
 
-    pub(crate) fn topic(&self) -> QueueingHint {
+    pub(crate) fn hint(&self) -> QueueingHint {
         QueueingHint::object(basalt_api::Kind::ResourceClaim, &self.namespace, &self.name)
     }
 }
@@ -50,7 +50,7 @@ pub(crate) struct Claim {
     pub(crate) needs: Needs,
     /// The devices chosen for a placed task, until they are stored.
     pub(crate) plan: Option<Plan>,
-    pub(crate) writer: Writer,
+    pub(crate) writer: ClaimWriter,
     /// The tasks that name it, and those of them that are placed.
     pub(crate) users: BTreeSet<TaskId>,
     pub(crate) placed: BTreeSet<TaskId>,

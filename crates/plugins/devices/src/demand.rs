@@ -4,15 +4,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use basalt_api::{AllocationResult, Kind, ResourceClaim};
 use basalt_model::{Model, Node, Task, TaskId};
-use basalt_session::{Cause, Horizon, Probe, QueueingHint, Reason, Role, Verdict};
+use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 
 use crate::NAME;
 use crate::allocation::{describe, is_available_on};
 use crate::claim::{Claim, ClaimKey, is_reserved_for};
-use crate::inventory::{Device, DeviceId, Reachable};
-use crate::needs::{MOST_DEVICES, Needs, is_repelled};
-use crate::plugin::{Devices, roaming_topic};
-use crate::search::{self, Pick, SHORTAGE};
+use crate::device::DeviceId;
+use crate::inventory::Reachable;
+use crate::needs::{MOST_DEVICES, Needs};
+use crate::occupancy::{Counted, Occupancy};
+use crate::plugin::{Devices, roaming_hint};
+use crate::search::{self, Order, SHORTAGE};
+use crate::sieve::Sieve;
+use crate::taints::DEVICE_TAINT_RULE;
 
 /// The API server's limit on `status.reservedFor`.
 const MOST_CONSUMERS: usize = 256;
@@ -21,6 +25,8 @@ pub(crate) struct Demand<'a> {
     devices: &'a Devices,
     model: &'a Model,
     horizon: Horizon,
+    /// The node on which the pod already waits for its victims' claims to be deallocated.
+    nominated: &'a str,
     keys: Vec<ClaimKey>,
     /// The claims that have their devices, and so only tie the pod to some nodes.
     settled: Vec<(ClaimKey, &'a Claim, &'a AllocationResult)>,
@@ -30,7 +36,31 @@ pub(crate) struct Demand<'a> {
 }
 
 fn about(key: &ClaimKey, text: &'static str) -> Reason {
-    Reason::naming(NAME, text, key.name.clone()).woken_by(key.topic())
+    Reason::naming(NAME, text, key.name.clone()).woken_by(key.hint())
+}
+
+fn absent(model: &Model, key: &ClaimKey) -> Reason {
+    let mut undecodable = model.objects.undecodable(Kind::ResourceClaim);
+    match undecodable.find(|(object, _)| (&object.namespace, &object.name) == (&key.namespace, &key.name)) {
+        Some((_, error)) => {
+            Reason::text(NAME, format!("resourceclaim \"{}\" cannot be read: {error}", key.name)).woken_by(key.hint())
+        }
+        None => Reason::missing(NAME, Kind::ResourceClaim, &key.namespace, &key.name),
+    }
+}
+
+/// What cannot be read may hold a device, or taint it.
+fn check_readable(model: &Model) -> Result<(), Reason> {
+    let refuse = |text: String| Err(Reason::text(NAME, text).woken_by(roaming_hint()));
+    for kind in crate::KINDS {
+        if let Some(error) = model.objects.unlistable(*kind) {
+            return refuse(format!("{} cannot be listed: {error}", kind.plural()));
+        }
+    }
+    match model.objects.undecodable(DEVICE_TAINT_RULE).next() {
+        Some((rule, error)) => refuse(format!("devicetaintrule \"{rule}\" cannot be read: {error}")),
+        None => Ok(()),
+    }
 }
 
 /// It passes by itself, and evicting does not speed it up.
@@ -47,12 +77,21 @@ impl<'a> Demand<'a> {
             let text = "waiting for the resourceclaim of \"{}\" to be made from its template";
             return Err(Verdict::Never(Reason::naming(NAME, text, entry.entry.clone())));
         }
+        check_readable(model).map_err(Verdict::Never)?;
         let keys: Vec<ClaimKey> = ClaimKey::all_of(task).collect();
-        let mut demand = Self { devices, model, horizon, keys, settled: vec![], open: vec![], needs: vec![] };
+        let mut demand = Self {
+            devices,
+            model,
+            horizon,
+            nominated: &task.nominated,
+            keys,
+            settled: vec![],
+            open: vec![],
+            needs: vec![],
+        };
         for key in demand.keys.clone() {
             let found = devices.ledger.get(&key).and_then(|claim| Some((claim, claim.object.as_deref()?)));
-            let missing = || Verdict::Never(Reason::missing(NAME, Kind::ResourceClaim, &key.namespace, &key.name));
-            let (claim, object) = found.ok_or_else(missing)?;
+            let (claim, object) = found.ok_or_else(|| Verdict::Never(absent(model, &key)))?;
             check_claim(task, &key, object).map_err(Verdict::Never)?;
             if let Some(allocation) = claim.allocation() {
                 demand.check_joining(id, &key, claim, object, allocation)?;
@@ -69,7 +108,7 @@ impl<'a> Demand<'a> {
     fn check_needs(&self, key: &ClaimKey, needs: &Needs) -> Result<(), Reason> {
         let refuse = |fault: &str| Reason::text(NAME, format!("resourceclaim \"{}\": {fault}", key.name));
         if let Some(fault) = &needs.fault {
-            return Err(refuse(fault).woken_by(key.topic()));
+            return Err(refuse(fault).woken_by(key.hint()));
         }
         for alternative in needs.alternatives() {
             let fault = match self.devices.classes.get(&alternative.class) {
@@ -81,7 +120,7 @@ impl<'a> Demand<'a> {
             if let Some(fault) = fault.or_else(|| own().map(|fault| format!("a selector is refused: {fault}"))) {
                 let class = QueueingHint::object(Kind::DeviceClass, "", &alternative.class);
                 let reason = refuse(&format!("request {}: {fault}", alternative.name));
-                return Err(reason.woken_by(key.topic()).woken_by(class));
+                return Err(reason.woken_by(key.hint()).woken_by(class));
             }
         }
         Ok(())
@@ -97,9 +136,20 @@ impl<'a> Demand<'a> {
         allocation: &AllocationResult,
     ) -> Result<(), Verdict> {
         // A pod that replaces a victim must not keep alive the claim whose devices a nominated pod waits for.
-        let promised = claim.placed.is_empty() && self.devices.ledger.rivals(key).any(|rival| rival.plan.is_some());
+        let promised = claim.placed.is_empty() && self.devices.is_promised_away(self.model, key);
         if promised || claim.is_being_released() {
             return Err(passing(about(key, "resourceclaim \"{}\" is giving up its devices")));
+        }
+        let Devices { inventory, taints, classes, .. } = self.devices;
+        let evicts = allocation.devices.results.iter().any(|result| {
+            let device = inventory.get(&DeviceId::of(result));
+            let mut repelling = device.into_iter().flat_map(|it| taints.repelling(it, classes, &result.tolerations));
+            repelling.any(|taint| taint.effect == "NoExecute")
+        });
+        if evicts {
+            let reason = about(key, "resourceclaim \"{}\" has a device with an untolerated NoExecute taint");
+            let reason = reason.woken_by(QueueingHint::kind(Kind::ResourceSlice));
+            return Err(Verdict::Never(reason.woken_by(QueueingHint::kind(DEVICE_TAINT_RULE))));
         }
         if is_reserved_for(object, &self.model.tasks[id].uid) {
             return Ok(());
@@ -111,24 +161,15 @@ impl<'a> Demand<'a> {
         {
             return Err(passing(about(key, "resourceclaim \"{}\" is in use by 256 pods, the most there can be")));
         }
-        let evicts = allocation.devices.results.iter().any(|result| {
-            let device = self.devices.inventory.get(&DeviceId::of(result));
-            let mut taints = device.into_iter().flat_map(|device| &device.spec().taints);
-            taints.any(|taint| taint.effect == "NoExecute" && is_repelled(&result.tolerations, taint))
-        });
-        if evicts {
-            let reason = about(key, "resourceclaim \"{}\" has a device with an untolerated NoExecute taint");
-            return Err(Verdict::Never(reason.woken_by(QueueingHint::kind(Kind::ResourceSlice))));
-        }
         Ok(())
     }
 
-    fn search(&self, reachable: &Reachable, mut is_free: impl FnMut(&Device) -> bool) -> Result<Vec<Pick<'a>>, Cause> {
-        search::allocate(&self.needs, &self.devices.classes, reachable, &mut is_free)
+    pub(crate) fn occupancy(&self, counted: Counted) -> Occupancy<'_> {
+        Occupancy { kept: &self.keys, ..self.devices.occupancy(self.model, counted) }
     }
 
-    pub(crate) fn is_free(&self, device: &DeviceId) -> bool {
-        self.devices.ledger.is_free(self.model, device, self.horizon, &self.keys)
+    fn sieve<'s>(&'s self, reachable: &'s Reachable, counted: Counted) -> Sieve<'s> {
+        Sieve::new(&self.devices.classes, &self.devices.taints, reachable, self.occupancy(counted))
     }
 
     /// How many devices its first choices take, at most.
@@ -143,13 +184,16 @@ impl<'a> Demand<'a> {
     }
 
     /// An allocation for each claim that has none.
-    pub(crate) fn choose(&self, node: &Node) -> Option<Vec<(ClaimKey, AllocationResult)>> {
+    pub(crate) fn choose(&self, node: &Node, counted: Counted) -> Option<Vec<(ClaimKey, AllocationResult)>> {
         let reachable = self.devices.inventory.reachable(node);
-        let picks = self.search(&reachable, |device| self.is_free(&device.id)).ok()?;
+        let search = |order| search::allocate(&self.needs, &mut self.sieve(&reachable, counted), order).ok();
+        // The node was checked in the published order, and another order may run out of steps.
+        let packed = if self.devices.pack_weight > 0.0 { search(Order::Packed) } else { None };
+        let picks = packed.or_else(|| search(Order::AsPublished))?;
         let allocations = self.open.iter().enumerate().map(|(index, (key, object))| {
             let own = picks.iter().filter(|pick| pick.claim == index);
             let chosen: Vec<_> = own.map(|pick| (pick.alternative, &*reachable.devices[pick.device])).collect();
-            (key.clone(), describe(&object.spec.devices, &chosen, &self.devices.classes, &node.name))
+            (key.clone(), describe(object, &chosen, &self.devices.classes, &node.name))
         });
         Some(allocations.collect())
     }
@@ -168,11 +212,11 @@ impl<'a> Demand<'a> {
         Verdict::Never(reason)
     }
 
-    fn holders(&self, devices: &[DeviceId]) -> Vec<TaskId> {
-        let ledger = &self.devices.ledger;
-        let takers = devices.iter().flat_map(|device| ledger.takers(device)).filter(|key| !self.keys.contains(key));
-        let claims = takers.filter_map(|key| ledger.get(key)).filter(|claim| claim.ends_with_its_pods());
-        let mut holders: Vec<TaskId> = claims.flat_map(|claim| &claim.placed).copied().collect();
+    fn holders(&self, reachable: &Reachable, contested: &[usize]) -> Vec<TaskId> {
+        let Devices { ledger, inventory, .. } = self.devices;
+        let claims = contested.iter().flat_map(|device| ledger.neighbours(inventory, &reachable.devices[*device].id));
+        let claims = claims.filter(|(key, claim)| !self.keys.contains(key) && claim.ends_with_its_pods());
+        let mut holders: Vec<TaskId> = claims.flat_map(|(_, claim)| &claim.placed).copied().collect();
         holders.sort_unstable();
         holders.dedup();
         holders
@@ -193,8 +237,10 @@ fn check_claim(task: &Task, key: &ClaimKey, object: &ResourceClaim) -> Result<()
 impl Probe for Demand<'_> {
     fn key(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (self.devices.epoch, self.horizon).hash(&mut hasher);
-        self.needs.iter().for_each(|needs| needs.fingerprint.hash(&mut hasher));
+        (self.devices.epoch, self.horizon, self.nominated).hash(&mut hasher);
+        for needs in &self.needs {
+            needs.fingerprint.hash(&mut hasher);
+        }
         for (_, claim, allocation) in &self.settled {
             (&allocation.node_selector, &claim.booked, claim.stored_allocation().is_some()).hash(&mut hasher);
         }
@@ -212,24 +258,35 @@ impl Probe for Demand<'_> {
             return settled;
         }
         let reachable = self.devices.inventory.reachable(node);
-        let (mut any_taken, mut taken) = (false, Vec::new());
-        let found = self.search(&reachable, |device| {
-            let free = self.is_free(&device.id);
-            any_taken |= !free;
-            taken.extend((!free && self.horizon == Horizon::Soon).then(|| device.id.clone()));
-            free
-        });
-        let Err(cause) = found else { return Verdict::Fits };
-        match if any_taken { self.search(&reachable, |_| true) } else { Err(cause.clone()) } {
-            Ok(_) => Verdict::full(Reason::new(NAME, cause), self.horizon, || self.holders(&taken)),
+        let counted = match self.horizon {
+            Horizon::Now => Counted::All,
+            Horizon::Soon if node.name == self.nominated => Counted::WithoutIdle,
+            Horizon::Soon => Counted::WithoutVictims,
+        };
+        let mut sieve = self.sieve(&reachable, counted);
+        let Err(cause) = search::allocate(&self.needs, &mut sieve, Order::AsPublished) else { return Verdict::Fits };
+        if sieve.contested.is_empty() {
+            return Verdict::Never(Reason::new(NAME, cause));
+        }
+        let search = |counted| search::allocate(&self.needs, &mut self.sieve(&reachable, counted), Order::AsPublished);
+        match search(Counted::None) {
             Err(lasting) => Verdict::Never(Reason::new(NAME, if lasting == SHORTAGE { cause } else { lasting })),
+            // A claim without pods should be deallocated soon, but nobody is evicted on that hope.
+            Ok(_) if counted == Counted::WithoutVictims && search(Counted::WithoutIdle).is_ok() => {
+                passing(Reason::new(NAME, cause))
+            }
+            Ok(_) => {
+                Verdict::full(Reason::new(NAME, cause), self.horizon, || self.holders(&reachable, &sieve.contested))
+            }
         }
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
-        hints.extend(self.keys.iter().map(ClaimKey::topic));
+        hints.extend(self.keys.iter().map(ClaimKey::hint));
         let classes = self.needs.iter().flat_map(|needs| needs.alternatives()).map(|alternative| &alternative.class);
         hints.extend(classes.map(|class| QueueingHint::object(Kind::DeviceClass, "", class)));
-        hints.extend((!self.open.is_empty()).then(roaming_topic));
+        if !self.open.is_empty() {
+            hints.push(roaming_hint());
+        }
     }
 }

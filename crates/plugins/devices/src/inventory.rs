@@ -6,85 +6,16 @@ use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use basalt_api::{self as api, DeviceAttribute, DeviceRequestAllocationResult, NodeSelector, ResourceSlice, Text};
+use basalt_api::{Counter, ResourceSlice, Text};
 use basalt_model::{Model, Node, NodeId};
+use basalt_session::Cause;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::counters::{self, Partitions, SharedCounters};
+use crate::device::{Device, DeviceId, Numbering, Reach};
 
 /// The driver's name and the pool's.
 pub(crate) type PoolKey = (Text, Text);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct DeviceId {
-    pub(crate) driver: Text,
-    pub(crate) pool: Text,
-    pub(crate) name: Text,
-}
-
-impl DeviceId {
-    pub(crate) fn of(result: &DeviceRequestAllocationResult) -> Self {
-        Self { driver: result.driver.clone(), pool: result.pool.clone(), name: result.device.clone() }
-    }
-}
-
-pub(crate) struct Device {
-    pub(crate) id: DeviceId,
-    /// A small number that no other device has now, and one that none had lately: the key of cached answers.
-    pub(crate) slot: usize,
-    pub(crate) serial: u32,
-    slice: Arc<ResourceSlice>,
-    index: usize,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach<'a> {
-    Node(&'a Text),
-    Selected(&'a NodeSelector),
-    Everywhere,
-    Nowhere,
-}
-
-impl Device {
-    pub(crate) fn spec(&self) -> &api::Device {
-        &self.slice.spec.devices[self.index]
-    }
-
-    pub(crate) fn reach(&self) -> Reach<'_> {
-        let (slice, own) = (&self.slice.spec, self.spec());
-        let (name, selector, all) = if slice.per_device_node_selection {
-            (&own.node_name, &own.node_selector, own.all_nodes)
-        } else {
-            (&slice.node_name, &slice.node_selector, slice.all_nodes)
-        };
-        match selector {
-            _ if !name.is_empty() => Reach::Node(name),
-            Some(selector) => Reach::Selected(selector),
-            None if all => Reach::Everywhere,
-            None => Reach::Nowhere,
-        }
-    }
-
-    /// The node's name, if only one can reach it.
-    pub(crate) fn home(&self) -> Option<&Text> {
-        if let Reach::Node(name) = self.reach() { Some(name) } else { None }
-    }
-
-    /// Takes `domain/name`. The device may leave out the domain if that is its driver's.
-    pub(crate) fn attribute(&self, qualified: &str) -> Option<&DeviceAttribute> {
-        let attributes = &self.spec().attributes;
-        let short = || qualified.strip_prefix(self.id.driver.as_str())?.strip_prefix('/');
-        attributes.get(qualified).or_else(|| attributes.get(short()?))
-    }
-
-    /// A feature that it needs and basalt lacks.
-    pub(crate) fn missing_feature(&self) -> Option<&'static str> {
-        match self.spec() {
-            spec if !spec.consumes_counters.is_empty() => Some("consumesCounters (partitionable devices)"),
-            spec if spec.allow_multiple_allocations => Some("allowMultipleAllocations (consumable capacity)"),
-            spec if !spec.binding_conditions.is_empty() => Some("bindingConditions"),
-            _ => None,
-        }
-    }
-}
 
 #[derive(Default)]
 struct Pool {
@@ -102,12 +33,24 @@ struct Offer {
     flaw: Option<Flaw>,
 }
 
+/// Why none of a pool's devices is given out.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Flaw {
-    /// Not all of its slices are there.
+    /// It has not as many slices as they say.
     Incomplete,
-    /// Two devices have one name, so none is used.
     Ambiguous,
+    UnknownCounter,
+}
+
+impl Flaw {
+    pub(crate) fn cause(self, pool: &Text) -> Cause {
+        let text = match self {
+            Self::Incomplete => "resource pool {} is being updated",
+            Self::Ambiguous => "resource pool {} names a device twice",
+            Self::UnknownCounter => "resource pool {} has a device whose counters are not defined exactly once",
+        };
+        Cause::Naming(text, pool.clone())
+    }
 }
 
 /// What a node reaches: its own devices first, and then in the order of drivers, pools and slices.
@@ -125,7 +68,10 @@ pub(crate) struct Inventory {
     offers: FxHashMap<Option<Text>, BTreeMap<PoolKey, Offer>>,
     by_id: FxHashMap<DeviceId, Rc<Device>>,
     reachable: RefCell<FxHashMap<NodeId, Rc<Reachable>>>,
-    slots: Slots,
+    partitions: Partitions,
+    /// How many partitions share counters with those of another node.
+    spanning: usize,
+    numbering: Numbering,
 }
 
 /// The pools that a refresh rebuilt, and the nodes concerned. `None` stands for any node.
@@ -133,24 +79,6 @@ pub(crate) struct Inventory {
 pub(crate) struct Refreshed {
     pub(crate) pools: BTreeSet<PoolKey>,
     pub(crate) homes: BTreeSet<Option<Text>>,
-}
-
-#[derive(Default)]
-struct Slots {
-    vacant: Vec<usize>,
-    span: usize,
-    serial: u32,
-}
-
-impl Slots {
-    fn device(&mut self, slice: &Arc<ResourceSlice>, index: usize, name: &Text) -> Rc<Device> {
-        let slot = self.vacant.pop().unwrap_or(self.span);
-        self.span = self.span.max(slot + 1);
-        self.serial = self.serial.wrapping_add(1);
-        let (driver, pool) = pool_key(slice);
-        let id = DeviceId { driver, pool, name: name.clone() };
-        Rc::new(Device { id, slot, serial: self.serial, slice: slice.clone(), index })
-    }
 }
 
 fn pool_key(slice: &ResourceSlice) -> PoolKey {
@@ -186,8 +114,9 @@ impl Inventory {
             let Some(mut pool) = self.pools.remove(key) else { continue };
             refreshed.homes.extend(pool.homes.iter().cloned());
             self.unlist(key, &mut pool);
-            let flaw = self.rebuild(&mut pool);
-            self.list(key, &mut pool, flaw);
+            let current = self.rebuild(&mut pool);
+            let flaw = self.validate(&pool, &current).err();
+            self.list(key, &mut pool, &current, flaw);
             refreshed.homes.extend(pool.homes.iter().cloned());
             if !pool.slices.is_empty() {
                 self.pools.insert(key.clone(), pool);
@@ -195,7 +124,11 @@ impl Inventory {
         }
         for home in &refreshed.homes {
             match home {
-                Some(name) => model.node_named(name).into_iter().for_each(|node| self.forget_node(node)),
+                Some(name) => {
+                    if let Some(node) = model.node_named(name) {
+                        self.forget_node(node);
+                    }
+                }
                 None => self.reachable.get_mut().clear(),
             }
         }
@@ -203,7 +136,11 @@ impl Inventory {
     }
 
     fn unlist(&mut self, key: &PoolKey, pool: &mut Pool) {
-        pool.devices.iter().for_each(|device| _ = self.by_id.remove(&device.id));
+        for device in &pool.devices {
+            self.by_id.remove(&device.id);
+            let sets = self.partitions.remove(&device.id);
+            self.spanning -= usize::from(sets.is_some_and(|sets| sets.iter().any(|set| set.spans_nodes)));
+        }
         for home in mem::take(&mut pool.homes) {
             if self.offers.get_mut(&home).is_some_and(|offers| offers.remove(key).is_some() && offers.is_empty()) {
                 self.offers.remove(&home);
@@ -211,37 +148,58 @@ impl Inventory {
         }
     }
 
-    /// Devices of slices that did not change stay the same, and keep their cached answers.
-    fn rebuild(&mut self, pool: &mut Pool) -> Option<Flaw> {
+    /// Returns the slices of the newest generation. Devices of slices that did not change keep their cached answers.
+    fn rebuild(&mut self, pool: &mut Pool) -> Vec<Arc<ResourceSlice>> {
         let newest = pool.slices.values().map(|slice| slice.spec.pool.generation).max();
-        let current: Vec<_> = pool.slices.values().filter(|slice| Some(slice.spec.pool.generation) == newest).collect();
-        let mut former: FxHashMap<_, _> =
-            pool.devices.drain(..).map(|device| ((Arc::as_ptr(&device.slice), device.index), device)).collect();
+        let current = pool.slices.values().filter(|slice| Some(slice.spec.pool.generation) == newest);
+        let current: Vec<_> = current.cloned().collect();
+        let mut former: FxHashMap<_, _> = pool.devices.drain(..).map(|device| (device.origin(), device)).collect();
         for slice in &current {
-            for (index, device) in slice.spec.devices.iter().enumerate() {
+            for index in 0..slice.spec.devices.len() {
                 let kept = former.remove(&(Arc::as_ptr(slice), index));
-                pool.devices.push(kept.unwrap_or_else(|| self.slots.device(slice, index, &device.name)));
+                pool.devices.push(kept.unwrap_or_else(|| self.numbering.device(slice, index)));
             }
         }
-        self.slots.vacant.extend(former.values().map(|device| device.slot));
-        let names: FxHashSet<&Text> = pool.devices.iter().map(|device| &device.id.name).collect();
-        if names.len() < pool.devices.len() {
-            return Some(Flaw::Ambiguous);
+        for device in former.values() {
+            self.numbering.retire(device);
         }
-        let expected = current.iter().map(|slice| slice.spec.pool.resource_slice_count).max()?;
-        (expected > current.len() as i64).then_some(Flaw::Incomplete)
+        current
     }
 
-    fn list(&mut self, key: &PoolKey, pool: &mut Pool, flaw: Option<Flaw>) {
-        for device in pool.devices.iter().filter(|device| device.reach() != Reach::Nowhere) {
-            let home = device.home().cloned();
+    /// Takes in the pool's counters if they are sound. A manifest that gives no number of slices is complete.
+    fn validate(&mut self, pool: &Pool, current: &[Arc<ResourceSlice>]) -> Result<(), Flaw> {
+        let names: FxHashSet<&Text> = pool.devices.iter().map(|device| &device.id.name).collect();
+        if names.len() < pool.devices.len() {
+            return Err(Flaw::Ambiguous);
+        }
+        let partitions = counters::resolve(current, &pool.devices);
+        let is_sound = partitions.is_some();
+        for (device, sets) in partitions.unwrap_or_default() {
+            self.spanning += usize::from(sets.iter().any(|set| set.spans_nodes));
+            self.partitions.insert(device, sets);
+        }
+        if current.iter().any(|slice| ![0, current.len() as i64].contains(&slice.spec.pool.resource_slice_count)) {
+            return Err(Flaw::Incomplete);
+        }
+        if is_sound { Ok(()) } else { Err(Flaw::UnknownCounter) }
+    }
+
+    fn list(&mut self, key: &PoolKey, pool: &mut Pool, current: &[Arc<ResourceSlice>], flaw: Option<Flaw>) {
+        let mut offer_to = |home: Option<Text>, device: Option<Rc<Device>>| {
             let offer = self.offers.entry(home.clone()).or_default().entry(key.clone()).or_default();
             offer.flaw = flaw;
-            offer.devices.push(device.clone());
+            offer.devices.extend(device);
             pool.homes.insert(home);
-            if flaw != Some(Flaw::Ambiguous) {
+        };
+        for device in pool.devices.iter().filter(|device| device.reach() != Reach::Nowhere) {
+            offer_to(device.home().cloned(), Some(device.clone()));
+            if flaw.is_none_or(|flaw| flaw == Flaw::Incomplete) {
                 self.by_id.insert(device.id.clone(), device.clone());
             }
+        }
+        // A node learns of the flaw even if only a slice of counters has come.
+        for slice in current.iter().filter(|slice| flaw.is_some() && !slice.spec.node_name.is_empty()) {
+            offer_to(Some(slice.spec.node_name.clone()), None);
         }
     }
 
@@ -257,19 +215,40 @@ impl Inventory {
         self.pools.keys()
     }
 
-    /// The pool's devices that can be used.
+    /// The pool's devices, also while it is being updated.
     pub(crate) fn in_pool(&self, key: &PoolKey) -> impl Iterator<Item = &Rc<Device>> {
         let devices = self.pools.get(key).into_iter().flat_map(|pool| &pool.devices);
         devices.filter(|device| self.by_id.contains_key(&device.id))
     }
 
-    /// Whether any device is not tied to one node.
+    /// The sets that the device draws on, each with what it takes.
+    pub(crate) fn counters<'a, 'd>(
+        &'a self,
+        device: &'d Device,
+    ) -> impl Iterator<Item = (&'a SharedCounters, &'d BTreeMap<Text, Counter>)> {
+        let sets = device.is_partition().then(|| self.partitions.get(&device.id)).flatten();
+        let amounts = device.spec().consumes_counters.iter().map(|entry| &entry.counters);
+        sets.into_iter().flatten().map(|set| &**set).zip(amounts)
+    }
+
+    /// The device, and the partitions that it shares counters with. Some may come more than once.
+    pub(crate) fn overlapping<'a>(&'a self, id: &'a DeviceId) -> impl Iterator<Item = &'a DeviceId> {
+        let siblings = self.partitions.get(id).into_iter().flatten().flat_map(|set| set.consumers());
+        std::iter::once(id).chain(siblings.map(|(sibling, _)| &sibling.id))
+    }
+
+    /// The only node that can gain when the device comes free.
+    pub(crate) fn only_node_of<'a>(&self, device: &'a Device) -> Option<&'a Text> {
+        device.home().filter(|_| !self.counters(device).any(|(set, _)| set.spans_nodes))
+    }
+
+    /// Whether a pod on one node can take a device from another.
     pub(crate) fn has_roaming(&self) -> bool {
-        self.offers.contains_key(&None)
+        self.offers.contains_key(&None) || self.spanning > 0
     }
 
     pub(crate) fn has_local(&self) -> bool {
-        self.offers.len() > usize::from(self.has_roaming())
+        self.offers.len() > usize::from(self.offers.contains_key(&None))
     }
 
     pub(crate) fn reachable(&self, node: &Node) -> Rc<Reachable> {
@@ -289,11 +268,9 @@ impl Inventory {
                 _ => true,
             });
             reachable.devices.extend(reached.cloned());
-            if let Some(flaw) = offer.flaw.filter(|_| reachable.devices.len() > before) {
+            if let Some(flaw) = offer.flaw.filter(|_| reachable.devices.len() > before || offer.devices.is_empty()) {
                 reachable.flaws.push((pool.clone(), flaw));
-                if flaw == Flaw::Ambiguous {
-                    reachable.devices.truncate(before);
-                }
+                reachable.devices.truncate(before);
             }
         }
         reachable

@@ -4,22 +4,23 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use basalt_model::Model;
-use basalt_session::Horizon;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::allocation::taken_by;
 use crate::claim::{Claim, ClaimKey};
-use crate::inventory::DeviceId;
+use crate::device::{Device, DeviceId};
+use crate::inventory::Inventory;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
     claims: FxHashMap<ClaimKey, Claim>,
-    /// A device has two claims while one is on its way out and the other belongs to a nominated pod.
+    /// A device has several claims if it is shared, or while one is on its way out and another's pod is nominated.
     takers: FxHashMap<DeviceId, SmallVec<[ClaimKey; 1]>>,
     /// The claims that changed since the last cycle opened, and since it closed.
     pub(crate) to_review: BTreeSet<ClaimKey>,
     pub(crate) to_write: BTreeSet<ClaimKey>,
+    pub(crate) unreadable: BTreeSet<ClaimKey>,
 }
 
 impl Ledger {
@@ -43,7 +44,9 @@ impl Ledger {
         if claim.placed.is_empty() || claim.stored_allocation().is_some() {
             claim.plan = None;
         }
-        let devices: Vec<DeviceId> = claim.allocation().into_iter().flat_map(taken_by).collect();
+        let mut devices: Vec<DeviceId> = claim.allocation().into_iter().flat_map(taken_by).collect();
+        devices.sort_unstable();
+        devices.dedup();
         let mut released = mem::replace(&mut claim.booked, devices);
         for device in claim.booked.iter().filter(|device| !released.contains(device)) {
             self.takers.entry(device.clone()).or_default().push(key.clone());
@@ -71,16 +74,20 @@ impl Ledger {
         self.takers.get(device).map_or(&[], |takers| takers)
     }
 
-    /// `kept` are claims that stay whatever becomes of their other pods.
-    pub(crate) fn is_free(&self, model: &Model, device: &DeviceId, horizon: Horizon, kept: &[ClaimKey]) -> bool {
-        let leaves = |key| !kept.contains(key) && self.get(key).is_some_and(|claim| claim.is_free_soon(model));
-        self.takers(device).iter().all(|key| horizon == Horizon::Soon && leaves(key))
+    /// Whether a claim that cannot be read may have the device, as a pod with such a claim runs within its reach.
+    pub(crate) fn may_be_held_unseen(&self, model: &Model, device: &Device) -> bool {
+        let pods = self.unreadable.iter().filter_map(|key| self.get(key)).flat_map(|claim| &claim.placed);
+        let mut nodes = pods.filter_map(|task| model.tasks[*task].node());
+        nodes.any(|node| device.home().is_none_or(|home| *home == model.nodes[node].name))
     }
 
-    /// The other claims that have some of its devices too.
-    pub(crate) fn rivals<'a>(&'a self, key: &'a ClaimKey) -> impl Iterator<Item = &'a Claim> {
-        let devices = self.get(key).into_iter().flat_map(|claim| &claim.booked);
-        let takers = devices.flat_map(|device| self.takers(device));
-        takers.filter(move |taker| *taker != key).filter_map(|taker| self.get(taker))
+    /// The claims that have the device, a share of it, or a partition that overlaps it. Some may come more than once.
+    pub(crate) fn neighbours<'a>(
+        &'a self,
+        inventory: &'a Inventory,
+        device: &'a DeviceId,
+    ) -> impl Iterator<Item = (&'a ClaimKey, &'a Claim)> {
+        let takers = inventory.overlapping(device).flat_map(|device| self.takers(device));
+        takers.filter_map(|key| Some((key, self.get(key)?)))
     }
 }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use basalt_api::{
-    DeviceClaim, DeviceClass, DeviceConstraint, DeviceRequest, DeviceSubRequest, DeviceTaint, DeviceToleration,
-    ExactDeviceRequest, Text,
+    DeviceClaim, DeviceClass, DeviceConstraint, DeviceRequest, DeviceSubRequest, DeviceToleration, ExactDeviceRequest,
+    ResourceList, Text,
 };
 use basalt_model::fingerprint;
 use rustc_hash::FxHashMap;
@@ -41,6 +41,8 @@ pub(crate) struct Alternative {
     pub(crate) selectors: Vec<Rc<Selector>>,
     /// `None` asks for all.
     pub(crate) count: Option<usize>,
+    /// What it needs of each device.
+    pub(crate) capacity: ResourceList,
     pub(crate) admin_access: bool,
     pub(crate) tolerations: Vec<DeviceToleration>,
     /// Indices into [`Needs::constraints`].
@@ -69,6 +71,11 @@ impl Needs {
     pub(crate) fn alternatives(&self) -> impl Iterator<Item = &Alternative> {
         self.requests.iter().flatten()
     }
+
+    /// The one that an allocation names as its request.
+    pub(crate) fn alternative(&self, name: &str) -> Option<&Alternative> {
+        self.alternatives().find(|alternative| alternative.name == name)
+    }
 }
 
 fn constraint(constraint: &DeviceConstraint) -> Result<Constraint, String> {
@@ -90,6 +97,7 @@ fn alternatives(
             class: exact.device_class_name.clone(),
             selectors: selectors.intern(&exact.selectors),
             count: count(exact).map_err(|fault| format!("request {name}: {fault}"))?,
+            capacity: exact.capacity.requests.clone(),
             admin_access: exact.admin_access,
             tolerations: exact.tolerations.clone(),
             constraints: constraints.map(|(index, _)| index).collect(),
@@ -113,8 +121,8 @@ fn as_exact(request: &DeviceSubRequest) -> ExactDeviceRequest {
 }
 
 fn count(request: &ExactDeviceRequest) -> Result<Option<usize>, String> {
-    if !request.capacity.requests.is_empty() {
-        return Err("basalt does not support capacity requests (consumable capacity)".into());
+    if request.capacity.requests.values().any(|amount| amount.nanos() < 0) {
+        return Err("a capacity request must not be negative".into());
     }
     match (request.allocation_mode.as_str(), usize::try_from(request.count.unwrap_or(1))) {
         ("All", _) => Ok(None),
@@ -128,14 +136,4 @@ fn count(request: &ExactDeviceRequest) -> Result<Option<usize>, String> {
 pub(crate) fn covers(listed: &[Text], alternative: &str) -> bool {
     let request = alternative.split_once('/').map_or(alternative, |(request, _)| request);
     listed.is_empty() || listed.iter().any(|name| name == alternative || name == request)
-}
-
-/// Taints with an effect that is not known here have none.
-pub(crate) fn is_repelled(tolerations: &[DeviceToleration], taint: &DeviceTaint) -> bool {
-    let tolerates = |toleration: &DeviceToleration| {
-        (toleration.effect.is_empty() || toleration.effect == taint.effect)
-            && (toleration.key.is_empty() || toleration.key == taint.key)
-            && (toleration.operator == "Exists" || toleration.value == taint.value)
-    };
-    matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute") && !tolerations.iter().any(tolerates)
 }

@@ -1,14 +1,15 @@
 //! Finds devices for all of a pod's unallocated claims among those that one node reaches.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
-use basalt_api::Text;
 use basalt_session::Cause;
 use rustc_hash::FxHashMap;
 
-use crate::inventory::{Device, Flaw, Reachable};
-use crate::needs::{Alternative, Classes, Constraint, MOST_DEVICES, Needs, is_repelled};
-use crate::selector::all_select;
+use crate::device::Device;
+use crate::needs::{Alternative, Constraint, MOST_DEVICES, Needs};
+use crate::occupancy::{Draw, Meters};
+use crate::sieve::{Sieve, Way};
 
 /// Comparisons of one device with another, for one pod on one node.
 const MOST_STEPS: usize = 200_000;
@@ -23,25 +24,30 @@ pub(crate) struct Pick<'a> {
     /// An index into the claims that were searched for.
     pub(crate) claim: usize,
     pub(crate) alternative: &'a Alternative,
-    /// An index into [`Reachable::devices`].
+    /// An index into [`crate::inventory::Reachable::devices`].
     pub(crate) device: usize,
 }
 
-/// The first solution in the order of requests, alternatives and devices. `is_free` is asked about every device that
-/// could serve a request.
-pub(crate) fn allocate<'a>(
-    claims: &[&'a Needs],
-    classes: &Classes,
-    reachable: &Reachable,
-    is_free: &mut dyn FnMut(&Device) -> bool,
-) -> Result<Vec<Pick<'a>>, Cause> {
-    let mut sieve = Sieve { classes, reachable, is_free, obstacle: None };
+/// The order in which a request tries its devices.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    AsPublished,
+    /// The fullest shared device or card first, and the partition that rules out the fewest others.
+    Packed,
+}
+
+/// The first solution in the order of requests, alternatives and devices.
+pub(crate) fn allocate<'a>(claims: &[&'a Needs], sieve: &mut Sieve<'_>, order: Order) -> Result<Vec<Pick<'a>>, Cause> {
     let requests = claims.iter().enumerate().flat_map(|(claim, needs)| needs.requests.iter().map(move |r| (claim, r)));
     let requests: Vec<_> = requests.map(|(claim, alternatives)| sieve.ways(claim, alternatives)).collect();
+    let devices = &sieve.reachable.devices;
     if requests.iter().all(|ways| !ways.is_empty()) {
-        let rule = |constraint| Rule::new(constraint, &reachable.devices);
+        let rule = |constraint| Rule::new(constraint, devices);
         let rules = claims.iter().map(|needs| needs.constraints.iter().map(rule).collect()).collect();
-        let mut search = Search { rules, requests: &requests, picks: Vec::new(), steps: 0 };
+        let spare = if order == Order::Packed { sieve.free_partitions() } else { Vec::new() };
+        let meters = &mut sieve.meters;
+        let mut search =
+            Search { devices, order, spare, meters, rules, requests: &requests, picks: Vec::new(), steps: 0 };
         if search.serve(0) {
             return Ok(search.picks);
         }
@@ -49,89 +55,8 @@ pub(crate) fn allocate<'a>(
             return Err(GAVE_UP);
         }
     }
-    let ambiguous = reachable.flaws.iter().find(|(_, flaw)| *flaw == Flaw::Ambiguous);
-    let ambiguous = ambiguous.map(|(pool, _)| Cause::Naming("resource pool {} names a device twice", pool.clone()));
-    Err(sieve.obstacle.or(ambiguous).unwrap_or(SHORTAGE))
-}
-
-/// An alternative that has enough candidates.
-struct Way<'a> {
-    claim: usize,
-    alternative: &'a Alternative,
-    /// Sorted.
-    candidates: Vec<usize>,
-    count: usize,
-}
-
-struct Sieve<'a> {
-    classes: &'a Classes,
-    reachable: &'a Reachable,
-    is_free: &'a mut dyn FnMut(&Device) -> bool,
-    /// The first thing in the way that is worth naming.
-    obstacle: Option<Cause>,
-}
-
-impl Sieve<'_> {
-    fn ways<'a>(&mut self, claim: usize, alternatives: &'a [Alternative]) -> Vec<Way<'a>> {
-        let mut ways = Vec::new();
-        for alternative in alternatives {
-            let mut candidates = Vec::new();
-            let sifted = self.sift(alternative, &mut candidates);
-            let count = alternative.count.or((sifted == Ok(true)).then_some(candidates.len())).unwrap_or(0);
-            if count > MOST_DEVICES {
-                self.note(Cause::Fixed("cannot allocate more than 32 devices to a claim"));
-            } else if (1..=candidates.len()).contains(&count) {
-                ways.push(Way { claim, alternative, candidates, count });
-            }
-            if let Err(error) = sifted {
-                self.note(Cause::Naming("{}", format!("request {}: {error}", alternative.name).into()));
-                break;
-            }
-        }
-        ways
-    }
-
-    /// Lists the devices that the alternative could have, and says whether those are all that it selects. As in
-    /// kube-scheduler, an error ends the list, and so matters only if the devices before it are not enough.
-    fn sift(&mut self, alternative: &Alternative, candidates: &mut Vec<usize>) -> Result<bool, Text> {
-        let Some(class) = self.classes.get(&alternative.class) else { return Ok(false) };
-        let wants_all = alternative.count.is_none();
-        let incomplete = self.reachable.flaws.iter().find(|(_, flaw)| wants_all && *flaw == Flaw::Incomplete);
-        if let Some((pool, _)) = incomplete {
-            return Err(format!("it asks for all devices, but resource pool {pool} is being updated").into());
-        }
-        let mut whole = true;
-        for (index, device) in self.reachable.devices.iter().enumerate() {
-            match all_select(class.selectors.iter().chain(&alternative.selectors), device) {
-                Ok(true) if self.is_usable(alternative, device) => candidates.push(index),
-                Ok(true) => whole = false,
-                Err(error) if wants_all || (self.is_free)(device) => {
-                    return Err(format!("a selector failed: {error}").into());
-                }
-                Ok(false) | Err(_) => {}
-            }
-        }
-        Ok(whole)
-    }
-
-    fn is_usable(&mut self, alternative: &Alternative, device: &Device) -> bool {
-        if let Some(feature) = device.missing_feature() {
-            self.note(Cause::Naming("basalt does not support devices with {}", feature.into()));
-            return false;
-        }
-        if let Some(taint) = device.spec().taints.iter().find(|taint| is_repelled(&alternative.tolerations, taint)) {
-            self.note(Cause::Naming(
-                "cannot allocate all claims: a device has untolerated taint {}",
-                taint.key.clone(),
-            ));
-            return false;
-        }
-        alternative.admin_access || (self.is_free)(device)
-    }
-
-    fn note(&mut self, obstacle: Cause) {
-        self.obstacle.get_or_insert(obstacle);
-    }
+    let flaw = sieve.reachable.flaws.first().map(|(pool, flaw)| flaw.cause(pool));
+    Err(sieve.obstacle.take().or(flaw).unwrap_or(SHORTAGE))
 }
 
 /// A constraint, with a number for each device's value of its attribute.
@@ -151,6 +76,11 @@ impl Rule {
 }
 
 struct Search<'s, 'a> {
+    devices: &'s [Rc<Device>],
+    order: Order,
+    /// What each partition that is free would take. Only a packed order needs them.
+    spare: Vec<Draw>,
+    meters: &'s mut Meters,
     /// By claim.
     rules: Vec<Vec<Rule>>,
     requests: &'s [Vec<Way<'a>>],
@@ -162,10 +92,59 @@ impl<'a> Search<'_, 'a> {
     /// Serves that request and all after it, or leaves the picks as they were.
     fn serve(&mut self, request: usize) -> bool {
         let Some(ways) = self.requests.get(request) else { return true };
-        ways.iter().any(|way| {
+        for way in ways {
             let held = self.picks.iter().filter(|pick| pick.claim == way.claim).count();
-            held + way.count <= MOST_DEVICES && self.extend(request, way, &way.candidates, way.count)
-        })
+            let candidates = self.in_order(way);
+            if held + way.count <= MOST_DEVICES && self.extend(request, way, &candidates, way.count) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn in_order<'w>(&mut self, way: &'w Way<'_>) -> Cow<'w, [usize]> {
+        if self.order == Order::AsPublished || way.draws.is_empty() {
+            return Cow::Borrowed(&way.candidates);
+        }
+        let mut ranked = Vec::new();
+        for &device in &way.candidates {
+            let (mut free, mut ruled_out) = (1.0, 0);
+            if let Some(draw) = way.draws.get(&device) {
+                free = self.meters.tightest(draw);
+                self.meters.take(&draw.counters);
+                ruled_out = self.spare.iter().filter(|other| !self.meters.cover(&other.counters)).count();
+                self.meters.give_back(&draw.counters);
+            }
+            ranked.push((self.devices[device].home().is_none(), (free * 1e6) as u32, ruled_out, device));
+        }
+        self.steps += way.candidates.len();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., device)| device).collect()
+    }
+
+    /// Whether an earlier request has the device, and so has paid its counters.
+    fn is_picked(&self, device: usize) -> bool {
+        self.picks.iter().any(|pick| pick.device == device && !pick.alternative.admin_access)
+    }
+
+    fn push(&mut self, way: &Way<'a>, device: usize) {
+        if let Some(draw) = way.draws.get(&device) {
+            self.meters.take(&draw.capacity);
+            if !self.is_picked(device) {
+                self.meters.take(&draw.counters);
+            }
+        }
+        self.picks.push(Pick { claim: way.claim, alternative: way.alternative, device });
+    }
+
+    fn pop(&mut self, way: &Way<'a>, device: usize) {
+        self.picks.pop();
+        if let Some(draw) = way.draws.get(&device) {
+            self.meters.give_back(&draw.capacity);
+            if !self.is_picked(device) {
+                self.meters.give_back(&draw.counters);
+            }
+        }
     }
 
     fn extend(&mut self, request: usize, way: &Way<'a>, candidates: &[usize], missing: usize) -> bool {
@@ -187,11 +166,11 @@ impl<'a> Search<'_, 'a> {
             if failed.iter().any(|other| self.are_alike(device, *other)) {
                 continue;
             }
-            self.picks.push(Pick { claim: way.claim, alternative: way.alternative, device });
+            self.push(way, device);
             if self.extend(request, way, &open[position + 1..], missing - 1) {
                 return true;
             }
-            self.picks.pop();
+            self.pop(way, device);
             failed.push(device);
         }
         false
@@ -208,13 +187,20 @@ impl<'a> Search<'_, 'a> {
             let agrees = |pick: &Pick<'_>| (values[pick.device] != values[device]) == *distinct;
             values[device].is_some() && self.picks.iter().filter(is_bound).all(agrees)
         };
-        !self.picks.iter().any(clashes) && own.constraints.iter().all(meets)
+        let has_room = way.draws.get(&device).is_none_or(|draw| {
+            self.meters.cover(&draw.capacity) && (self.is_picked(device) || self.meters.cover(&draw.counters))
+        });
+        let is_free = self.devices[device].is_shareable() || !self.picks.iter().any(clashes);
+        has_room && is_free && own.constraints.iter().all(meets)
     }
 
     /// Whether nothing tells the two apart, so that where one led to no solution the other cannot either.
     fn are_alike(&self, one: usize, other: usize) -> bool {
         let serves = |way: &Way<'_>, device: usize| way.candidates.binary_search(&device).is_ok();
-        self.rules.iter().flatten().all(|rule| rule.values[one] == rule.values[other])
+        let is_plain = |device: usize| !self.devices[device].is_shareable() && !self.devices[device].is_partition();
+        is_plain(one)
+            && is_plain(other)
+            && self.rules.iter().flatten().all(|rule| rule.values[one] == rule.values[other])
             && self.picks.iter().all(|pick| pick.device != one && pick.device != other)
             && self.requests.iter().flatten().all(|way| serves(way, one) == serves(way, other))
     }

@@ -21,7 +21,7 @@ const MOST_FAILURES: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct Writer {
+pub(crate) struct ClaimWriter {
     /// The pods that were being prepared with the claim, by UID, until they are bound or their reservation is gone.
     intents: BTreeMap<Text, Intent>,
     open: Option<OpenWrite>,
@@ -29,6 +29,16 @@ pub(crate) struct Writer {
     superseded: Vec<Text>,
     failures: u32,
     pub(crate) paused_until: Option<Time>,
+}
+
+/// How a claim's devices bear on other claims and pods.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    Clear,
+    /// Its allocation kept a pod off a node.
+    Confining,
+    /// Other claims still have what its plan needs.
+    Contested,
 }
 
 struct Intent {
@@ -57,7 +67,7 @@ fn is_planless(task: &Task) -> bool {
     task.job.is_some() && task.assigned.is_none() && !task.is_finished()
 }
 
-impl Writer {
+impl ClaimWriter {
     /// The claim as it will be if the open write lands.
     pub(crate) fn open_write(&self) -> Option<&ResourceClaim> {
         self.open.as_ref().map(|open| &open.outcome)
@@ -104,8 +114,9 @@ impl Writer {
         self.failures = self.failures.saturating_add(1);
         self.paused_until = Some(now + pause);
         if self.failures >= MOST_FAILURES || !(unanswered || matches!(error.status, Some(404 | 409 | 429))) {
-            let live = self.intents.values_mut().filter(|intent| intent.live);
-            live.for_each(|intent| intent.refusal = Some(error.message.clone()));
+            for intent in self.intents.values_mut().filter(|intent| intent.live) {
+                intent.refusal = Some(error.message.clone());
+            }
         }
     }
 }
@@ -124,7 +135,7 @@ impl Claim {
             }
             self.writer.superseded = Vec::new();
         } else {
-            (self.writer, self.plan) = (Writer::default(), None);
+            (self.writer, self.plan) = (ClaimWriter::default(), None);
         }
         self.object = seen.cloned();
     }
@@ -137,7 +148,9 @@ impl Claim {
         };
         let Some(OpenWrite { mut outcome, .. }) = self.writer.open.take() else { return };
         let replaced = std::mem::replace(&mut outcome.metadata.resource_version, version.clone());
-        self.writer.superseded.extend(Some(replaced).filter(|replaced| !replaced.is_empty() && replaced != version));
+        if !replaced.is_empty() && replaced != *version {
+            self.writer.superseded.push(replaced);
+        }
         self.writer.move_on();
         self.object = Some(Arc::new(outcome));
     }
@@ -148,9 +161,8 @@ impl Claim {
         self.object.as_deref().is_some_and(serves) && self.writer.open_write().is_none_or(serves)
     }
 
-    /// The write that is due, if any. It must be sent. `confining` says that its allocation kept a pod off a node, and
-    /// `contested` that another claim has some of its devices.
-    pub(crate) fn next_write(&mut self, model: &Model, confining: bool, contested: bool) -> Option<Write> {
+    /// The write that is due, if any. It must be sent.
+    pub(crate) fn next_write(&mut self, model: &Model, standing: Standing) -> Option<Write> {
         let object = self.object.clone()?;
         if self.writer.awaited().is_some() || self.writer.paused_until.is_some_and(|end| model.now < end) {
             return None;
@@ -161,9 +173,9 @@ impl Claim {
                 Some(task) if task.state == State::Bound || task.is_finished() => false,
                 task => (intent.live && task.is_some()) || is_reserved_for(&object, uid),
             });
-            let plan = self.planned_allocation().filter(|_| !contested);
+            let plan = self.planned_allocation().filter(|_| standing != Standing::Contested);
             let (operation, outcome) =
-                self.release(model, &object, confining).or_else(|| self.reserve(&object, plan))?;
+                self.release(model, &object, standing).or_else(|| self.reserve(&object, plan))?;
             let number = fingerprint((&object.metadata, &outcome));
             self.writer.open = Some(OpenWrite { operation, outcome, number, awaited: false, in_doubt: false });
         }
@@ -179,11 +191,12 @@ impl Claim {
     }
 
     /// Drops the reservations of pods that have no plan, and with the last one the allocation.
-    fn release(&self, model: &Model, object: &ResourceClaim, confining: bool) -> Option<(Operation, ResourceClaim)> {
+    fn release(&self, model: &Model, object: &ResourceClaim, standing: Standing) -> Option<(Operation, ResourceClaim)> {
         let is_ours = |consumer: &Consumer| self.writer.intents.contains_key(&consumer.uid);
         let is_stale = |consumer: &Consumer| pod_of(model, object, consumer).map_or(is_ours(consumer), is_planless);
         let consumers = &object.status.reserved_for;
-        let unclaimed = confining && consumers.is_empty() && self.placed.is_empty() && is_protected(object);
+        let unclaimed =
+            standing == Standing::Confining && consumers.is_empty() && self.placed.is_empty() && is_protected(object);
         if object.status.allocation.is_none() || !(unclaimed || consumers.iter().any(is_stale)) {
             return None;
         }

@@ -3,19 +3,25 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use basalt_model::{Model, TaskId};
+use basalt_model::{Model, Resources, TaskId};
 use basalt_session::{Outbox, RELEASE_PATIENCE};
 
 use super::Devices;
-use crate::claim::ClaimKey;
+use crate::claim::{Claim, ClaimKey};
+use crate::occupancy::Counted;
 use crate::shares;
+use crate::writes::Standing;
 
 impl Devices {
     pub(super) fn take_stock(&mut self, model: &Model, out: &mut Outbox) {
         let mut refreshed = self.inventory.refresh(model);
         for home in &refreshed.homes {
             match home {
-                Some(name) => model.node_named(name).into_iter().for_each(|node| out.refilter(node)),
+                Some(name) => {
+                    if let Some(node) = model.node_named(name) {
+                        out.refilter(node);
+                    }
+                }
                 None => self.announce_roaming(out),
             }
         }
@@ -25,11 +31,15 @@ impl Devices {
         if refreshed.pools.is_empty() {
             return;
         }
-        let (change, reprice) = self.supply.recount(refreshed.pools.iter(), &self.inventory, &self.classes);
-        out.supply(&change);
-        if reprice {
-            let for_all = self.ledger.all().filter(|(_, claim)| claim.needs.alternatives().any(|a| a.count.is_none()));
-            let keys: Vec<ClaimKey> = for_all.map(|(key, _)| key.clone()).collect();
+        let recount = self.supply.recount(refreshed.pools.iter(), &self.inventory, &self.classes);
+        out.supply(&recount.change);
+        if recount.reprices {
+            let is_affected = |claim: &Claim| {
+                claim.stored_allocation().is_none()
+                    || claim.booked.iter().any(|it| refreshed.pools.contains(&(it.driver.clone(), it.pool.clone())))
+            };
+            let affected = self.ledger.all().filter(|(_, claim)| is_affected(claim));
+            let keys: Vec<ClaimKey> = affected.map(|(key, _)| key.clone()).collect();
             self.ledger.to_review.extend(keys);
         }
     }
@@ -44,8 +54,12 @@ impl Devices {
             if let Some(before) = mem::replace(&mut claim.idle_since, since) {
                 self.idle.remove(&(before, key.clone()));
             }
-            self.idle.extend(since.map(|since| (since, key)));
-            claim.plan.iter_mut().for_each(|plan| plan.is_firm = true);
+            if let Some(since) = since {
+                self.idle.insert((since, key));
+            }
+            if let Some(plan) = &mut claim.plan {
+                plan.is_firm = true;
+            }
             claim.payers = shares::payers(model, claim);
             users.extend(&claim.users);
             if claim.allocation().is_none() {
@@ -58,7 +72,12 @@ impl Devices {
             out.rescore(node);
         }
         for id in users {
-            let (task, surcharge) = (&model.tasks[id], self.supply.surcharge(model, &self.ledger, id));
+            let task = &model.tasks[id];
+            let claims = ClaimKey::all_of(task).filter_map(|key| self.ledger.get(&key));
+            let mut surcharge = Resources::ZERO;
+            for claim in claims.filter(|claim| claim.payers.binary_search(&id).is_ok()) {
+                surcharge += &self.supply.cost(claim, &self.inventory, &self.classes);
+            }
             if task.charge().clone() - task.request() != surcharge {
                 out.surcharge(id, surcharge);
             }
@@ -73,11 +92,20 @@ impl Devices {
             keys.extend(self.retries.pop_first().map(|(_, key)| key));
         }
         for key in keys {
-            let contested = self.ledger.rivals(&key).next().is_some();
+            let is_planned = self.ledger.get(&key).is_some_and(|claim| claim.plan.is_some());
+            let standing = if is_planned && !self.has_room(model, &key, Counted::Written) {
+                Standing::Contested
+            } else if confining.contains(&key) {
+                Standing::Confining
+            } else {
+                Standing::Clear
+            };
             // A write holds only devices that the claim has already, so the books stay as they are.
             let Some(claim) = self.ledger.get_mut(&key) else { continue };
-            if let Some(write) = claim.next_write(model, confining.contains(&key), contested) {
-                self.tickets.extend(write.ticket.map(|ticket| (ticket.number, key)));
+            if let Some(write) = claim.next_write(model, standing) {
+                if let Some(ticket) = write.ticket {
+                    self.tickets.insert(ticket.number, key);
+                }
                 out.write(write);
             }
         }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use basalt_api::{DeviceClass, Object, ResourceClaim, Text, WriteError};
+use basalt_api::{DeviceClass, Kind, Object, ResourceClaim, Text, WriteError};
 use basalt_model::{Model, NodeId, TaskId};
 use basalt_session::Outbox;
 
-use super::{Devices, roaming_topic};
+use super::{Devices, roaming_hint};
 use crate::claim::{Claim, ClaimKey};
-use crate::inventory::DeviceId;
+use crate::device::DeviceId;
 use crate::needs::{Class, Needs};
+use crate::taints::DEVICE_TAINT_RULE;
 
 /// The old and the new object, if they are of that kind.
 macro_rules! both {
@@ -36,8 +37,28 @@ impl Devices {
                 let key = ClaimKey { namespace: claim.metadata.namespace.clone(), name: claim.metadata.name.clone() };
                 self.claim_changed(model, &key, both!(ResourceClaim, old, new), out);
             }
+            Some(object) if object.kind() == DEVICE_TAINT_RULE => {
+                let [old, new] = both!(Custom, old, new);
+                if old.map(|rule| &rule.body) == new.map(|rule| &rule.body) {
+                    return;
+                }
+                if let Some(old) = old {
+                    self.taints.remove(old);
+                    self.announce_roaming(out);
+                }
+                if let Some(new) = new {
+                    self.taints.insert(new, &mut self.selectors);
+                }
+            }
             _ => {}
         }
+    }
+
+    pub(super) fn doubt_changed(&mut self, model: &Model, out: &mut Outbox) {
+        let unreadable = model.objects.undecodable(Kind::ResourceClaim);
+        self.ledger.unreadable =
+            unreadable.map(|(it, _)| ClaimKey { namespace: it.namespace.clone(), name: it.name.clone() }).collect();
+        self.announce_roaming(out);
     }
 
     fn class_changed(&mut self, name: &Text, [old, new]: [Option<&Arc<DeviceClass>>; 2]) {
@@ -85,7 +106,7 @@ impl Devices {
             return;
         }
         self.change(model, &key, out, |claim| claim.answer(result, model.now));
-        out.raise(key.topic());
+        out.raise(key.hint());
         if let Some(end) = self.ledger.get(&key).and_then(|claim| claim.writer.paused_until) {
             self.retries.insert((end, key));
             out.wake_at(end);
@@ -119,18 +140,22 @@ impl Devices {
             .get(key)
             .filter(|_| self.pack_weight > 0.0)
             .and_then(|claim| claim.booked.iter().find_map(|id| model.node_named(self.inventory.get(id)?.home()?)));
-        held.into_iter().for_each(|node| out.rescore(node));
+        if let Some(node) = held {
+            out.rescore(node);
+        }
     }
 
     /// Wakes the jobs that could use the devices. A node that has changed anyway needs no word.
     pub(super) fn announce(&mut self, model: &Model, devices: &[DeviceId], changed: Option<NodeId>, out: &mut Outbox) {
         let mut last = changed;
         for id in devices {
-            let is_wanted = |claim: &Claim| claim.users.len() > claim.placed.len();
-            let rivals = self.ledger.takers(id).iter().filter(|key| self.ledger.get(key).is_some_and(is_wanted));
-            rivals.for_each(|key| out.raise(key.topic()));
+            for (key, claim) in self.ledger.neighbours(&self.inventory, id) {
+                if claim.users.len() > claim.placed.len() {
+                    out.raise(key.hint());
+                }
+            }
             let Some(device) = self.inventory.get(id) else { continue };
-            let Some(home) = device.home() else {
+            let Some(home) = self.inventory.only_node_of(device) else {
                 self.announce_roaming(out);
                 continue;
             };
@@ -142,6 +167,6 @@ impl Devices {
 
     pub(super) fn announce_roaming(&mut self, out: &mut Outbox) {
         self.epoch += 1;
-        out.raise(roaming_topic());
+        out.raise(roaming_hint());
     }
 }

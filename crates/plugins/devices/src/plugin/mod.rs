@@ -3,12 +3,13 @@
 mod cycle;
 mod events;
 mod placing;
+mod report;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use basalt_api::{PolicyError, Text, Ticket, Time, WriteError};
-use basalt_model::{Change, Model, TaskId};
+use basalt_model::{Change, Model, NodeId, TaskId};
 use basalt_session::{
     CycleHooks, EventHandler, Horizon, Outbox, OutcomeHandler, Plugin, PreBind, PreFilter, Probes, QueueingHint,
     Readiness, Setup, Verdict,
@@ -21,14 +22,17 @@ use crate::demand::Demand;
 use crate::inventory::Inventory;
 use crate::ledger::Ledger;
 use crate::needs::Classes;
+use crate::occupancy::{Counted, Occupancy};
 use crate::packing::Packing;
 use crate::selector::Selectors;
 use crate::shares::Supply;
+use crate::taints::TaintRules;
 
 #[derive(Default)]
 pub(crate) struct Devices {
     pub(crate) inventory: Inventory,
     pub(crate) classes: Classes,
+    pub(crate) taints: TaintRules,
     pub(crate) ledger: Ledger,
     pub(crate) pack_weight: f64,
     /// Rises with every change that could make a node fit, and that is not on that node.
@@ -58,8 +62,29 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 }
 
 /// A device that several nodes reach has appeared or come free.
-pub(crate) fn roaming_topic() -> QueueingHint {
+pub(crate) fn roaming_hint() -> QueueingHint {
     QueueingHint::new("ResourceSlice", NAME)
+}
+
+impl Devices {
+    pub(crate) fn occupancy<'a>(&'a self, model: &'a Model, counted: Counted) -> Occupancy<'a> {
+        Occupancy { model, ledger: &self.ledger, inventory: &self.inventory, counted, kept: &[], own: None }
+    }
+
+    /// Whether the claim's devices exist, and have room for it beside the other claims that count.
+    fn has_room(&self, model: &Model, key: &ClaimKey, counted: Counted) -> bool {
+        let allocation = self.ledger.get(key).and_then(|claim| claim.allocation());
+        let results = allocation.into_iter().flat_map(|allocation| &allocation.devices.results);
+        Occupancy { own: Some(key), ..self.occupancy(model, counted) }.has_room_for(results)
+    }
+
+    /// Whether a nominated pod waits for what the claim has.
+    pub(crate) fn is_promised_away(&self, model: &Model, key: &ClaimKey) -> bool {
+        let devices = self.ledger.get(key).into_iter().flat_map(|claim| &claim.booked);
+        let mut neighbours = devices.flat_map(|device| self.ledger.neighbours(&self.inventory, device));
+        neighbours
+            .any(|(other, claim)| other != key && claim.plan.is_some() && !self.has_room(model, other, Counted::All))
+    }
 }
 
 basalt_session::plugin!(Devices);
@@ -76,6 +101,10 @@ impl PreBind for Devices {
     fn abandon(&mut self, model: &Model, task: TaskId, _: &mut Outbox) {
         self.give_up(model, task);
     }
+
+    fn recover(&self, model: &Model, task: TaskId) -> Option<NodeId> {
+        self.node_in_reservations(model, &model.tasks[task])
+    }
 }
 
 impl EventHandler for Devices {
@@ -90,6 +119,7 @@ impl EventHandler for Devices {
                 self.give_up(model, task);
             }
             Change::NodeChanged { node, .. } => self.inventory.forget_node(node),
+            Change::Doubt(kind) if crate::KINDS.contains(&kind) => self.doubt_changed(model, out),
             Change::Object { old, new } => self.object_changed(model, old, new, out),
             _ => {}
         }
@@ -130,7 +160,7 @@ impl PreFilter for Devices {
             }
         }
         if self.pack_weight > 0.0 && self.inventory.has_local() {
-            probes.add(Packing { devices: self, request: model.tasks[task].request(), wanted });
+            probes.add(Packing { devices: self, model, request: model.tasks[task].request(), wanted });
         }
         Verdict::Fits
     }

@@ -2,16 +2,18 @@
 
 use std::rc::Rc;
 
-use basalt_model::{Model, NodeId, State, Task, TaskId};
+use basalt_api::DeviceRequestAllocationResult;
+use basalt_model::{Model, Node, NodeId, State, Task, TaskId};
 use basalt_session::{Horizon, Outbox, Readiness, Reason};
 
 use super::Devices;
 use crate::NAME;
-use crate::allocation::{is_available_on, taken_by};
-use crate::claim::{ClaimKey, Plan};
+use crate::allocation::{is_available_on, only_node};
+use crate::claim::{ClaimKey, Plan, is_reserved_for};
 use crate::demand::Demand;
-use crate::inventory::DeviceId;
+use crate::occupancy::Counted;
 use crate::search::SHORTAGE;
+use crate::selector::all_select;
 
 type Plans = Vec<(ClaimKey, Plan)>;
 
@@ -34,14 +36,15 @@ impl Devices {
             return;
         }
         let plans = self.shelved_plans(model, task, node).or_else(|| {
-            [Horizon::Now, Horizon::Soon].into_iter().find_map(|horizon| self.new_plans(model, task, node, horizon))
+            let ever_fewer = [Counted::All, Counted::WithoutVictims, Counted::WithoutIdle];
+            ever_fewer.into_iter().find_map(|counted| self.new_plans(model, task, node, counted))
         });
         self.adopt(plans.unwrap_or_default());
     }
 
     /// Devices for all of the task's claims that have none.
-    fn new_plans(&self, model: &Model, task: TaskId, node: NodeId, horizon: Horizon) -> Option<Plans> {
-        let chosen = Demand::of(self, model, task, horizon).ok()?.choose(&model.nodes[node])?;
+    fn new_plans(&self, model: &Model, task: TaskId, node: NodeId, counted: Counted) -> Option<Plans> {
+        let chosen = Demand::of(self, model, task, Horizon::Now).ok()?.choose(&model.nodes[node], counted)?;
         let plan = |(key, allocation)| (key, Plan { allocation: Rc::new(allocation), is_firm: false });
         Some(chosen.into_iter().map(plan).collect())
     }
@@ -49,16 +52,15 @@ impl Devices {
     /// Tasks return in any order, and choosing afresh could take what another of them needs.
     fn shelved_plans(&self, model: &Model, task: TaskId, node: NodeId) -> Option<Plans> {
         ClaimKey::all_of(&model.tasks[task]).find(|key| self.shelved.contains_key(key))?;
-        let horizon = if model.tasks[task].state == State::Nominated { Horizon::Soon } else { Horizon::Now };
-        let demand = Demand::of(self, model, task, horizon).ok()?;
-        let mut taken: Vec<DeviceId> = Vec::new();
-        let still_good = |key: &ClaimKey| {
+        let counted = if model.tasks[task].state == State::Nominated { Counted::WithoutIdle } else { Counted::All };
+        let demand = Demand::of(self, model, task, Horizon::Now).ok()?;
+        let shelved = |key: &ClaimKey| {
             let plan = self.shelved.get(key).filter(|plan| is_available_on(&plan.allocation, &model.nodes[node]))?;
-            let free = taken_by(&plan.allocation).all(|device| demand.is_free(&device) && !taken.contains(&device));
-            taken.extend(taken_by(&plan.allocation));
-            free.then(|| (key.clone(), plan.clone()))
+            Some((key.clone(), plan.clone()))
         };
-        demand.open_claims().map(still_good).collect()
+        let plans: Plans = demand.open_claims().map(shelved).collect::<Option<_>>()?;
+        let results = plans.iter().flat_map(|(_, plan)| &plan.allocation.devices.results);
+        demand.occupancy(counted).has_room_for(results).then_some(plans)
     }
 
     fn adopt(&mut self, plans: Plans) {
@@ -84,9 +86,14 @@ impl Devices {
             // Planned devices are free now, and allocated ones soon.
             self.announce(model, &vacated, Some(node), out);
             if shared {
-                out.raise(key.topic());
+                out.raise(key.hint());
             }
-            self.shelved.extend(plan.filter(|plan| task.lifted || plan.is_firm).map(|plan| (key, plan)));
+            if self.ledger.unreadable.contains(&key) {
+                self.announce_roaming(out);
+            }
+            if let Some(plan) = plan.filter(|plan| task.lifted || plan.is_firm) {
+                self.shelved.insert(key, plan);
+            }
         }
     }
 
@@ -106,11 +113,14 @@ impl Devices {
         }
         let node = task.assigned.ok_or_else(|| Reason::new(NAME, SHORTAGE))?;
         for key in ClaimKey::all_of(task) {
-            if self.is_outdated(&key) {
+            if self.has_lost_a_device(&key, task) {
+                return Err(Reason::naming(NAME, "a device of resourceclaim \"{}\" is gone", key.name));
+            }
+            if self.is_outdated(model, &key, &model.nodes[node]) {
                 self.change(model, &key, out, |claim| claim.plan = None);
             }
         }
-        let plans = self.new_plans(model, id, node, Horizon::Now);
+        let plans = self.new_plans(model, id, node, Counted::All);
         let planned = plans.is_some();
         if let Some(plans) = plans.filter(|plans| !plans.is_empty()) {
             self.adopt(plans);
@@ -146,11 +156,39 @@ impl Devices {
         awaited
     }
 
-    /// Whether the claim's plan is not written yet, and has a device that is gone or that another claim has.
-    fn is_outdated(&self, key: &ClaimKey) -> bool {
+    /// Whether the claim's plan is not written yet, and its devices no longer serve it.
+    fn is_outdated(&self, model: &Model, key: &ClaimKey, node: &Node) -> bool {
         let unwritten = self.ledger.get(key).filter(|claim| claim.written_allocation().is_none());
-        unwritten.is_some_and(|claim| {
-            claim.booked.iter().any(|id| self.inventory.get(id).is_none()) || self.ledger.rivals(key).next().is_some()
+        let Some((claim, plan)) = unwritten.and_then(|claim| Some((claim, claim.planned_allocation()?))) else {
+            return false;
+        };
+        let reachable = self.inventory.reachable(node);
+        let serves = |result: &DeviceRequestAllocationResult| {
+            let device = reachable.devices.iter().find(|device| device.id.is_in(result))?;
+            let alternative = claim.needs.alternative(&result.request)?;
+            let selectors = self.classes.get(&alternative.class)?.selectors.iter().chain(&alternative.selectors);
+            let is_tainted = self.taints.repelling(device, &self.classes, &alternative.tolerations).next().is_some();
+            Some(!is_tainted && all_select(selectors, device) == Ok(true))
+        };
+        !plan.devices.results.iter().all(|result| serves(result) == Some(true))
+            || !self.has_room(model, key, Counted::Written)
+    }
+
+    /// Whether a device has left its pool since it was written into the claim for this task.
+    fn has_lost_a_device(&self, key: &ClaimKey, task: &Task) -> bool {
+        self.ledger.get(key).is_some_and(|claim| {
+            claim.writer.is_working_for(task)
+                && claim.written_allocation().is_some()
+                && claim.ends_with_its_pods()
+                && claim.booked.iter().any(|id| self.inventory.get(id).is_none())
+        })
+    }
+
+    /// The node of a claim that is reserved for the waiting task.
+    pub(super) fn node_in_reservations(&self, model: &Model, task: &Task) -> Option<NodeId> {
+        ClaimKey::all_of(task).find_map(|key| {
+            let claim = self.ledger.get(&key)?.object.as_deref().filter(|claim| is_reserved_for(claim, &task.uid))?;
+            model.node_named(only_node(claim.status.allocation.as_ref()?)?)
         })
     }
 }

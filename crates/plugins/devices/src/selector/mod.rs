@@ -15,7 +15,7 @@ use basalt_api::{DeviceSelector, Text};
 use basalt_model::Interner;
 
 use self::evaluator::{Evaluator, Failure, Program};
-use crate::inventory::Device;
+use crate::device::Device;
 
 /// Hands out one [`Selector`] for each distinct expression.
 #[derive(Default)]

@@ -106,3 +106,18 @@ fn nobody_is_evicted_in_vain() {
     lab.advance(2);
     assert_eq!(lab.evicted, ["low"]);
 }
+
+#[test]
+fn nobody_is_evicted_on_the_hope_that_an_unused_claim_is_deallocated() {
+    let mut lab = lab_with(EVICT, &[]);
+    device_node(&mut lab, "n1", &["a"]);
+    submit_at(&mut lab, "gone", 1, any(1));
+    lab.delete(Kind::Pod, "gone");
+    lab.add(pod("low").priority(1).cpu(16).on("n1"));
+    submit_at(&mut lab, "high", 100, any(1));
+    lab.advance(1000);
+    assert!(lab.evicted.is_empty());
+    deallocate(&mut lab, "gone");
+    lab.advance(5);
+    assert_eq!((lab.evicted.len(), lab.bound("high")), (1, 1));
+}

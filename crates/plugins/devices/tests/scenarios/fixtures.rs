@@ -147,3 +147,10 @@ pub(crate) fn assert_waits(lab: &mut Lab, pod: &str, words: &str) {
     assert_eq!(lab.node_of(pod), None);
     assert!(lab.why(pod).contains(words), "{}", lab.why(pod));
 }
+
+/// Under the built-in policy, with the class `gpu`.
+pub(crate) fn shipped() -> Lab {
+    let mut lab = Lab::new(include_str!("../../../../../config/scheduler.yaml"));
+    lab.add(class("gpu", "true"));
+    lab
+}

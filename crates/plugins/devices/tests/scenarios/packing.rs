@@ -1,17 +1,11 @@
 //! Under the shipped policy, devices stay usable.
 
 use basalt_api::Kind;
-use basalt_testkit::{Lab, node, pod};
+use basalt_testkit::{node, pod};
 
 use crate::fixtures::*;
 
 const FOUR: &[&str] = &["h100"; 4];
-
-fn shipped() -> Lab {
-    let mut lab = Lab::new(include_str!("../../../../../config/scheduler.yaml"));
-    lab.add(class("gpu", "true"));
-    lab
-}
 
 #[test]
 fn a_pod_without_claims_stays_off_device_nodes_while_others_have_room() {
@@ -51,7 +45,9 @@ fn devices_are_not_left_without_cpu() {
 #[test]
 fn the_score_follows_claims_that_others_allocate_and_release() {
     let mut lab = shipped();
-    ["a", "b", "c", "d", "e", "f", "g", "h"].into_iter().for_each(|name| device_node(&mut lab, name, &["h100"; 2]));
+    for name in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        device_node(&mut lab, name, &["h100"; 2]);
+    }
     submit(&mut lab, "first", any(1));
     submit(&mut lab, "second", any(1));
     for (foreign, node) in [("x", "c"), ("y", "d")] {

@@ -48,6 +48,31 @@ fn all_waits_until_the_pool_is_complete() {
 }
 
 #[test]
+fn a_pool_with_a_slice_too_few_or_too_many_is_passed_over() {
+    for (count, cure) in [(3, "third"), (1, "second")] {
+        let mut lab = lab();
+        lab.add(node("n1"));
+        let part = |name: &str| {
+            let slice = slice("n1", &["a"]).named(name).spec(json!({"pool": {"resourceSliceCount": count}}));
+            with_device(slice, 0, json!({"name": name}))
+        };
+        lab.add(part("first"));
+        lab.add(part("second"));
+        lab.add(slice("other", &["a"]).spec(json!({"nodeName": "n1"})));
+        submit(&mut lab, "p", any(1));
+        submit(&mut lab, "q", any(1));
+        assert_eq!(devices(&lab, "p"), ["other/gpu-0"]);
+        assert_waits(&mut lab, "q", "resource pool n1 is being updated");
+        match lab.find(Kind::ResourceSlice, cure) {
+            Some(_) => lab.delete(Kind::ResourceSlice, cure),
+            None => lab.add(part(cure)),
+        }
+        lab.settle();
+        assert_eq!(devices(&lab, "q"), ["n1/first"]);
+    }
+}
+
+#[test]
 fn a_pool_that_names_a_device_twice_is_not_used() {
     let mut lab = lab();
     device_node(&mut lab, "n1", &["a"]);

@@ -14,7 +14,7 @@ fn a_bad_request_stops_only_its_own_pod() {
         (selecting("device.attributes['x'].colour == 'red'"), "No such key: colour"),
         (selecting("lists.range(999).all(a, lists.range(999).all(b, true))"), "costs more than"),
         (with(any(1), "allocationMode", "Some"), "allocationMode \"Some\""),
-        (with(any(1), "capacity", json!({"requests": {"memory": "1Gi"}})), "consumable capacity"),
+        (with(any(1), "capacity", json!({"requests": {"memory": "-1Gi"}})), "must not be negative"),
         (any(0), "count must be at least 1"),
         (any(33), "more than 32 devices"),
     ] {
@@ -28,20 +28,14 @@ fn a_bad_request_stops_only_its_own_pod() {
 }
 
 #[test]
-fn a_device_that_needs_a_missing_feature_is_left_alone() {
-    for (field, value) in [
-        ("consumesCounters", json!([{"counterSet": "gpu"}])),
-        ("allowMultipleAllocations", json!(true)),
-        ("bindingConditions", json!(["attached"])),
-    ] {
-        let mut lab = lab();
-        device_node(&mut lab, "n1", &[]);
-        lab.add(with_device(slice("n1", &["a", "a"]), 0, json!({field: value})));
-        submit(&mut lab, "first", any(1));
-        submit(&mut lab, "second", any(1));
-        assert_eq!(devices(&lab, "first"), ["n1/gpu-1"]);
-        assert_waits(&mut lab, "second", field);
-    }
+fn a_device_with_binding_conditions_is_left_alone() {
+    let mut lab = lab();
+    device_node(&mut lab, "n1", &[]);
+    lab.add(with_device(slice("n1", &["a", "a"]), 0, json!({"bindingConditions": ["attached"]})));
+    submit(&mut lab, "first", any(1));
+    submit(&mut lab, "second", any(1));
+    assert_eq!(devices(&lab, "first"), ["n1/gpu-1"]);
+    assert_waits(&mut lab, "second", "bindingConditions");
 }
 
 #[test]
