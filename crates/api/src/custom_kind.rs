@@ -1,13 +1,14 @@
 //! Kinds that a crate declares for itself, with no entry in [`crate::Kind`].
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{ObjectMeta, Text};
+use crate::{Kind, ObjectMeta, Text};
 
 /// Declare it as a `static`, and name it as [`crate::Kind::Custom`].
 #[derive(Debug)]
@@ -99,5 +100,20 @@ impl CustomObject {
         manifest.insert("kind".into(), self.kind.name.into());
         manifest.insert("metadata".into(), json!(self.metadata));
         manifest.into()
+    }
+}
+
+static CONFIG_MAP_KIND: CustomKind = CustomKind {
+    api_versions: &["v1"],
+    name: "ConfigMap",
+    plural: "configmaps",
+    namespaced: true,
+    fields: fields_of::<ConfigMap>,
+};
+pub const CONFIG_MAP: Kind = Kind::Custom(&CONFIG_MAP_KIND);
+
+wire! {
+    struct ConfigMap {
+        data: BTreeMap<Text, String>,
     }
 }

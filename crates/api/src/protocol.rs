@@ -41,6 +41,8 @@ pub struct Bind {
     /// The name of the pod's group, or of its implicit job.
     pub job: Text,
     pub queue: Text,
+    /// Empty if the pod is under none.
+    pub quota: Text,
     pub pod_created: Time,
     pub job_created: Time,
     /// Sent in the binding, from which the API server copies them to the pod.
@@ -58,6 +60,8 @@ pub struct Evict {
     pub message: String,
     /// Go through the Eviction API, which enforces disruption budgets, instead of deleting.
     pub respect_budgets: bool,
+    /// The disruption budget that covers the pod, in its namespace.
+    pub budget: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

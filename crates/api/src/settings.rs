@@ -1,5 +1,7 @@
 //! What the command line decides about scheduling.
 
+use jiff::tz::TimeZone;
+
 use crate::Text;
 
 #[derive(Clone, Debug)]
@@ -15,6 +17,8 @@ pub struct Settings {
     pub feature_gates: Vec<Text>,
     /// Where the engine's state is stored, unless the policy says otherwise. With `None` it is kept in memory only.
     pub state_namespace: Option<Text>,
+    /// For the times of day in the policy.
+    pub time_zone: TimeZone,
 }
 
 impl Default for Settings {
@@ -28,6 +32,7 @@ impl Default for Settings {
             storage_capacity: true,
             feature_gates: Vec::new(),
             state_namespace: None,
+            time_zone: TimeZone::UTC,
         }
     }
 }

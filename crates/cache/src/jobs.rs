@@ -61,7 +61,14 @@ impl Cache {
         if admission(old) != admission(new) {
             let admitted = admission(new).is_some_and(|(_, admitted)| admitted);
             if books.model.jobs[job].admitted != admitted {
-                books.model.set_admission(job, admitted, false);
+                books.model.set_admission(
+                    job,
+                    if admitted {
+                        basalt_model::AdmissionState::Admitted
+                    } else {
+                        basalt_model::AdmissionState::Pending
+                    },
+                );
                 books.observer.observe(books.model, Change::JobChanged(job));
             }
         }

@@ -8,22 +8,35 @@ mod needs;
 mod registry;
 mod store;
 
-pub use basalt_api::Settings;
+use assembly::Assembly;
+pub use basalt_api::{CONFIG_MAP, Settings};
 use basalt_api::{
-    Call, Decision, Event, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Problem, Sample, Time,
+    Call, Decision, Event, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Problem, Sample, Text, Time,
 };
 use basalt_cache::{Books, Cache, Scope};
 use basalt_controllers::{GroupController, HyperNodeController, QueueController};
-use basalt_model::{JobId, JobKey, Model};
+use basalt_model::{JobId, JobKey, Model, NodeId, TaskId};
 use basalt_session::Scheduler;
-pub use basalt_session::{Cause, Explanation, FitErrors, Limit, NearMiss, Obstacle, Reason, Rehearsal, Stage};
+pub use basalt_session::{
+    Cause, Explanation, FitErrors, Limit, NearMiss, Obstacle, RELEASE_PATIENCE, Reason, Rehearsal, ReservedRoom, Stage,
+};
 use basalt_views::Views;
 pub use needs::{Needs, kinds, reads_annotation};
 use rustc_hash::FxHashSet;
 use store::Store;
-pub use store::{CONFIG_MAP, STORE_LABEL, default_store_name, read_section};
+pub use store::{STORE_LABEL, default_store_name, read_section};
 
 pub const DEFAULT_POLICY: &str = include_str!("../../../config/scheduler.yaml");
+
+/// The policy's warnings, or else all its errors.
+pub fn check(policy: &Policy) -> Result<Vec<Problem>, Vec<PolicyError>> {
+    let Assembly { mut warnings, mut errors, .. } = Assembly::of(policy, &Settings::default());
+    match HyperNodeController::default().configure(&policy.topology_discovery) {
+        Ok(more) => warnings.extend(more),
+        Err(error) => errors.push(error),
+    }
+    if errors.is_empty() { Ok(warnings) } else { Err(errors) }
+}
 
 pub struct Engine {
     settings: Settings,
@@ -42,10 +55,10 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(policy: &Policy, settings: Settings) -> Result<Self, PolicyError> {
-        let mut assembly = assembly::assemble(policy, &settings)?;
+        let mut assembly = Assembly::of(policy, &settings).checked()?;
         let mut hypernodes = HyperNodeController::default();
         assembly.warnings.extend(hypernodes.configure(&policy.topology_discovery)?);
-        let mut scheduler = Scheduler::new(assembly.members, assembly.options);
+        let mut scheduler = Scheduler::new(assembly.plugins, assembly.options);
         let Settings { scheduler_names, default_queue, node_selector, priority_classes, .. } = settings.clone();
         let annotations = needs::annotation_lists().flatten().copied().collect();
         let scope = Scope { scheduler_names, default_queue, node_selector, priority_classes, annotations };
@@ -69,18 +82,21 @@ impl Engine {
     /// A second engine that knows the same cluster, under this policy. It starts as a new leader would, but reads no
     /// event again. It writes no HyperNodes for the nodes that it already knows.
     pub fn fork(&self, policy: &Policy) -> Result<Self, PolicyError> {
-        let assembly = assembly::assemble(policy, &self.settings)?;
+        let assembly = Assembly::of(policy, &self.settings).checked()?;
         let mut fork = Self::new(policy, self.settings.clone())?;
-        fork.scheduler = self.scheduler.fork(assembly.members, assembly.options);
+        fork.scheduler = self.scheduler.fork(assembly.plugins, assembly.options);
         fork.cache = self.cache.clone();
-        fork.store.take_over(&mut fork.scheduler, Store::handover(&self.scheduler), &[]);
-        fork.store = Store::of_fork(&fork.scheduler);
+        fork.store = self.store.fork(&self.scheduler, &mut fork.scheduler);
         Ok(fork)
     }
 
     /// What the policy in force needs of the API server. It may change with a reload.
     pub fn needs(&self) -> Needs {
         let mut needs = Needs::of(self.scheduler.plugins().iter().map(|loaded| loaded.registration));
+        for configured in self.scheduler.plugins().iter().filter_map(|loaded| loaded.plugin.as_configured_needs()) {
+            needs.watches.extend(configured.watches());
+            needs.rights.extend(configured.rights());
+        }
         if let Some((watch, rights)) = Store::needs(&self.scheduler, &self.settings) {
             needs.watches.push(watch);
             needs.rights.extend(rights);
@@ -109,11 +125,11 @@ impl Engine {
 
     /// On an error the old policy stays.
     pub fn reload(&mut self, policy: &Policy) -> Result<(), PolicyError> {
-        let mut assembly = assembly::assemble(policy, &self.settings)?;
+        let mut assembly = Assembly::of(policy, &self.settings).checked()?;
         assembly.warnings.extend(self.hypernodes.configure(&policy.topology_discovery)?);
-        let kept: Vec<u64> = assembly.members.iter().map(|loaded| loaded.fingerprint).collect();
-        let saved = Store::handover(&self.scheduler);
-        self.scheduler.reconfigure(assembly.members, assembly.options);
+        let kept: Vec<u64> = assembly.plugins.iter().map(|loaded| loaded.fingerprint).collect();
+        let saved = self.store.handover(&self.scheduler);
+        self.scheduler.reconfigure(assembly.plugins, assembly.options);
         self.store.take_over(&mut self.scheduler, saved, &kept);
         self.warnings = assembly.warnings;
         Ok(())
@@ -185,10 +201,45 @@ impl Engine {
 
     /// What a cycle would start and evict. It decides nothing.
     pub fn rehearse(&mut self, now: Time) -> Rehearsal {
+        self.take_stock(now);
+        self.scheduler.rehearse()
+    }
+
+    /// Brings shares and totals up to date, for a look at the cluster as it is. It decides nothing.
+    pub fn take_stock(&mut self, now: Time) {
+        self.follow(now);
+        self.store.restore(&mut self.scheduler, &self.settings, &mut Vec::new());
+        self.scheduler.take_stock();
+    }
+
+    /// Does the cache's queued work, for an engine that only follows the cluster in order to be forked.
+    pub fn follow(&mut self, now: Time) {
         self.catch_up(now);
         self.cache.take_notices();
-        self.store.restore(&mut self.scheduler, &self.settings, &mut Vec::new());
-        self.scheduler.rehearse()
+    }
+
+    /// Sorts the jobs of one queue into the order in which they are tried.
+    pub fn sort_in_line(&self, jobs: &mut [JobId]) {
+        self.scheduler.sort_in_line(jobs);
+    }
+
+    /// Equal for sleeping jobs that wait for the same reason.
+    pub fn cohort_of(&self, job: JobId) -> Option<u64> {
+        self.scheduler.cohort_of(job)
+    }
+
+    /// Each reservation's job, nodes and expected start.
+    pub fn reserved_nodes(&self) -> Vec<(JobId, Vec<NodeId>, Option<Time>)> {
+        self.scheduler.reserved_nodes()
+    }
+
+    /// When the bound task is expected to end, by what it declares or by what has been learnt.
+    pub fn predicted_end(&self, task: TaskId) -> Option<Time> {
+        self.scheduler.predicted_end(task)
+    }
+
+    pub fn quota_of(&self, job: JobId) -> Option<Text> {
+        self.scheduler.quota_of(job)
     }
 
     /// If the pod's event, not yet applied, shows that another scheduler has bound it: the constraint that this breaks.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use basalt_api::{Kind, Right, Watch, is_listed};
 use basalt_session::Registration;
 
-use crate::{registry, store};
+use crate::registry;
 
 /// For binding, evicting, and telling pods why they wait. `get` settles a bind whose answer was lost.
 const OWN_RIGHTS: &[Right] = &[
@@ -17,7 +17,7 @@ const OWN_RIGHTS: &[Right] = &[
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
-    /// One for each kind.
+    /// One for each kind, or for each single object.
     pub watches: Vec<Watch>,
     pub rights: BTreeSet<Right>,
 }
@@ -50,7 +50,7 @@ impl Needs {
 /// Every kind that any part of the engine can read.
 pub fn kinds() -> BTreeSet<Kind> {
     let declared = Needs::of_any_policy().watches.into_iter().map(|watch| watch.kind);
-    Kind::BUILT_IN.into_iter().chain(declared).chain([store::CONFIG_MAP]).collect()
+    Kind::BUILT_IN.into_iter().chain(declared).chain([basalt_api::CONFIG_MAP]).collect()
 }
 
 /// Whether any part of the engine reads the annotation, under any policy.

@@ -1,6 +1,6 @@
-//! Every name that a policy may use.
+//! Every plugin that a policy may use.
 
-use basalt_session::{Action, Registration};
+use basalt_session::Registration;
 
 const PLUGINS: &[&[Registration]] = &[
     basalt_ordering::PLUGINS,
@@ -26,20 +26,12 @@ const PLUGINS: &[&[Registration]] = &[
     basalt_extender::PLUGINS,
 ];
 
-pub(crate) const ACTIONS: &[(&str, Action)] = &[
-    ("enqueue", Action::Enqueue),
-    ("allocate", Action::Allocate),
-    ("backfill", Action::Backfill),
-    ("preempt", Action::Preempt),
-    ("reclaim", Action::Reclaim),
-    ("gangpreempt", Action::Preempt),
-    ("gangreclaim", Action::Reclaim),
-];
+/// A policy without these is warned of.
+pub(crate) const NODE_RULES: &[Registration] = basalt_predicates::PLUGINS;
 
 /// Volcano has these, and basalt refuses them by name.
 pub(crate) const UNSUPPORTED_PLUGINS: &[&str] =
-    &["deviceshare", "numa-aware", "task-topology", "tdm", "usage", "rescheduling", "extender"];
-pub(crate) const UNSUPPORTED_ACTIONS: &[&str] = &["shuffle"];
+    &["numa-aware", "task-topology", "tdm", "usage", "rescheduling", "extender"];
 
 /// Arguments that tune Volcano's sampling and caches, which basalt has no use for.
 pub(crate) const IDLE_ACTION_ARGUMENTS: &[&str] = &[

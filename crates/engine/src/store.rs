@@ -3,25 +3,17 @@
 //! The ConfigMap comes and goes as any other object does, so snapshots carry it and replays can write it. Every write
 //! names the version that it replaces, so a deposed leader cannot overwrite its successor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use basalt_api::{
-    CustomKind, Decision, Kind, Lane, Notice, Object, ObjectRef, Operation, Right, Settings, Text, Ticket, Time, Watch,
-    Write, WriteError, fields_of, wire,
+    CONFIG_MAP, Decision, Lane, Notice, Object, ObjectRef, Operation, Right, Settings, Text, Ticket, Time, Watch,
+    Write, WriteError,
 };
 use basalt_model::Model;
 use basalt_session::{Remember, Scheduler, StoreOptions};
 use serde_json::{Value, json};
 
-static KIND: CustomKind = CustomKind {
-    api_versions: &["v1"],
-    name: "ConfigMap",
-    plural: "configmaps",
-    namespaced: true,
-    fields: fields_of::<Contents>,
-};
-pub const CONFIG_MAP: Kind = Kind::Custom(&KIND);
 /// The label that marks a ConfigMap as a store. Its value is the version of the layout.
 pub const STORE_LABEL: &str = "basalt.sh/state";
 const LAYOUT: &str = "1";
@@ -30,15 +22,11 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(60);
 /// The API server refuses a ConfigMap of over 1 MiB.
 const MOST_BYTES: usize = 1000 << 10;
 
-wire! {
-    struct Contents {
-        data: BTreeMap<Text, String>,
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Store {
     sections: BTreeMap<&'static str, Section>,
+    /// The plugins that have been told that the store cannot be listed.
+    doubting: BTreeSet<&'static str>,
     /// The ConfigMap's version as of our last write, or as it was when the sections were restored.
     version: Option<Text>,
     /// The revisions that the write under way holds.
@@ -46,6 +34,7 @@ pub(crate) struct Store {
     flushed: Option<Time>,
 }
 
+#[derive(Clone, Copy)]
 enum Section {
     Stored {
         revision: u64,
@@ -115,13 +104,21 @@ impl Store {
     pub(crate) fn restore(&mut self, scheduler: &mut Scheduler, settings: &Settings, decisions: &mut Vec<Decision>) {
         let is_new = |name: &&str| !self.sections.contains_key(name);
         let newcomers: Vec<&'static str> = lasting_keepers(scheduler).map(|(name, _)| name).filter(is_new).collect();
-        if newcomers.is_empty() || scheduler.model().objects.unlistable(CONFIG_MAP).is_some() {
+        if newcomers.is_empty() {
+            return;
+        }
+        if let Some(error) = scheduler.model().objects.unlistable(CONFIG_MAP).map(str::to_owned) {
+            for name in newcomers.into_iter().filter(|name| self.doubting.insert(name)) {
+                scheduler.doubt(name, Some(&error));
+            }
             return;
         }
         let store = stored(scheduler.model(), place(scheduler, settings).as_ref()).cloned();
         for name in newcomers {
             let saved = store.as_ref().map_or(Ok(None), |store| read_section(store, name));
             let restored = saved.and_then(|saved| saved.map_or(Ok(()), |saved| scheduler.restore(name, &saved)));
+            scheduler.doubt(name, restored.as_ref().err().map(String::as_str));
+            self.doubting.remove(name);
             let revision = keepers(scheduler).find(|(other, _)| *other == name).map_or(0, |(_, it)| it.revision());
             let section = match (restored, &store) {
                 (Err(error), Some(store)) => {
@@ -137,8 +134,10 @@ impl Store {
     }
 
     /// What each plugin remembers now, so that its successor can go on from there.
-    pub(crate) fn handover(scheduler: &Scheduler) -> Vec<(&'static str, u64, Value)> {
+    pub(crate) fn handover(&self, scheduler: &Scheduler) -> Vec<(&'static str, u64, Value)> {
         let keeping = scheduler.plugins().iter().filter_map(|it| Some((it, it.plugin.as_remember()?)));
+        let keeping =
+            keeping.filter(|(it, keeper)| self.sections.contains_key(it.name()) || keeper.store_options().is_volatile);
         keeping.map(|(it, keeper)| (it.name(), it.fingerprint, keeper.save(scheduler.model()))).collect()
     }
 
@@ -159,9 +158,11 @@ impl Store {
         }
     }
 
-    /// Marks the sections as restored, in a fork that was handed them.
-    pub(crate) fn of_fork(scheduler: &Scheduler) -> Self {
-        Self { sections: keepers(scheduler).map(|(name, _)| (name, Section::Unreadable)).collect(), ..Self::default() }
+    /// Hands a fork what the plugins remember now. What they have not been given yet, it reads from the store itself.
+    pub(crate) fn fork(&self, parent: &Scheduler, fork: &mut Scheduler) -> Self {
+        let mut store = Self { sections: self.sections.clone(), version: self.version.clone(), ..Self::default() };
+        store.take_over(fork, self.handover(parent), &[]);
+        store
     }
 
     fn outdated<'a>(&'a self, scheduler: &'a Scheduler) -> impl Iterator<Item = (&'static str, &'a dyn Remember)> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use basalt_api::Time;
 
 use crate::job::Anchors;
-use crate::{Change, Job, JobId, Model, NodeId, Observer, Queue, State, Task, TaskClass, TaskId, Turn};
+use crate::{AdmissionState, Change, Job, JobId, Model, NodeId, Observer, Queue, State, Task, TaskClass, TaskId, Turn};
 
 impl Model {
     /// Plans a waiting task on a node, as [`State::Planned`] or [`State::Nominated`].
@@ -38,6 +38,14 @@ impl Model {
         }
     }
 
+    /// Changes where a lifted task will be put back, and in which state.
+    pub fn redirect(&mut self, id: TaskId, node: NodeId, state: State) {
+        let task = &mut self.tasks[id];
+        if task.lifted {
+            (task.assigned, task.state) = (Some(node), state);
+        }
+    }
+
     /// Moves a task between states that both hold room, or that both hold none.
     pub fn set_state(&mut self, id: TaskId, state: State, observer: &mut dyn Observer) {
         self.change_demand(id, |task| task.state = state, observer);
@@ -46,6 +54,12 @@ impl Model {
     pub fn set_hopeless(&mut self, id: TaskId, hopeless: bool, observer: &mut dyn Observer) {
         if self.tasks[id].hopeless != hopeless {
             self.change_demand(id, |task| task.hopeless = hopeless, observer);
+        }
+    }
+
+    pub fn set_blocked(&mut self, id: TaskId, blocked: bool, observer: &mut dyn Observer) {
+        if self.tasks[id].blocked != blocked {
+            self.change_demand(id, |task| task.blocked = blocked, observer);
         }
     }
 
@@ -60,25 +74,43 @@ impl Model {
         }
     }
 
-    pub fn set_admission(&mut self, id: JobId, admitted: bool, stalled: bool) {
-        if (self.jobs[id].admitted, self.jobs[id].stalled) != (admitted, stalled) {
+    /// Says whether that changed anything.
+    pub fn set_admission(&mut self, id: JobId, state: AdmissionState) -> bool {
+        let changes = self.jobs[id].admission() != state;
+        if changes {
             self.book_job(id, -1);
-            (self.jobs[id].admitted, self.jobs[id].stalled) = (admitted, stalled);
+            self.jobs[id].set_admission(state);
             self.book_job(id, 1);
+        }
+        changes
+    }
+
+    /// Records how many members succeeded and are gone. Call it again when the job's tasks or minimum change.
+    pub fn set_departed(&mut self, id: JobId, departed: u32, observer: &mut dyn Observer) {
+        let counts = self.jobs[id].counts_with_departed(departed);
+        if counts != self.jobs[id].counts {
+            self.book_job(id, -1);
+            self.jobs[id].counts = counts;
+            self.book_job(id, 1);
+            observer.observe(self, Change::JobChanged(id));
         }
     }
 
     pub fn set_task_order(&mut self, by_priority: bool) {
         if self.ignores_task_priority == by_priority {
             let tasks: Vec<TaskId> = self.tasks.ids().collect();
-            tasks.iter().for_each(|task| self.book_in_job(*task, -1));
+            for task in &tasks {
+                self.book_in_job(*task, -1);
+            }
             self.ignores_task_priority = !by_priority;
-            tasks.iter().for_each(|task| self.book_in_job(*task, 1));
+            for task in &tasks {
+                self.book_in_job(*task, 1);
+            }
         }
     }
 
     pub fn task_class(&self, task: &Task) -> TaskClass {
-        lot(task, self.ignores_task_priority)
+        class_of(task, self.ignores_task_priority)
     }
 
     fn change_demand(&mut self, id: TaskId, change: impl FnOnce(&mut Task), observer: &mut dyn Observer) {
@@ -109,7 +141,9 @@ impl Model {
             observer.observe(self, Change::TaskAdded(id));
         }
         self.put_back(id, observer);
-        job.into_iter().for_each(|job| observer.observe(self, Change::JobChanged(job)));
+        if let Some(job) = job {
+            observer.observe(self, Change::JobChanged(job));
+        }
     }
 
     pub(crate) fn exit(&mut self, id: TaskId, observer: &mut dyn Observer) {
@@ -134,11 +168,17 @@ impl Model {
     pub(crate) fn rebook_job(&mut self, id: JobId, change: impl FnOnce(&mut Job)) {
         let tasks = self.jobs[id].tasks.clone();
         self.book_job(id, -1);
-        tasks.iter().for_each(|task| self.book_in_job(*task, -1));
+        for task in &tasks {
+            self.book_in_job(*task, -1);
+        }
         let job = &mut self.jobs[id];
-        job.spec.queue.map(|queue| self.queues[queue].jobs.remove(&id));
+        if let Some(queue) = job.spec.queue {
+            self.queues[queue].jobs.remove(&id);
+        }
         change(job);
-        job.spec.queue.map(|queue| self.queues[queue].jobs.insert(id));
+        if let Some(queue) = job.spec.queue {
+            self.queues[queue].jobs.insert(id);
+        }
         job.parts = (!job.spec.min_roles.is_empty() || !job.spec.sub_groups.is_empty()).then(Box::default);
         let is_confined = job.spec.topology.is_some() || job.spec.sub_groups.iter().any(|it| it.topology.is_some());
         job.anchors = is_confined.then(Box::default);
@@ -161,15 +201,23 @@ impl Model {
         let job = self.tasks[id].job;
         let nominated = |task: &Task| task.state == State::Nominated;
         let before = (self.tasks[id].node(), nominated(&self.tasks[id]));
-        job.into_iter().for_each(|job| self.book_job(job, -1));
+        if let Some(job) = job {
+            self.book_job(job, -1);
+        }
         self.book_in_job(id, -1);
         change(&mut self.tasks[id]);
         self.book_in_job(id, 1);
-        job.into_iter().for_each(|job| self.book_job(job, 1));
+        if let Some(job) = job {
+            self.book_job(job, 1);
+        }
         let after = (self.tasks[id].node(), nominated(&self.tasks[id]));
         if before != after {
-            before.0.into_iter().for_each(|node| self.book_on_node(id, node, before.1, -1));
-            after.0.into_iter().for_each(|node| self.book_on_node(id, node, after.1, 1));
+            if let Some(node) = before.0 {
+                self.book_on_node(id, node, before.1, -1);
+            }
+            if let Some(node) = after.0 {
+                self.book_on_node(id, node, after.1, 1);
+            }
         }
     }
 
@@ -181,6 +229,9 @@ impl Model {
         }
         if task.leaving.is_some() {
             node.leaving.shift(task.request(), sign);
+        }
+        if task.job.is_none() {
+            node.foreign.shift(task.request(), sign);
         }
         if nominated {
             node.nominated.shift(task.request(), sign);
@@ -223,13 +274,15 @@ impl Model {
             if task.hopeless {
                 step(&mut counts.hopeless);
             }
-            book_turn(job, lot(task, self.ignores_task_priority), task, id, sign);
+            book_turn(job, class_of(task, self.ignores_task_priority), task, id, sign);
         } else if task.state == State::Pending {
             job.gated.get_or_insert_default().shift(task.charge(), sign);
         }
         if let Some(parts) = job.parts.as_mut().filter(|_| stays || task.state == State::Succeeded) {
             tally(&mut parts.roles, &task.template.role, sign);
-            task.sub_group.iter().for_each(|key| tally(&mut parts.sub_groups, key, sign));
+            if let Some(key) = &task.sub_group {
+                tally(&mut parts.sub_groups, key, sign);
+            }
         }
         if let (Some(anchors), Some(node)) = (&mut job.anchors, task.assigned.filter(|_| stays)) {
             book_anchor(anchors, task, node, sign);
@@ -254,22 +307,16 @@ impl Model {
     }
 }
 
-fn lot(task: &Task, ignores_priority: bool) -> TaskClass {
-    TaskClass { priority: Reverse(if ignores_priority { 0 } else { task.template.priority }), shape: task.shape().id }
+fn class_of(task: &Task, ignores_priority: bool) -> TaskClass {
+    TaskClass {
+        priority: Reverse(if ignores_priority { 0 } else { task.template.task_priority }),
+        shape: task.shape().id,
+    }
 }
 
-fn book_turn(job: &mut Job, lot: TaskClass, task: &Task, id: TaskId, sign: i8) {
+fn book_turn(job: &mut Job, class: TaskClass, task: &Task, id: TaskId, sign: i8) {
     let turn = Turn { ordinal: task.ordinal(), created: task.created, task: id };
-    let turns = job.waiting.entry(lot).or_default();
-    if sign > 0 {
-        turns.insert(turn);
-    } else if turns.remove(&turn) && turns.is_empty() {
-        job.waiting.remove(&lot);
-        if job.waiting.is_empty() {
-            // An emptied map keeps its last node, which running jobs would carry for good.
-            job.waiting = BTreeMap::new();
-        }
-    }
+    if sign > 0 { job.add_turn(class, turn) } else { job.remove_turn(class, turn) }
 }
 
 fn book_anchor(anchors: &mut Anchors, task: &Task, node: NodeId, sign: i8) {

@@ -17,6 +17,9 @@ pub enum Change<'a> {
     Placed(TaskId, NodeId),
     /// The task no longer does: a plan was undone, it is going, or it was lifted. Not last in, first out.
     Unplaced(TaskId, NodeId),
+    /// A bound pod has succeeded or failed, and is still on its node. `failure` is a failed pod's `status.reason`,
+    /// which is empty if its containers failed.
+    TaskEnding { task: TaskId, failure: Option<&'a str> },
     /// [`crate::Task::is_demand`] changed for a reason other than placement.
     DemandChanged(TaskId),
     /// The node's spec changed. A new node had the default spec, and a deleted one has it now.
@@ -26,6 +29,8 @@ pub enum Change<'a> {
     NodeRetried(NodeId),
     /// The job is new, or its spec or the set of its tasks changed.
     JobChanged(JobId),
+    /// The session has admitted the job, or has found that it is stalled or no longer so.
+    AdmissionChanged(JobId),
     /// The job has no tasks left, and is still in the model.
     JobRemoving(JobId),
     /// The queue is new, or its object changed.

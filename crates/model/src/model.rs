@@ -22,9 +22,11 @@ pub struct Model {
     pub jobs: Arena<JobId, Job>,
     pub queues: Arena<QueueId, Queue>,
     pub objects: Objects,
-    /// What queues share: the usable nodes' allocatable, what still runs on the others, and devices.
+    /// What queues share: what other schedulers' pods leave of the usable nodes, our pods on the others, and devices.
     /// It is brought up to date when a cycle opens.
     pub total: Resources,
+    /// What is free on the usable nodes. It is brought up to date with the total.
+    pub idle: Resources,
     /// The tasks that are on their way out.
     pub leaving: std::collections::BTreeSet<TaskId>,
     pub(crate) ignores_task_priority: bool,
@@ -44,6 +46,11 @@ impl Model {
 
     pub fn task_named(&self, namespace: &str, name: &str) -> Option<TaskId> {
         self.task_ids.get(namespace)?.get(name).copied()
+    }
+
+    /// In no particular order.
+    pub fn tasks_in(&self, namespace: &str) -> impl Iterator<Item = TaskId> {
+        self.task_ids.get(namespace).into_iter().flat_map(|names| names.values().copied())
     }
 
     pub fn job_named(&self, key: &JobKey) -> Option<JobId> {
@@ -101,11 +108,15 @@ impl Model {
         for id in self.recency.since(self.total_as_of) {
             let Some(node) = self.nodes.get(id) else { continue };
             let supply = if node.spec.is_usable() {
-                node.spec.allocatable.clone()
+                node.spec.allocatable.beyond(&node.foreign)
             } else {
                 let tasks = node.tasks.iter().map(|task| &self.tasks[*task]);
-                tasks.filter(|task| node.spec.is_ours() || task.job.is_some()).map(Task::request).sum()
+                tasks.filter(|task| task.job.is_some()).map(Task::request).sum()
             };
+            let idle = if node.spec.is_usable() { node.free.max(&Resources::ZERO) } else { Resources::ZERO };
+            self.idle += &(idle.clone() - &node.idle);
+            self.nodes[id].idle = idle;
+            let node = &self.nodes[id];
             if supply != node.supply {
                 self.total += &(supply.clone() - &node.supply);
                 self.nodes[id].supply = supply;
@@ -141,6 +152,7 @@ impl Model {
             && let Some(node) = self.nodes.remove(id)
         {
             self.total -= &node.supply;
+            self.idle -= &node.idle;
             self.node_ids.remove(&node.name);
             self.recency.touch(id);
         }
@@ -196,7 +208,9 @@ impl Model {
         let left = self.jobs[id].spec.queue;
         if self.jobs[id].spec.priority != spec.priority {
             let nodes = self.jobs[id].tasks.iter().filter_map(|task| self.tasks[*task].node());
-            nodes.for_each(|node| self.recency.touch(node));
+            for node in nodes {
+                self.recency.touch(node);
+            }
         }
         self.rebook_job(id, |job| job.spec = spec);
         observer.observe(self, Change::JobChanged(id));
@@ -255,7 +269,9 @@ impl Model {
     pub fn replay(&mut self, observer: &mut dyn Observer) {
         let placed: Vec<TaskId> =
             self.tasks.iter().filter(|(_, task)| task.node().is_some()).map(|(id, _)| id).collect();
-        placed.iter().for_each(|task| self.lift(*task, &mut Deaf));
+        for task in &placed {
+            self.lift(*task, &mut Deaf);
+        }
         for object in self.objects.sorted() {
             observer.observe(self, Change::Object { old: None, new: Some(object) });
         }
@@ -268,8 +284,12 @@ impl Model {
             .chain(self.queues.ids().map(Change::QueueChanged))
             .chain(self.jobs.ids().map(Change::JobChanged))
             .chain(self.tasks.iter().filter(|(_, task)| !task.is_finished()).map(|(id, _)| Change::TaskAdded(id)));
-        changes.for_each(|change| observer.observe(self, change));
-        placed.iter().for_each(|task| self.put_back(*task, observer));
+        for change in changes {
+            observer.observe(self, change);
+        }
+        for task in &placed {
+            self.put_back(*task, observer);
+        }
     }
 }
 

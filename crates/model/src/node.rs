@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use basalt_api::{CsiNode, Labels, Taint, Text};
 
-use crate::{NodeId, Resources, TaskId, fingerprint};
+use crate::{NodeId, Resources, TaskId, Template, fingerprint};
 
 /// What the Node and the CSINode say.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,10 @@ pub struct NodeSpec {
     pub labels: Labels,
     /// Only those that some plugin declares.
     pub annotations: Labels,
+    /// `status.declaredFeatures`.
+    pub declared_features: Vec<Text>,
+    /// Another scheduler's waiting pods that are nominated to it.
+    pub nominees: Vec<Rc<Template>>,
     pub taints: Vec<Taint>,
     pub allocatable: Resources,
     /// What the node has, with what is reserved or broken.
@@ -63,10 +67,13 @@ pub struct Node {
     pub tasks: Vec<TaskId>,
     /// The value of [`crate::Model::node_clock`] when `spec` last changed.
     pub spec_stamp: u64,
+    /// By other schedulers' pods.
+    pub(crate) foreign: Resources,
     pub(crate) leaving: Resources,
     pub(crate) nominated: Resources,
-    /// Its part of the cluster's total.
+    /// Its parts of the cluster's total and of what is idle.
     pub(crate) supply: Resources,
+    pub(crate) idle: Resources,
 }
 
 impl Node {
@@ -80,9 +87,11 @@ impl Node {
             scoring_used: [0; 2],
             tasks: Vec::new(),
             spec_stamp: 0,
+            foreign: Resources::ZERO,
             leaving: Resources::ZERO,
             nominated: Resources::ZERO,
             supply: Resources::ZERO,
+            idle: Resources::ZERO,
         }
     }
 

@@ -17,7 +17,7 @@ pub struct Queue {
     pub allocated: Resources,
     /// The part of `allocated` that is on its way out.
     pub leaving: Resources,
-    /// By waiting tasks that some node could take.
+    /// By waiting tasks that could start if there were room.
     pub pending: Resources,
     /// The unmet `minResources` of admitted jobs.
     pub inqueue: Resources,

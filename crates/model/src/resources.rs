@@ -32,6 +32,16 @@ impl Resource {
         }
     }
 
+    /// Whether it counts whole GPUs, TPUs or the like, by the names that their device plugins use.
+    pub fn is_accelerator(&self) -> bool {
+        let Self::Other(name) = self else { return *self == Self::Gpu };
+        let (domain, kind) = name.split_once('/').unwrap_or_default();
+        matches!(kind, "gpu" | "tpu" | "npu" | "gaudi" | "neuron" | "vgpu-number" | "gpu-number")
+            || kind.starts_with("Ascend") && !kind.contains('-')
+            || domain == "nvidia.com" && kind.starts_with("mig-")
+            || domain == "deviceclass" && kind.contains("gpu")
+    }
+
     pub fn is_bytes(&self) -> bool {
         matches!(self.name(), "memory" | "ephemeral-storage") || self.name().starts_with("hugepages-")
     }
@@ -41,9 +51,19 @@ impl Resource {
         if *self == Self::Cpu { quantity.milli() } else { quantity.whole() }
     }
 
-    /// The inverse of [`Self::amount`], for messages and status.
+    /// The inverse of [`Self::amount`], for status. Messages use [`Self::display`].
     pub fn quantity(&self, amount: i128) -> Quantity {
         if *self == Self::Cpu { Quantity::from_milli(amount) } else { Quantity::from_whole(amount) }
+    }
+
+    /// The amount as a quantity in a unit that suits the resource: 4,096 bytes are `4Ki`, and as many GPUs `4096`.
+    pub fn display(&self, amount: i128) -> String {
+        match self {
+            _ if self.is_bytes() => self.quantity(amount).to_string(),
+            Self::Cpu if amount % 1000 == 0 => (amount / 1000).to_string(),
+            Self::Cpu => format!("{amount}m"),
+            _ => amount.to_string(),
+        }
     }
 
     #[inline]
@@ -130,6 +150,12 @@ impl Resources {
     /// The resources that it has besides CPU, memory, pod slots and NVIDIA's GPUs.
     pub fn extended(&self) -> impl Iterator<Item = &Resource> {
         self.others.iter().map(|(resource, _)| resource)
+    }
+
+    /// How many accelerators of all kinds it has.
+    pub fn accelerators(&self) -> f64 {
+        let others = self.extended().filter(|resource| resource.is_accelerator());
+        self.approximate(&Resource::Gpu) + others.map(|resource| self.approximate(resource)).sum::<f64>()
     }
 
     pub fn is_zero(&self) -> bool {
@@ -279,7 +305,7 @@ impl fmt::Display for Resources {
             return f.write_str("none");
         }
         self.iter().enumerate().try_for_each(|(index, (resource, amount))| {
-            write!(f, "{}{resource} {}", if index == 0 { "" } else { ", " }, resource.quantity(amount))
+            write!(f, "{}{resource} {}", if index == 0 { "" } else { ", " }, resource.display(amount))
         })
     }
 }
@@ -309,6 +335,12 @@ mod tests {
     fn adding_and_taking_away_leaves_no_trace() {
         let rare = of(&[("example.com/fpga", 2)]);
         assert_eq!(of(&[("cpu", 1)]) + &rare - &rare, of(&[("cpu", 1)]));
+    }
+
+    #[test]
+    fn only_bytes_get_a_binary_suffix() {
+        let amounts = of(&[("cpu", 4_096_000), ("memory", 4096), ("nvidia.com/gpu", 4096), ("example.com/fpga", 2000)]);
+        assert_eq!(amounts.to_string(), "cpu 4096, memory 4Ki, nvidia.com/gpu 4096, example.com/fpga 2000");
     }
 
     #[test]

@@ -62,6 +62,8 @@ pub struct Task {
     pub leaving: Option<Time>,
     /// No node could take it even if it were empty, so it adds to nobody's demand.
     pub hopeless: bool,
+    /// Its job cannot start, whoever ends or is evicted, so it adds to nobody's demand either.
+    pub(crate) blocked: bool,
     pub running: bool,
     pub ready: bool,
     /// When it was bound.
@@ -94,6 +96,7 @@ impl Task {
             lifted: false,
             leaving: None,
             hopeless: false,
+            blocked: false,
             running: false,
             ready: false,
             scheduled: None,
@@ -156,7 +159,23 @@ impl Task {
 
     /// Whether it counts as demand for room that it does not hold yet.
     pub fn is_demand(&self) -> bool {
-        self.is_waiting() && !self.hopeless
+        self.is_waiting() && !self.hopeless && !self.blocked
+    }
+
+    /// Whether its controller keeps it running for good.
+    pub fn never_ends(&self) -> bool {
+        let owner = self.template.owner.as_ref().map(|owner| owner.kind.as_str());
+        self.leaving.is_none()
+            && matches!(owner, Some("ReplicaSet" | "StatefulSet" | "DaemonSet" | "ReplicationController" | "Node"))
+    }
+
+    pub fn has_required_affinity(&self) -> bool {
+        self.template.peers.as_ref().is_some_and(|peers| !peers.affinity.required.is_empty())
+    }
+
+    /// When it began to run. `None` if it is not bound.
+    pub fn running_since(&self) -> Option<Time> {
+        self.started.or(self.scheduled).filter(|_| self.is_bound())
     }
 
     pub fn reference(&self) -> ObjectRef {

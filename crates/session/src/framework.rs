@@ -1,15 +1,14 @@
 //! The policy's plugins, and how their answers combine.
 
-use std::time::Duration;
-
-use basalt_api::{EvictionCause, Kind, Switches};
+use basalt_api::{EvictionCause, Kind, Switches, Text};
 use basalt_model::{
     Change, JobId, Model, Node, NodeId, Observer, QueueId, Resources, Shape, Task, TaskId, fingerprint,
 };
 
 use crate::outbox::Outbox;
 use crate::plugin::{
-    Admission, Applicant, Demand, EvictionRequest, Plugin, Rank, Registration, ReservationLimits, Topology, Vote,
+    Admission, Applicant, Demand, EvictionRequest, Lack, Plugin, Predict, Rank, Registration, ReservationLimits,
+    Reserve, Topology, VictimPolicy, Vote,
 };
 use crate::probe::Probes;
 use crate::verdict::{CORE, Horizon, QueueingHint, Reason, Verdict};
@@ -46,6 +45,8 @@ pub(crate) enum Note {
     JobChanged(JobId),
     JobRemoved(JobId),
     NodeChanged(NodeId),
+    /// A bind or an eviction was refused, which may have left the job below its minimum.
+    GangHarmed(JobId),
     Other,
 }
 
@@ -58,6 +59,8 @@ pub(crate) struct Framework {
     pub(crate) notes: Vec<Note>,
     /// The plugins that neither hear of the steps under way nor are asked about them.
     pub(crate) muted: Vec<usize>,
+    /// Whether the policy lacks the `reclaim` action, so that only plugins which reclaim without it may.
+    pub(crate) lacks_reclaim: bool,
     /// What no plugin in the policy serves, each with the plugin that would.
     unserved: Vec<(Demand, &'static str)>,
 }
@@ -71,11 +74,15 @@ pub(crate) struct Phases {
     pre_filters: Vec<usize>,
     job_orders: Vec<usize>,
     queue_orders: Vec<usize>,
+    lane_orders: Vec<usize>,
+    growers: Vec<usize>,
+    reports: Vec<usize>,
     enqueuers: Vec<usize>,
     admitters: Vec<usize>,
     classifiers: Vec<usize>,
     victim_policies: Vec<usize>,
     reservers: Vec<usize>,
+    predictors: Vec<usize>,
     pub(crate) cycle_hooks: Vec<usize>,
     pub(crate) pre_binders: Vec<usize>,
     pub(crate) binders: Vec<usize>,
@@ -88,12 +95,25 @@ pub(crate) struct Features {
     pub(crate) enforces_gangs: bool,
     pub(crate) orders_tasks_by_priority: bool,
     pub(crate) respects_budgets: bool,
+    pub(crate) reclaims_without_action: bool,
     pub(crate) reserves: Option<ReservationLimits>,
 }
 
 /// The positions of the plugins by whose rules a claimant may evict.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Entitlement(Vec<usize>);
+
+/// What the plugins' votes on a victim come to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ruling {
+    Allowed,
+    /// Allowed, but all other victims go first.
+    LastResort,
+    Denied,
+    /// A plugin's shares speak against it.
+    Objected(&'static str),
+    Vetoed(&'static str),
+}
 
 impl Entitlement {
     pub(crate) fn any(&self) -> bool {
@@ -113,11 +133,15 @@ impl Phases {
             pre_filters: those(|plugin, _| plugin.as_pre_filter().is_some()),
             job_orders: those(|plugin, on| on.job_order && plugin.as_job_order().is_some()),
             queue_orders: those(|plugin, on| on.queue_order && plugin.as_queue_order().is_some()),
+            lane_orders: those(|plugin, on| on.queue_order && plugin.as_lane_order().is_some()),
+            growers: those(|plugin, _| plugin.as_grow().is_some()),
+            reports: those(|plugin, _| plugin.as_report().is_some()),
             enqueuers: those(|plugin, on| on.job_enqueued && plugin.as_enqueue().is_some()),
             admitters: those(|plugin, on| on.allocatable && plugin.as_admit().is_some()),
             classifiers: those(|plugin, _| plugin.as_classify().is_some()),
             victim_policies: those(|plugin, _| plugin.as_victim_policy().is_some()),
             reservers: those(|plugin, _| plugin.as_reserve().is_some()),
+            predictors: those(|plugin, _| plugin.as_predict().is_some()),
             cycle_hooks: those(|plugin, _| plugin.as_cycle_hooks().is_some()),
             pre_binders: those(|plugin, on| on.predicate && plugin.as_pre_bind().is_some()),
             binders: those(|plugin, on| on.predicate && plugin.as_binder().is_some()),
@@ -136,6 +160,9 @@ impl Features {
             respects_budgets: each()
                 .filter_map(|(plugin, _)| plugin.as_victim_policy())
                 .any(|it| it.needs_eviction_api()),
+            reclaims_without_action: each()
+                .filter_map(|(plugin, _)| plugin.as_victim_policy())
+                .any(|it| it.reclaims_without_action()),
             reserves: limits.max_by_key(|limits| limits.count),
         }
     }
@@ -177,6 +204,11 @@ impl Framework {
             return Err(Reason::fixed(CORE, "node(s) ran a pod that could not be decoded"));
         }
         self.each(&self.phases.filters, Plugin::as_filter).try_for_each(|filter| filter.accepts(shape, node))
+    }
+
+    /// Whether the node could take the shape if it were empty.
+    pub(crate) fn could_take(&self, shape: &Shape, node: &Node) -> bool {
+        shape.request.fits_in(&node.spec.allocatable) && self.accepts(shape, node).is_ok()
     }
 
     pub(crate) fn filters_read_requests(&self) -> bool {
@@ -295,49 +327,105 @@ impl Framework {
         combine(self.each(&self.phases.classifiers, Plugin::as_classify).filter_map(|it| it.class_of_job(model, job)))
     }
 
-    pub(crate) fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
-        self.each(&self.phases.reservers, Plugin::as_reserve).filter_map(|it| it.patience(model, job)).min()
+    pub(crate) fn reservers(&self) -> impl Iterator<Item = &dyn Reserve> {
+        self.each(&self.phases.reservers, Plugin::as_reserve)
     }
 
-    pub(crate) fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
-        self.each(&self.phases.reservers, Plugin::as_reserve).find_map(|it| it.precedence(model, job))
+    pub(crate) fn predictors(&self) -> impl Iterator<Item = &dyn Predict> {
+        self.each(&self.phases.predictors, Plugin::as_predict)
+    }
+
+    pub(crate) fn victim_policies(&self) -> impl Iterator<Item = &dyn VictimPolicy> {
+        self.each(&self.phases.victim_policies, Plugin::as_victim_policy)
     }
 
     pub(crate) fn entitlement(&self, model: &Model, request: &EvictionRequest<'_>) -> Entitlement {
         let entitles = |index: &usize| {
             let loaded = &self.plugins[*index];
             loaded.votes_on(request.cause)
-                && loaded.plugin.as_victim_policy().is_some_and(|policy| policy.is_entitled(model, request))
+                && loaded.plugin.as_victim_policy().is_some_and(|policy| {
+                    let has_action = request.cause != EvictionCause::Reclaim || !self.lacks_reclaim;
+                    (has_action || policy.reclaims_without_action()) && policy.is_entitled(model, request)
+                })
         };
         Entitlement(self.phases.victim_policies.iter().copied().filter(entitles).collect())
     }
 
-    /// Never [`Vote::Abstain`].
     pub(crate) fn vote(
         &self,
         model: &Model,
         request: &EvictionRequest<'_>,
         entitlement: &Entitlement,
         victims: &[TaskId],
-    ) -> Vote {
+    ) -> Ruling {
         let mut allowed = !matches!(request.cause, EvictionCause::Preempt | EvictionCause::Reclaim);
+        let (mut objection, mut owed) = (None, None);
         for tier in self.tiers(&self.phases.victim_policies) {
             let (mut allows, mut denies) = (false, false);
             for index in tier.iter().filter(|index| self.plugins[**index].votes_on(request.cause)) {
                 let Some(policy) = self.plugins[*index].plugin.as_victim_policy() else { continue };
+                let is_entitled = entitlement.0.contains(index);
                 match policy.vote(model, request, victims) {
-                    Vote::Allow if entitlement.0.contains(index) => allows = true,
-                    Vote::Allow if request.cause == EvictionCause::Reclaim => {
-                        return Vote::Veto("belong to others, and the job would pass its own share");
+                    Vote::Veto(why) => return Ruling::Vetoed(why),
+                    Vote::Object(why) => objection = objection.or(Some(why)),
+                    Vote::Owed { last_resort } if is_entitled => owed = Some(last_resort && owed.unwrap_or(true)),
+                    Vote::Allow if is_entitled => allows = true,
+                    Vote::Allow | Vote::Owed { .. } if request.cause == EvictionCause::Reclaim => {
+                        objection = objection.or(Some("belong to others, and the job would pass its own share"));
                     }
-                    Vote::Allow | Vote::Deny => denies = true,
-                    veto @ Vote::Veto(_) => return veto,
+                    Vote::Allow | Vote::Owed { .. } | Vote::Deny => denies = true,
                     Vote::Abstain => {}
                 }
             }
             allowed |= allows && !denies;
         }
-        if allowed { Vote::Allow } else { Vote::Deny }
+        match (owed, objection) {
+            (Some(false), None) => Ruling::Allowed,
+            (Some(_), _) => Ruling::LastResort,
+            (None, Some(why)) => Ruling::Objected(why),
+            (None, None) if allowed => Ruling::Allowed,
+            (None, None) => Ruling::Denied,
+        }
+    }
+
+    pub(crate) fn budget_of(&self, model: &Model, victim: TaskId) -> Option<Text> {
+        self.each(&self.phases.victim_policies, Plugin::as_victim_policy).find_map(|it| it.budget_of(model, victim))
+    }
+
+    pub(crate) fn quota_of(&self, model: &Model, job: JobId) -> Option<Text> {
+        self.each(&self.phases.reports, Plugin::as_report).find_map(|it| it.quota_of(model, job))
+    }
+
+    pub(crate) fn surplus(&self, model: &Model, task: TaskId) -> Option<Reason> {
+        self.each(&self.phases.admitters, Plugin::as_admit).find_map(|it| it.surplus(model, task))
+    }
+
+    pub(crate) fn lane_of(&self, model: &Model, job: JobId) -> Option<u64> {
+        combine(self.each(&self.phases.lane_orders, Plugin::as_lane_order).filter_map(|it| it.lane_of(model, job)))
+    }
+
+    pub(crate) fn lane_rank(&self, model: &Model, job: JobId) -> Rank {
+        let mut rank = Rank::new();
+        for order in self.each(&self.phases.lane_orders, Plugin::as_lane_order) {
+            order.lane_rank(model, job, &mut rank);
+        }
+        rank
+    }
+
+    pub(crate) fn expects_room(&self, model: &Model, applicant: &Applicant<'_>) -> bool {
+        self.each(&self.phases.growers, Plugin::as_grow).any(|it| it.expects_room(model, applicant))
+    }
+
+    pub(crate) fn may_evict(&self, model: &Model, job: JobId) -> bool {
+        self.each(&self.phases.growers, Plugin::as_grow).all(|it| it.may_evict(model, job))
+    }
+
+    pub(crate) fn tell_growers(&mut self, model: &Model, job: JobId, lack: Lack) {
+        for index in &self.phases.growers {
+            if let Some(grower) = self.plugins[*index].plugin.as_grow_mut() {
+                grower.waits(model, job, lack, &mut self.out);
+            }
+        }
     }
 }
 
@@ -353,7 +441,14 @@ impl Observer for Framework {
             }
         }
         let note = match change {
-            Change::Placed(..) | Change::DemandChanged(_) | Change::NodeRetried(_) => return,
+            Change::Placed(..) | Change::DemandChanged(_) | Change::NodeRetried(_) | Change::AdmissionChanged(_) => {
+                return;
+            }
+            Change::TaskEnding { task, failure } => match model.tasks[task].job {
+                // The kubelet rejected the pod, as when another scheduler filled its node at the same moment.
+                Some(job) if failure.is_some_and(is_rejection) && !model.tasks[task].running => Note::GangHarmed(job),
+                _ => return,
+            },
             Change::Unplaced(_, node) => return self.out.freed.push(node),
             Change::TaskAdded(task) => Note::TaskAdded(task),
             Change::TaskRemoving(task) => Note::TaskRemoved(task),
@@ -379,4 +474,9 @@ impl Observer for Framework {
         };
         self.notes.push(note);
     }
+}
+
+fn is_rejection(reason: &str) -> bool {
+    reason.starts_with("OutOf")
+        || matches!(reason, "UnexpectedAdmissionError" | "NodeAffinity" | "NodePorts" | "TopologyAffinityError")
 }

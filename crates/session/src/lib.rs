@@ -1,36 +1,53 @@
 //! The plugin interface, the undo log and the actions.
 //!
 //! [`Scheduler`] runs the actions on a session: the model, the plugins that follow it, and the undo log.
+//! A module imports only from its own group below and from the groups before it.
 
 // The `plugin!` macro names this crate in the same way inside and outside it.
 extern crate self as basalt_session;
 
-mod actions;
-mod backoff;
+// What plugins see.
 mod domain;
-mod framework;
-mod holds;
-mod inspection;
-mod intake;
 mod outbox;
-mod placement;
 mod plugin;
 mod probe;
-mod reservation;
-mod scheduler;
-mod session;
 mod verdict;
+
+// The session's parts.
+mod earmarks;
+mod framework;
+mod options;
+mod ranking;
+mod reservation;
+mod victim_bounds;
+
+// The session, and planning on it.
+mod admission;
+mod placement;
+mod session;
+mod statement;
 mod victims;
+
+// What lasts from cycle to cycle.
+mod backoff;
+mod cycle;
+mod holds;
 mod waiting;
 
-pub use actions::{Action, Options};
+// What runs.
+mod actions;
+mod idle;
+mod scheduler;
+
+pub use actions::{ACTIONS, ActionRegistration};
 pub use domain::{Domain, DomainQuery, NodeSet};
 pub use framework::LoadedPlugin;
-pub use inspection::Rehearsal;
+pub use options::Options;
 pub use outbox::Outbox;
+pub use placement::{FitErrors, NearMiss, Obstacle};
 pub use plugin::*;
 pub use probe::{Probe, Probes, Role, Scoring};
-pub use scheduler::{Scheduler, Stage};
+pub use scheduler::{Rehearsal, Scheduler, Stage};
 use verdict::CORE;
 pub use verdict::{Cause, Horizon, Limit, QueueingHint, RELEASE_PATIENCE, Reason, Verdict};
-pub use waiting::{Explanation, FitErrors, NearMiss, Obstacle};
+pub use waiting::Explanation;

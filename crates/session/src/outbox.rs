@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use basalt_api::{Call, Decision, Notice, Time, Write};
-use basalt_model::{NodeId, Resources, TaskId};
+use basalt_model::{JobId, NodeId, Resources, TaskId};
 
 use crate::QueueingHint;
 
@@ -20,6 +20,8 @@ pub struct Outbox {
     pub(crate) supply: Resources,
     pub(crate) retry_all: bool,
     pub(crate) reorder: bool,
+    pub(crate) has_timer_rung: bool,
+    pub(crate) retold: Vec<JobId>,
     pub(crate) calls: Vec<Call>,
 }
 
@@ -71,6 +73,15 @@ impl Outbox {
     /// [`crate::JobOrder::job_rank`] may have changed for any waiting job. It costs a pass over all of them.
     pub fn reorder(&mut self) {
         self.reorder = true;
+    }
+
+    /// [`crate::Admit::surplus`] may have changed for the job's waiting pods.
+    pub fn retell(&mut self, job: JobId) {
+        self.retold.push(job);
+    }
+
+    pub(crate) fn ring_timers(&mut self, now: Time) {
+        self.has_timer_rung |= self.timers.extract_if(..=now, |_| true).count() > 0;
     }
 
     /// Work for the node cannot finish yet. The error is reported, and the node goes on the node-name queue with

@@ -1,6 +1,6 @@
 //! Filters and scores that depend on more than a shape and one node.
 
-use basalt_model::{Node, NodeId};
+use basalt_model::{Node, NodeId, TaskId};
 use smallvec::SmallVec;
 
 use crate::{QueueingHint, Verdict};
@@ -26,6 +26,12 @@ pub trait Probe {
     /// If it rejects all but a few nodes: those. They are then compared directly, and no ranking is cached.
     fn only(&self) -> Option<&[NodeId]> {
         None
+    }
+
+    /// Sets of holders of which it is enough to thin out one, such as the users of each card, each with the holder that
+    /// frees most first. The victim search tries each, and takes the cheapest.
+    fn alternatives(&self, node: &Node) -> Vec<Vec<TaskId>> {
+        Vec::new()
     }
 
     /// What could turn a rejection into a pass, other than a change on the rejected node itself.

@@ -1,12 +1,15 @@
-//! The model under plan. Every tentative step goes through the undo log, and plugins hear both it and its undoing.
+//! The model under plan, with the plugins that follow it and all that is cached about it.
 
-use basalt_model::{Job, Model, NodeId, State, TaskId};
+use basalt_api::{Decision, Evict, EvictionCause, Lane, Time, Wait, WaitReason};
+use basalt_model::{AdmissionState, Change, Job, JobId, Model, NodeId, Observer, State, TaskId, fingerprint};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::earmarks::Earmarks;
 use crate::framework::Framework;
-use crate::placement::{FeasibleNodeCache, Rankings};
-use crate::reservation::Reservations;
-use crate::victims::VictimBounds;
+use crate::ranking::{FeasibleNodeCache, Rankings};
+use crate::reservation::{Reservation, Reservations};
+use crate::victim_bounds::VictimBounds;
+use crate::{Horizon, Probes, Verdict};
 
 #[derive(Default)]
 pub(crate) struct Session {
@@ -16,143 +19,62 @@ pub(crate) struct Session {
     pub(crate) feasible_nodes: FeasibleNodeCache,
     pub(crate) victim_bounds: VictimBounds,
     pub(crate) reservations: Reservations,
-    /// The nodes on which a task's bind was refused. Any other is tried first.
+    pub(crate) earmarks: Earmarks,
+    /// The nodes on which a task's plan failed at its bind. Any other is tried first.
     pub(crate) refusals: FxHashMap<TaskId, Vec<NodeId>>,
+    /// Unbound tasks for which pods have been evicted. One that is also among the refusals gets no more victims.
+    pub(crate) evicted_for: FxHashSet<TaskId>,
     /// Planned tasks for which writes have begun. No plan may move them.
     pub(crate) preparing: FxHashSet<TaskId>,
     /// Tasks whose eviction was refused, and until when they are left alone.
-    pub(crate) spared: FxHashMap<TaskId, basalt_api::Time>,
-    log: Vec<Step>,
+    pub(crate) spared: FxHashMap<TaskId, Time>,
+    /// The work that searches have done so far, in steps of about a tenth of a microsecond.
+    pub(crate) steps: usize,
+    pub(crate) undo: UndoLog,
+}
+
+#[derive(Default)]
+pub(crate) struct UndoLog {
+    pub(crate) steps: Vec<Step>,
+    /// How many statements are open.
+    pub(crate) depth: usize,
+    /// Whether a step has become final since the cycle last looked.
+    pub(crate) has_committed: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+pub(crate) enum Step {
     Placed(TaskId),
     Withdrawn(TaskId, NodeId, State),
     Lifted(TaskId),
     PutBack(TaskId),
-}
-
-/// A moment that the session can return to. Savepoints nest.
-#[derive(Clone, Copy)]
-pub(crate) struct Savepoint {
-    steps: usize,
-    raised: usize,
-    freed: usize,
+    /// With the node and the state that it had.
+    Redirected(TaskId, NodeId, State),
 }
 
 impl Session {
-    pub(crate) fn savepoint(&self) -> Savepoint {
-        Savepoint {
-            steps: self.log.len(),
-            raised: self.framework.out.raised.len(),
-            freed: self.framework.out.freed.len(),
-        }
-    }
-
-    pub(crate) fn place(&mut self, task: TaskId, node: NodeId, state: State) {
-        self.model.place(task, node, state, &mut self.framework);
-        self.record(Step::Placed(task));
-    }
-
-    /// Undoes the plan for a task that is not bound.
-    pub(crate) fn withdraw(&mut self, task: TaskId) {
-        if let Some(node) = self.model.tasks[task].node() {
-            let state = self.model.tasks[task].state;
-            self.model.withdraw(task, &mut self.framework);
-            self.record(Step::Withdrawn(task, node, state));
-        }
-    }
-
-    pub(crate) fn lift(&mut self, task: TaskId) {
-        if self.model.tasks[task].node().is_some() {
-            self.model.lift(task, &mut self.framework);
-            self.record(Step::Lifted(task));
-        }
-    }
-
-    pub(crate) fn put_back(&mut self, task: TaskId) {
-        if self.model.tasks[task].lifted {
-            self.model.put_back(task, &mut self.framework);
-            self.record(Step::PutBack(task));
-        }
-    }
-
-    pub(crate) fn roll_back(&mut self, to: Savepoint) {
-        while self.log.len() > to.steps
-            && let Some(step) = self.log.pop()
-        {
-            match step {
-                Step::Placed(task) => self.model.withdraw(task, &mut self.framework),
-                Step::Withdrawn(task, node, state) => self.model.place(task, node, state, &mut self.framework),
-                Step::Lifted(task) => self.model.put_back(task, &mut self.framework),
-                Step::PutBack(task) => self.model.lift(task, &mut self.framework),
-            }
-        }
-        self.outdate_scores();
-        self.forget_wake_ups(to);
-    }
-
-    fn forget_wake_ups(&mut self, since: Savepoint) {
-        self.framework.out.raised.truncate(since.raised);
-        self.framework.out.freed.truncate(since.freed);
-    }
-
-    /// Makes every step final. No savepoint may be used after it.
-    pub(crate) fn commit(&mut self) {
-        self.log.clear();
-    }
-
-    /// Runs `plan`, and undoes it if it fails.
-    pub(crate) fn attempt<T, E>(&mut self, plan: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        let start = self.savepoint();
-        plan(self).inspect_err(|_| self.roll_back(start))
-    }
-
-    /// Runs `plan` for its answer alone.
-    pub(crate) fn suppose<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
-        let start = self.savepoint();
-        let answer = plan(self);
-        self.roll_back(start);
-        answer
-    }
-
-    /// The tasks that were lifted since the savepoint and still are, each once.
-    pub(crate) fn lifted_since(&self, savepoint: Savepoint) -> Vec<TaskId> {
-        let lifted = self.log[savepoint.steps..].iter().filter_map(|step| match step {
-            Step::Lifted(task) if self.model.tasks[*task].lifted => Some(*task),
-            _ => None,
-        });
-        let mut lifted: Vec<TaskId> = lifted.collect();
-        lifted.sort_unstable();
-        lifted.dedup();
-        lifted
-    }
-
-    /// Shows the cluster as it will be once the leaving pods have left, but for those that have overstayed.
-    pub(crate) fn lift_leaving(&mut self) {
-        let model = &self.model;
-        let in_time =
-            |task: &TaskId| model.tasks[*task].leaving.is_some_and(|due| due + crate::RELEASE_PATIENCE > model.now);
-        self.quietly(model.leaving.iter().copied().filter(in_time).collect(), Self::lift);
-    }
-
-    /// Also those that have been evicted meanwhile.
-    pub(crate) fn put_back_leaving(&mut self) {
-        self.quietly(self.model.leaving.iter().copied().collect(), Self::put_back);
-    }
-
-    /// Commits steps that wake nobody, as they will be reversed or reverse others.
-    fn quietly(&mut self, tasks: Vec<TaskId>, step: fn(&mut Self, TaskId)) {
-        let start = self.savepoint();
-        tasks.into_iter().for_each(|task| step(self, task));
-        self.forget_wake_ups(start);
-        self.commit();
-    }
-
     /// Whether the job's minimums are met, or are not enforced.
     pub(crate) fn is_whole(&self, job: &Job) -> bool {
         !self.framework.features.enforces_gangs || job.is_whole()
+    }
+
+    /// The plugins' probes, and those that keep room for others.
+    pub(crate) fn probes(&self, task: TaskId, horizon: Horizon) -> Result<Probes<'_>, Box<Verdict>> {
+        let mut probes = self.framework.probes(&self.model, task, horizon)?;
+        self.earmarks.guard(&self.model, task, &mut probes);
+        self.reservations.guard(&self.model, &self.framework, task, horizon, &mut probes);
+        Ok(probes)
+    }
+
+    pub(crate) fn set_admission(&mut self, job: JobId, state: AdmissionState) {
+        if self.model.set_admission(job, state) {
+            self.framework.observe(&self.model, Change::AdmissionChanged(job));
+        }
+    }
+
+    /// Sets or ends the job's reservation.
+    pub(crate) fn reserve(&mut self, job: JobId, new: Option<Reservation>) {
+        self.reservations.set(job, new, &mut self.framework.out);
     }
 
     pub(crate) fn outdate_scores(&mut self) {
@@ -161,8 +83,50 @@ impl Session {
         }
     }
 
-    fn record(&mut self, step: Step) {
-        self.log.push(step);
+    /// Gives up for good the plan for a task that is not bound.
+    pub(crate) fn abandon(&mut self, task: TaskId) {
+        if self.preparing.remove(&task) {
+            let framework = &mut self.framework;
+            for pre_bind in framework.plugins.iter_mut().filter_map(|loaded| loaded.plugin.as_pre_bind_mut()) {
+                pre_bind.abandon(&self.model, task, &mut framework.out);
+            }
+        }
+        self.model.withdraw(task, &mut self.framework);
         self.outdate_scores();
+    }
+
+    /// A task that is only planned just loses its plan.
+    pub(crate) fn evict(&mut self, id: TaskId, cause: EvictionCause, claimant: Option<String>, message: String) {
+        let task = &self.model.tasks[id];
+        if !task.is_bound() {
+            return self.abandon(id);
+        }
+        let (pod, due) = (task.reference(), self.model.now + task.template.grace_period);
+        let respect_budgets = self.framework.features.respects_budgets;
+        let budget = self.framework.budget_of(&self.model, id);
+        self.framework.out.decisions.push(Decision::Evict(Evict {
+            pod,
+            cause,
+            claimant,
+            message,
+            respect_budgets,
+            budget,
+        }));
+        self.model.set_leaving(id, Some(due), &mut self.framework);
+        let Framework { plugins, out, .. } = &mut self.framework;
+        for handler in plugins.iter_mut().filter_map(|loaded| loaded.plugin.as_outcome_handler_mut()) {
+            handler.evicted(&self.model, id, cause, out);
+        }
+    }
+
+    /// Sets the pod's condition, unless it says so already.
+    pub(crate) fn set_condition(&mut self, task: TaskId, reason: WaitReason, message: &str) {
+        let task = &mut self.model.tasks[task];
+        let before = task.shown.replace((reason, fingerprint(message)));
+        if before != task.shown {
+            let lane = if before.is_some_and(|(shown, _)| shown == reason) { Lane::Rewording } else { Lane::Status };
+            let wait = Wait { pod: task.reference(), reason, message: message.to_owned(), lane };
+            self.framework.out.decisions.push(Decision::Wait(wait));
+        }
     }
 }

@@ -69,6 +69,8 @@ pub struct Reason {
     pub cause: Cause,
     /// A limit that more nodes cannot raise.
     pub hard: bool,
+    /// A hard limit under which the job may yet take room from others, so that its pods still count as demand.
+    pub is_contested: bool,
     /// For an answer about a job or a whole pod: the only things that wake it. Probes name theirs in
     /// [`crate::Probe::hints`].
     pub hints: SmallVec<[QueueingHint; 1]>,
@@ -83,6 +85,18 @@ pub enum Cause {
     Insufficient(Resource),
     Missing(Box<ObjectRef>),
     Limit(Box<Limit>),
+    /// No single card of the node has enough. Nodes that differ only in `free` are counted together, with the largest.
+    Fragmented {
+        needs: u64,
+        unit: &'static str,
+        free: u64,
+    },
+    /// A node lacks the attach slots for a pod's `asked` volumes of the driver.
+    AttachLimit {
+        driver: Text,
+        asked: u32,
+        limit: u32,
+    },
 }
 
 /// A queue's or a quota's limit that a request would pass.
@@ -106,7 +120,7 @@ impl Limit {
 
 impl Reason {
     pub fn new(plugin: &'static str, cause: Cause) -> Self {
-        Self { plugin, cause, hard: false, hints: SmallVec::new() }
+        Self { plugin, cause, hard: false, is_contested: false, hints: SmallVec::new() }
     }
 
     pub fn fixed(plugin: &'static str, text: &'static str) -> Self {
@@ -136,6 +150,10 @@ impl Reason {
         Self { hard: true, ..self }
     }
 
+    pub fn contested(self) -> Self {
+        Self { is_contested: true, ..self }
+    }
+
     pub fn woken_by(mut self, hint: QueueingHint) -> Self {
         self.hints.push(hint);
         self
@@ -161,6 +179,12 @@ impl fmt::Display for Cause {
             Self::Insufficient(resource) => write!(f, "Insufficient {resource}"),
             Self::Missing(object) => write!(f, "{} \"{}\" not found", object.kind.name().to_lowercase(), object.name),
             Self::Limit(limit) => limit.fmt(f),
+            Self::Fragmented { needs, unit, free } => {
+                write!(f, "node(s) had no card with room (needs {needs} {unit}, at most {free} free)")
+            }
+            Self::AttachLimit { driver, asked, limit } => {
+                write!(f, "node(s) exceed max volume count of driver {driver} (mounts {asked}, limit {limit})")
+            }
         }
     }
 }
@@ -171,7 +195,7 @@ impl fmt::Display for Limit {
             Some(owner) => write!(f, "{} \"{}\"", owner.kind.name().to_lowercase(), owner.name)?,
             None => f.write_str("the cluster")?,
         }
-        let [used, asked, limit] = [self.used, self.asked, self.limit].map(|amount| self.resource.quantity(amount));
+        let [used, asked, limit] = [self.used, self.asked, self.limit].map(|amount| self.resource.display(amount));
         write!(f, " would pass its {} of {limit} {}: {used} used, {asked} asked for", self.bound, self.resource)
     }
 }

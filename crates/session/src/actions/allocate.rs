@@ -1,11 +1,16 @@
-//! The pass that admits jobs and places them on free room.
+//! The pass that admits jobs and places them on free room: `enqueue`, `allocate` and `backfill`.
 
-use basalt_model::JobId;
+use basalt_model::{AdmissionState, JobId};
 
-use super::{admit, enqueue};
-use crate::placement::{PlacementFailure, Placer, Turn, Turns};
-use crate::scheduler::Scheduler;
-use crate::waiting::{Agenda, CohortId, OrderKey, WakeConditions};
+use super::action::Action;
+use crate::admission::{admit, enqueue};
+use crate::cycle::{Budget, Cycle};
+use crate::placement::{Claimant, Effort, PlacementFailure, Placer, Turn, Turns};
+use crate::session::Session;
+use crate::waiting::{Agenda, CohortId, OrderKey, Outlook, WakeConditions};
+
+#[derive(Default)]
+pub(super) struct Allocate;
 
 enum Item {
     Fresh,
@@ -15,101 +20,123 @@ enum Item {
     Again(Box<Turns>),
 }
 
-pub(crate) fn allocate(scheduler: &mut Scheduler) {
-    let mut agenda = Agenda::new();
-    let awake: Vec<CohortId> = scheduler.backlog.awake().collect();
-    awake.iter().for_each(|cohort| push_head(scheduler, &mut agenda, *cohort));
-    for job in std::mem::take(&mut scheduler.backlog.fresh).into_keys() {
-        if wants_anything(scheduler, job) {
-            agenda.push(&scheduler.session, OrderKey::of(&scheduler.session, job), Item::Fresh);
-        } else {
-            conclude(scheduler, job, Vec::new(), None);
+impl Action for Allocate {
+    fn run(&mut self, cycle: &mut Cycle, budget: &mut Budget) {
+        let mut agenda = Agenda::new();
+        let awake: Vec<CohortId> = cycle.backlog.awake().collect();
+        for cohort in &awake {
+            push_head(cycle, &mut agenda, *cohort);
         }
-    }
-    while let Some((job, item)) = agenda.pop(&scheduler.session) {
-        let (turns, cohort) = match item {
-            Item::Again(turns) => (Some(turns), None),
-            Item::Fresh => (None, None),
-            Item::Head(cohort) if scheduler.backlog.is_worth_trying(&scheduler.session, cohort) => {
-                scheduler.backlog.take(job);
-                push_head(scheduler, &mut agenda, cohort);
-                (None, Some(cohort))
+        for job in std::mem::take(&mut cycle.backlog.fresh).into_keys() {
+            if wants_anything(&cycle.session, job) {
+                agenda.push(&cycle.session, OrderKey::of(&cycle.session, job), Item::Fresh);
+            } else {
+                conclude(cycle, job, Vec::new(), None);
             }
-            Item::Head(_) => continue,
-        };
-        if let Some(turns) = take_turn(scheduler, job, turns, cohort) {
-            agenda.push(&scheduler.session, OrderKey::of(&scheduler.session, job), Item::Again(turns));
         }
+        while let Some((job, item)) = agenda.pop(&cycle.session) {
+            let (turns, cohort) = match item {
+                Item::Again(turns) => (Some(turns), None),
+                Item::Fresh => (None, None),
+                Item::Head(cohort) if cycle.backlog.is_worth_trying(&cycle.session, cohort) => {
+                    cycle.backlog.take(job);
+                    push_head(cycle, &mut agenda, cohort);
+                    (None, Some(cohort))
+                }
+                Item::Head(_) => continue,
+            };
+            if let Some(turns) = take_turn(cycle, budget, job, turns, cohort) {
+                agenda.push(&cycle.session, OrderKey::of(&cycle.session, job), Item::Again(turns));
+            }
+        }
+        cycle.backlog.end_pass(awake);
     }
-    scheduler.backlog.end_pass(awake);
 }
 
-fn push_head(scheduler: &Scheduler, agenda: &mut Agenda<Item>, cohort: CohortId) {
-    scheduler
-        .backlog
-        .head(cohort)
-        .into_iter()
-        .for_each(|head| agenda.push(&scheduler.session, head, Item::Head(cohort)));
+fn push_head(cycle: &Cycle, agenda: &mut Agenda<Item>, cohort: CohortId) {
+    if let Some(head) = cycle.backlog.head(cohort) {
+        agenda.push(&cycle.session, head, Item::Head(cohort));
+    }
 }
 
-fn wants_anything(scheduler: &Scheduler, job: JobId) -> bool {
-    let job = &scheduler.session.model.jobs[job];
-    job.counts.waiting > 0 || job.reference().is_some() && !job.admitted && !job.is_finished()
+fn wants_anything(session: &Session, job: JobId) -> bool {
+    let job = &session.model.jobs[job];
+    job.counts.waiting > 0 || job.reference().is_some() && !job.is_admitted() && !job.is_finished()
 }
 
 /// Places the job's minimums or one further pod, and returns its turns if it may have more.
 fn take_turn(
-    scheduler: &mut Scheduler,
+    cycle: &mut Cycle,
+    budget: &Budget,
     id: JobId,
     turns: Option<Box<Turns>>,
     cohort: Option<CohortId>,
 ) -> Option<Box<Turns>> {
-    let Scheduler { session, options, holds, .. } = scheduler;
+    let Cycle { session, options, holds, backlog, .. } = cycle;
     if turns.is_none() {
-        scheduler.attempts += 1;
+        backlog.attempts += 1;
         if let Err(failure) = enqueue(session, id, options) {
-            conclude(scheduler, id, vec![*failure], cohort);
+            conclude(cycle, id, vec![*failure], cohort);
             return None;
         }
         let job = &session.model.jobs[id];
-        session.model.set_admission(id, job.reference().is_some(), job.stalled);
+        if job.reference().is_none() {
+            session.set_admission(id, AdmissionState::Pending);
+        } else if !job.is_admitted() {
+            session.set_admission(id, AdmissionState::Admitted);
+        }
     }
     let mut turns = turns.unwrap_or_else(|| Box::new(Turns::of(id)));
-    let was_whole = session.is_whole(&session.model.jobs[id]);
+    let (was_whole, is_in_a_hurry) = (session.is_whole(&session.model.jobs[id]), budget.is_spent(session));
+    let mut place = |session: &mut Session, claimant: &Claimant| {
+        admit(session, claimant, options)?;
+        Placer { is_in_a_hurry, ..Placer::default() }.place(session, claimant)
+    };
     if session.model.jobs[id].counts.waiting > 0
-        && let Turn::Taken(claimant, ()) = turns.next(session, &mut |session, claimant| {
-            admit(session, claimant, options)?;
-            Placer::default().place(session, claimant)
-        })
+        && let Turn::Taken(claimant, ()) = turns.next(session, &mut place)
     {
-        session.commit();
-        session.reserve(id, None);
         holds.add(session, claimant, was_whole);
-        scheduler.version += 1;
         if session.model.jobs[id].counts.waiting > 0 {
             return Some(turns);
         }
     }
-    let job = &session.model.jobs[id];
-    session.model.set_admission(id, job.admitted, turns.has_failed);
-    conclude(scheduler, id, turns.failures, cohort);
+    if session.model.jobs[id].is_admitted() {
+        session.set_admission(id, if turns.has_failed { AdmissionState::Stalled } else { AdmissionState::Admitted });
+    }
+    conclude(cycle, id, turns.failures, cohort);
     None
 }
 
 /// Puts the job to sleep if anything of it still waits.
-fn conclude(scheduler: &mut Scheduler, id: JobId, failures: Vec<PlacementFailure>, woke_in: Option<CohortId>) {
-    let Scheduler { session, backlog, reporter, .. } = scheduler;
+fn conclude(cycle: &mut Cycle, id: JobId, failures: Vec<PlacementFailure>, woke_in: Option<CohortId>) {
+    let Cycle { session, backlog, reporter, .. } = cycle;
     if failures.is_empty() {
         let job = &session.model.jobs[id];
-        session.model.set_admission(id, job.admitted, job.stalled && job.counts.backing_off > 0);
+        if job.admission() == AdmissionState::Stalled && job.counts.backing_off == 0 {
+            session.set_admission(id, AdmissionState::Admitted);
+        }
+        backlog.share_outlook(session, id);
         return reporter.forget(id);
     }
+    if failures.iter().any(|failure| failure.effort == Effort::Deferred) {
+        return backlog.retry(id);
+    }
+    let outlook = Outlook::of(session, id, &failures);
     let wake = WakeConditions::of(session, id, failures);
-    let cohort = wake.cohort(session, id);
+    let (cohort, lack) = (wake.cohort(session, id), wake.lack);
     let is_new = woke_in != Some(cohort);
-    if backlog.sleep(cohort, OrderKey::of(session, id), wake, is_new) {
-        let members = backlog.cohorts.get(&cohort).into_iter().flat_map(|cohort| &cohort.members);
-        reporter.untold.extend(members.map(|member| member.job));
+    let has_flipped = backlog.sleep(cohort, OrderKey::of(session, id), wake, is_new);
+    if let Some(outlook) = outlook {
+        backlog.set_outlook(session, cohort, outlook);
+    }
+    backlog.share_outlook(session, id);
+    if has_flipped {
+        for member in backlog.members(cohort) {
+            reporter.untold.insert(member);
+            session.framework.tell_growers(&session.model, member, lack);
+        }
+    } else {
+        session.framework.tell_growers(&session.model, id, lack);
     }
     if is_new {
         reporter.untold.insert(id);

@@ -1,70 +1,100 @@
 //! The actions. Each picks a job, tries it, and commits or leaves no trace. None names a plugin.
 
+mod action;
 mod allocate;
-mod enqueue;
-mod evict;
+mod consolidate;
+mod moves;
+mod preempt;
+mod reclaim;
 mod repair;
 mod reserve;
 mod revoke;
+mod shuffle;
+mod victim_pass;
 
-use std::time::Duration;
+pub(crate) use action::Action;
+use basalt_api::{Arguments, EvictionCause, PolicyError};
 
-pub(crate) use allocate::allocate;
-use basalt_api::EvictionCause;
-pub(crate) use enqueue::{admit, eligibility, enqueue};
-pub(crate) use evict::Evictor;
-pub(crate) use repair::Repairs;
-pub(crate) use reserve::Reserver;
-pub(crate) use revoke::revoke;
+use crate::options::{ALLOCATE, BACKFILL, ENQUEUE, Options};
 
-/// `Enqueue`, `Allocate` and `Backfill` are steps of one pass in job order, wherever the policy lists them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Enqueue,
-    Allocate,
-    Backfill,
-    Preempt,
-    Reclaim,
+const RECLAIM: &str = "reclaim";
+
+type New = fn() -> Box<dyn Action>;
+
+/// An action that a policy may list.
+pub struct ActionRegistration {
+    /// Its name in the policy file, and then its other names.
+    pub names: &'static [&'static str],
+    configure: fn(&Arguments, &mut Options) -> Result<(), PolicyError>,
+    /// `None` for the steps of the allocation pass, which runs wherever the policy lists them.
+    new: Option<New>,
 }
 
-impl Action {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Enqueue => "enqueue",
-            Self::Allocate => "allocate",
-            Self::Backfill => "backfill",
-            Self::Preempt => "preempt",
-            Self::Reclaim => "reclaim",
+pub const ACTIONS: &[ActionRegistration] = &[
+    ActionRegistration { names: &[ENQUEUE], configure: |_, _| Ok(()), new: None },
+    ActionRegistration { names: &[ALLOCATE], configure: repair::configure, new: None },
+    ActionRegistration { names: &[BACKFILL], configure: |_, _| Ok(()), new: None },
+    ActionRegistration {
+        names: &["preempt", "gangpreempt"],
+        configure: preempt::configure,
+        new: Some(new::<preempt::Preempt>),
+    },
+    ActionRegistration {
+        names: &[RECLAIM, "gangreclaim"],
+        configure: reclaim::configure,
+        new: Some(new::<reclaim::Reclaim>),
+    },
+    ActionRegistration {
+        names: &["consolidate"],
+        configure: consolidate::configure,
+        new: Some(new::<consolidate::Consolidate>),
+    },
+    ActionRegistration { names: &["shuffle"], configure: |_, _| Ok(()), new: Some(new::<shuffle::Shuffle>) },
+];
+
+/// These run first in every cycle, under any policy.
+const ALWAYS: [(&str, New); 4] = [
+    ("revoke", new::<revoke::Revoke>),
+    ("repair", new::<repair::Repair>),
+    ("reserve", new::<reserve::Reserver>),
+    (ALLOCATE, new::<allocate::Allocate>),
+];
+
+fn new<A: Action + Default + 'static>() -> Box<dyn Action> {
+    Box::new(A::default())
+}
+
+impl ActionRegistration {
+    pub fn name(&self) -> &'static str {
+        self.names.first().copied().unwrap_or_default()
+    }
+
+    /// Adds the action to the policy's, unless it is there already.
+    pub fn list(&self, arguments: &Arguments, options: &mut Options) -> Result<(), PolicyError> {
+        if options.has(self.name()) {
+            return Ok(());
         }
-    }
-
-    pub(crate) fn cause(self) -> Option<EvictionCause> {
-        match self {
-            Self::Preempt => Some(EvictionCause::Preempt),
-            Self::Reclaim => Some(EvictionCause::Reclaim),
-            Self::Enqueue | Self::Allocate | Self::Backfill => None,
-        }
+        options.actions.push(self.name());
+        (self.configure)(arguments, options)
     }
 }
 
-#[derive(Clone)]
-pub struct Options {
-    /// All plugins, in the policy or not.
-    pub registry: Vec<&'static crate::Registration>,
-    /// Each at most once.
-    pub actions: Vec<Action>,
-    /// The actions that have `allowWholeBundle: false`.
-    pub spares_gangs: Vec<Action>,
-    pub gang_repair_timeout: Duration,
+/// The actions of one cycle in order. Those among `running` go on with what they have under way.
+pub(crate) fn line_up(
+    options: &Options,
+    mut running: Vec<(&'static str, Box<dyn Action>)>,
+) -> Vec<(&'static str, Box<dyn Action>)> {
+    let registered = |name: &&'static str| Some((*name, ACTIONS.iter().find(|action| action.name() == *name)?.new?));
+    let mut actions = Vec::new();
+    for (name, new) in ALWAYS.into_iter().chain(options.actions.iter().filter_map(registered)) {
+        let known = running.iter().position(|(other, _)| *other == name);
+        actions.push(known.map_or_else(|| (name, new()), |position| running.swap_remove(position)));
+    }
+    actions
 }
 
-impl Options {
-    pub(crate) fn has(&self, action: Action) -> bool {
-        self.actions.contains(&action)
-    }
-
-    /// Whether a gang may be evicted whole under all of these causes.
-    pub(crate) fn evicts_gangs(&self, causes: &[EvictionCause]) -> bool {
-        !self.spares_gangs.iter().filter_map(|action| action.cause()).any(|cause| causes.contains(&cause))
-    }
+/// For plugins that reclaim even if the policy does not list the action.
+pub(crate) fn imply_reclaim(options: &mut Options) {
+    options.actions.push(RECLAIM);
+    options.causes.push(EvictionCause::Reclaim);
 }

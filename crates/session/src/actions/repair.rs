@@ -1,80 +1,121 @@
-//! Releases a gang that a failure left below its minimum, once it has had its time to be completed.
+//! Releases a gang that is below its minimum, once it has had its time to be completed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use basalt_api::{EvictionCause, Time, WaitReason, format_duration};
-use basalt_model::{Job, JobId, Model, Resources, TaskId};
+use basalt_api::{Arguments, EvictionCause, PolicyError, Time, WaitReason, format_duration};
+use basalt_model::{Job, JobId, Model, TaskId};
 
-use super::Options;
-use crate::framework::Entitlement;
+use super::action::Action;
+use crate::cycle::{Budget, Cycle};
+use crate::framework::Note;
+use crate::options::{Options, WholeGangs};
 use crate::session::Session;
-use crate::{EvictionRequest, Vote};
+use crate::victims::EvictionPolicy;
 
-/// A gang that merely lost a member is not here: it goes first when room is free, and is never evicted for it.
 #[derive(Default)]
-pub(crate) struct Repairs {
-    since: BTreeMap<JobId, Time>,
+pub(super) struct Repair {
+    broken: BTreeMap<JobId, (Damage, Time)>,
+    /// The jobs that have changed since the last run, and may be below their minimum.
+    suspects: BTreeSet<JobId>,
+    has_taken_over: bool,
 }
 
-impl Repairs {
-    pub(crate) fn suspect(&mut self, job: JobId, now: Time) {
-        self.since.entry(job).or_insert(now);
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Damage {
+    /// A bind, a kubelet or an eviction failed it, so it has no work to lose.
+    HalfStarted,
+    /// It ran, and lost a member.
+    Stranded,
+}
 
-    pub(crate) fn forget(&mut self, job: JobId) {
-        self.since.remove(&job);
-    }
-
-    /// Takes over the gangs that an earlier leader left half bound.
-    pub(crate) fn restore(&mut self, model: &Model) {
-        for (id, job) in model.jobs.iter().filter(|(_, job)| job.is_broken() && job.counts.waiting > 0) {
-            let group = job.reference().and_then(|group| model.objects.pod_group(&group.namespace, &group.name));
-            let never_ran =
-                group.is_some_and(|group| matches!(group.status.phase.as_str(), "" | "Pending" | "Inqueue"));
-            let was_refused =
-                |task| model.tasks[task].shown.is_some_and(|(reason, _)| reason == WaitReason::SchedulerError);
-            if never_ran || job.waiting_tasks().any(was_refused) {
-                self.suspect(id, model.now);
-            }
+impl Damage {
+    fn timeout(self, options: &Options) -> Option<Duration> {
+        match self {
+            Self::HalfStarted => Some(options.gang_repair_timeout),
+            Self::Stranded => options.stranded_gang_timeout,
         }
-    }
-
-    pub(crate) fn next_wake(&self, now: Time, options: &Options) -> Option<Time> {
-        self.since.values().map(|since| *since + options.gang_repair_timeout).filter(|due| *due > now).min()
-    }
-
-    /// Says whether it released any gang.
-    pub(crate) fn run(&mut self, session: &mut Session, options: &Options) -> bool {
-        let is_in_flight = |job: &Job| job.counts.held + job.counts.binding > 0;
-        let mut overdue = Vec::new();
-        self.since.retain(|id, since| {
-            let job = &session.model.jobs[*id];
-            let is_due = *since + options.gang_repair_timeout <= session.model.now;
-            let is_broken = job.counts.bound > 0 && !session.is_whole(job);
-            overdue.extend((is_due && is_broken && !is_in_flight(job)).then_some(*id));
-            is_in_flight(job) || is_broken && !is_due
-        });
-        for id in &overdue {
-            let (job, timeout) = (&session.model.jobs[*id], format_duration(options.gang_repair_timeout));
-            let message = format!("released, as gang {job} stayed below its minimum for {timeout}");
-            let stays =
-                |task: &TaskId| session.model.tasks[*task].is_bound() && session.model.tasks[*task].leaving.is_none();
-            let members: Vec<TaskId> = job.tasks.iter().copied().filter(stays).collect();
-            if is_vetoed(session, &members) {
-                self.suspect(*id, session.model.now);
-            } else {
-                members
-                    .into_iter()
-                    .for_each(|task| session.evict(task, EvictionCause::BrokenGang, None, message.clone()));
-            }
-        }
-        !overdue.is_empty()
     }
 }
 
-fn is_vetoed(session: &Session, members: &[TaskId]) -> bool {
-    let (cause, nothing) = (EvictionCause::BrokenGang, &Resources::ZERO);
-    let claim =
-        EvictionRequest { cause, job: None, tasks: &[], charge: nothing, allocated_after: nothing, admitting: false };
-    session.framework.vote(&session.model, &claim, &Entitlement::default(), members) != Vote::Allow
+pub(super) fn configure(arguments: &Arguments, options: &mut Options) -> Result<(), PolicyError> {
+    options.gang_repair_timeout = arguments.duration("gangRepairTimeout", options.gang_repair_timeout)?;
+    let stranded = arguments.duration("strandedGangTimeout", Duration::ZERO)?;
+    options.stranded_gang_timeout = Some(stranded).filter(|timeout| !timeout.is_zero());
+    Ok(())
+}
+
+impl Action for Repair {
+    fn notice(&mut self, cycle: &Cycle, note: Note) {
+        let model = &cycle.session.model;
+        match note {
+            Note::GangHarmed(job) => {
+                let since = self.broken.get(&job).map_or(model.now, |(_, since)| *since);
+                self.broken.insert(job, (Damage::HalfStarted, since));
+            }
+            Note::JobChanged(job) if model.jobs.get(job).is_some_and(Job::is_broken) => drop(self.suspects.insert(job)),
+            Note::JobRemoved(job) => {
+                self.broken.remove(&job);
+                self.suspects.remove(&job);
+            }
+            _ => {}
+        }
+    }
+
+    fn next_wake(&self, Cycle { session, options, .. }: &Cycle) -> Option<Time> {
+        let due = self.broken.values().filter_map(|(damage, since)| Some(*since + damage.timeout(options)?));
+        due.filter(|due| *due > session.model.now).min()
+    }
+
+    fn run(&mut self, Cycle { session, options, .. }: &mut Cycle, _: &mut Budget) {
+        let now = session.model.now;
+        if !std::mem::replace(&mut self.has_taken_over, true) {
+            for (id, job) in session.model.jobs.iter().filter(|(_, job)| job.is_broken()) {
+                let damage =
+                    if was_left_half_bound(&session.model, job) { Damage::HalfStarted } else { Damage::Stranded };
+                self.broken.entry(id).or_insert((damage, now));
+            }
+        }
+        for job in std::mem::take(&mut self.suspects) {
+            self.broken.entry(job).or_insert((Damage::Stranded, now));
+        }
+        for (id, (damage, since)) in std::mem::take(&mut self.broken) {
+            let job = &session.model.jobs[id];
+            let is_in_flight = job.counts.held + job.counts.binding > 0;
+            if !is_in_flight && (job.counts.bound == 0 || session.is_whole(job)) {
+                continue;
+            }
+            let overdue = damage.timeout(options).filter(|timeout| !is_in_flight && since + *timeout <= now);
+            let since = match overdue {
+                Some(timeout) if release(session, id, timeout) => continue,
+                Some(_) => now,
+                None => since,
+            };
+            self.broken.insert(id, (damage, since));
+        }
+    }
+}
+
+/// Whether an earlier leader had begun to bind the gang, which never ran.
+fn was_left_half_bound(model: &Model, job: &Job) -> bool {
+    let was_refused = |task| model.tasks[task].shown.is_some_and(|(reason, _)| reason == WaitReason::SchedulerError);
+    job.counts.waiting > 0 && (job.reference().is_some() && !job.spec.has_run() || job.waiting_tasks().any(was_refused))
+}
+
+/// Evicts all that is left of the gang, unless any of it is protected. Says whether it did.
+fn release(session: &mut Session, id: JobId, timeout: Duration) -> bool {
+    let (model, job) = (&session.model, &session.model.jobs[id]);
+    let stays = |task: &TaskId| model.tasks[*task].is_bound() && model.tasks[*task].leaving.is_none();
+    let members: Vec<TaskId> = job.tasks.iter().copied().filter(stays).collect();
+    // A service that was scaled down below its minimum lacks nobody.
+    let is_scaled_down = job.counts.waiting == 0 && members.iter().all(|task| model.tasks[*task].never_ends());
+    let policy = EvictionPolicy::without_claimant(EvictionCause::BrokenGang, WholeGangs::Allowed);
+    if is_scaled_down || policy.permit(session, &members).is_err() {
+        return false;
+    }
+    let message = format!("released, as gang {job} stayed below its minimum for {}", format_duration(timeout));
+    for task in members {
+        session.evict(task, EvictionCause::BrokenGang, None, message.clone());
+    }
+    true
 }

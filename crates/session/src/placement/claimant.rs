@@ -6,7 +6,7 @@ use std::rc::Rc;
 use basalt_model::{Job, JobId, Model, Resources, SubGroupKey, TaskClass, TaskId};
 use rustc_hash::FxHashSet;
 
-use super::PendingTasks;
+use super::pending_tasks::PendingTasks;
 use crate::{CORE, Reason};
 
 /// A job's unmet minimums, one further pod, or one further sub-group.
@@ -67,7 +67,13 @@ impl Claimant {
         }
         let chosen = if is_plain { pool } else { Choice::new(model, job, pool).meet_minimums(needed)? };
         if chosen.len() < needed {
-            return Err(too_few(job, job.counts.standing() as usize + chosen.len()));
+            return Err(too_few(
+                model,
+                job,
+                job.counts.standing() as usize + chosen.len(),
+                job.spec.min_member,
+                "pods",
+            ));
         }
         Ok(Self::new(model, id, chosen))
     }
@@ -78,15 +84,14 @@ fn missing_in_sub_group(job: &Job, key: &SubGroupKey) -> usize {
     size.saturating_sub(job.standing_in_sub_group(key)) as usize
 }
 
-fn too_few(job: &Job, have: usize) -> Reason {
-    let mut text = format!("gang {job} has {have} of the {} pods that it needs", job.spec.min_member);
-    let counts = &job.counts;
-    for (count, state) in
-        [(counts.gated, "have scheduling gates"), (counts.backing_off, "are backing off after a failure")]
-    {
-        if count > 0 {
-            text += &format!("; {count} more {state}");
-        }
+/// `have` and `needs` count the members that `what` names.
+fn too_few(model: &Model, job: &Job, have: usize, needs: u32, what: &str) -> Reason {
+    let mut text = format!("gang {job} has {have} of the {needs} {what} that it needs");
+    if let Some(gates) = job.gates(model) {
+        text += &format!("; {} more {gates}", job.counts.gated);
+    }
+    if job.counts.backing_off > 0 {
+        text += &format!("; {} more are backing off after a failure", job.counts.backing_off);
     }
     Reason::text(CORE, text)
 }
@@ -105,7 +110,9 @@ impl<'a> Choice<'a> {
     fn new(model: &'a Model, job: &'a Job, pool: Vec<TaskId>) -> Self {
         let mut members: BTreeMap<_, Vec<TaskId>> = BTreeMap::new();
         for task in &pool {
-            model.tasks[*task].sub_group.iter().for_each(|key| members.entry(key).or_default().push(*task));
+            if let Some(key) = &model.tasks[*task].sub_group {
+                members.entry(key).or_default().push(*task);
+            }
         }
         Self { model, job, pool, members, chosen: Vec::new(), taken: FxHashSet::default() }
     }
@@ -123,11 +130,8 @@ impl<'a> Choice<'a> {
                 whole += u32::from(whole < policy.min_sub_groups && self.take(task));
             }
             if whole < policy.min_sub_groups {
-                let (name, least) = (&policy.name, policy.min_sub_groups);
-                return Err(Reason::text(
-                    CORE,
-                    format!("gang {job} has {whole} of the {least} whole sub-groups {name:?} that it needs"),
-                ));
+                let what = format!("whole sub-groups {:?}", policy.name);
+                return Err(too_few(model, job, whole as usize, policy.min_sub_groups, &what));
             }
         }
         for (role, least) in &job.spec.min_roles {
@@ -135,11 +139,7 @@ impl<'a> Choice<'a> {
             let missing = least.saturating_sub(job.standing_in_role(role)) as usize;
             let short = self.take_until(missing, has_role);
             if short > 0 {
-                let have = *least as usize - short;
-                return Err(Reason::text(
-                    CORE,
-                    format!("gang {job} has {have} of the {least} {role:?} pods that it needs"),
-                ));
+                return Err(too_few(model, job, *least as usize - short, *least, &format!("{role:?} pods")));
             }
         }
         self.take_until(needed, |_| true);

@@ -17,7 +17,7 @@ impl Session {
             .map(|key| (spec.sub_groups.get(key.policy).and_then(|it| it.topology.as_ref()), Some(key)));
         let mut limits = of_sub_groups.chain([(spec.topology.as_deref(), None)]);
         limits.all(|(limit, sub_group)| {
-            let Some(limit) = limit.filter(|limit| limit.mode != "soft") else { return true };
+            let Some(limit) = limit.filter(|limit| !limit.is_soft()) else { return true };
             let (anchors, request) = (&model.jobs[job].anchors(sub_group), &Resources::ZERO);
             let query = DomainQuery { limit, within: None, anchors, tasks, request, needs_free_room: false };
             self.framework

@@ -1,10 +1,32 @@
 //! A failure to place, with all that is needed to sleep on it and to tell of it.
 
+use std::fmt;
+
 use basalt_api::Text;
 use basalt_model::TaskId;
 
-use crate::waiting::Obstacle;
+use super::fit_errors::FitErrors;
 use crate::{QueueingHint, Reason, Verdict};
+
+#[derive(Clone, Debug)]
+pub enum Obstacle {
+    /// The job or the pod is refused, whatever the node.
+    Refused(Reason),
+    /// The nodes are counted only when somebody is to be told.
+    NoNode(Option<Box<FitErrors>>),
+}
+
+/// How far the search for a gang's layout went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Effort {
+    /// There is no layout.
+    #[default]
+    Complete,
+    /// It ran out of steps, so there may be one.
+    GaveUp,
+    /// The cycle had no steps left for it.
+    Deferred,
+}
 
 /// Which other pods would fail in the same way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +68,7 @@ pub(crate) struct PlacementFailure {
     pub(crate) progress: Option<(usize, usize)>,
     /// The domain that came nearest.
     pub(crate) domain: Option<Text>,
+    pub(crate) effort: Effort,
 }
 
 impl PlacementFailure {
@@ -66,6 +89,7 @@ impl PlacementFailure {
             is_about_class,
             progress: None,
             domain: None,
+            effort: Effort::Complete,
         })
     }
 
@@ -91,6 +115,11 @@ impl PlacementFailure {
         self
     }
 
+    /// Whether a reservation may be what is in the way.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.sharing == Sharing::Timed
+    }
+
     pub(crate) fn is_hard(&self) -> bool {
         matches!(&self.obstacle, Obstacle::Refused(reason) if reason.hard)
     }
@@ -98,12 +127,23 @@ impl PlacementFailure {
     /// Takes over what another failure of the same claimant knows about waking it.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.sharing = self.sharing.max(other.sharing);
+        self.effort = self.effort.max(other.effort);
         self.curable |= other.curable;
         self.reaches_beyond_node |= other.reaches_beyond_node;
         for hint in other.hints {
             if !self.hints.contains(&hint) {
                 self.hints.push(hint);
             }
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(reason) => reason.fmt(f),
+            Self::NoNode(Some(errors)) => errors.fmt(f),
+            Self::NoNode(None) => f.write_str("no node has room"),
         }
     }
 }

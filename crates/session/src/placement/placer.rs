@@ -7,14 +7,19 @@ use basalt_api::NetworkTopologySpec;
 use basalt_model::{NodeId, Resources, State, SubGroupKey, TaskId};
 use rustc_hash::FxHashMap;
 
-use super::{Claimant, PlacementFailure, Sharing};
+use super::claimant::Claimant;
+use super::failure::{Effort, Obstacle, PlacementFailure, Sharing};
+use super::fit_errors::FitErrors;
+use super::layout::{Layout, are_alike};
+use super::room_maker::{Cost, RoomMaker};
+use crate::ranking::in_scope;
 use crate::session::Session;
-use crate::victims::Search;
-use crate::waiting::{FitErrors, Obstacle};
 use crate::{CORE, Domain, DomainQuery, Horizon, NodeSet, QueueingHint, Reason};
 
 /// How often a gang of unlike pods, or with rules between its pods, is tried in another order.
 const MOST_ORDERS: usize = 6;
+/// What one claimant may spend on domains and layouts once those orders have failed.
+const LAYOUT_STEPS: usize = 1_000_000;
 /// How many domains of a tier are tried pod by pod to explain a failure, or are compared by their victims.
 const DOMAINS_TO_EXPLAIN: usize = 4;
 const DOMAINS_TO_COMPARE: usize = 64;
@@ -24,11 +29,15 @@ type Outcome = Result<(), Box<PlacementFailure>>;
 #[derive(Default)]
 pub(crate) struct Placer<'a> {
     /// Makes room where there is none.
-    pub(crate) search: Option<&'a mut Search>,
-    /// Goes as far as it can, and takes a errors of the nodes where it stops.
+    pub(crate) search: Option<&'a mut dyn RoomMaker>,
+    /// Goes as far as it can, and counts why each node fails where it stops.
     pub(crate) explains: bool,
     /// With a search: where each confined task may be moved to.
     pub(crate) scopes: FxHashMap<TaskId, Rc<NodeSet>>,
+    /// Leaves the search for a layout to a later cycle.
+    pub(crate) is_in_a_hurry: bool,
+    /// The session's step at which that search gives up, once it has begun.
+    pub(crate) last_step: Option<usize>,
 }
 
 /// Where tasks go: the parts in turn, and then anywhere in the domain.
@@ -64,7 +73,9 @@ impl Placer<'_> {
             failure.progress =
                 failure.progress.map(|(placed, _)| (placed, claimant.tasks.len())).filter(|(_, of)| *of > 1);
             if failure.sharing == Sharing::Personal && claimant.tasks.len() > 1 {
-                claimant.tasks.iter().for_each(|task| session.hints(*task, &mut failure.hints));
+                for task in &claimant.tasks {
+                    session.hints(*task, &mut failure.hints);
+                }
             }
         }
         outcome
@@ -93,7 +104,7 @@ impl Placer<'_> {
         let refused = |reason: Reason| PlacementFailure::refused(None, reason.woken_by(QueueingHint::DOMAINS));
         let Some((topology, plugin)) = session.framework.topology() else {
             let text = "the job has a hard network topology, but the policy lacks the network-topology plugin";
-            return if limit.mode == "soft" {
+            return if limit.is_soft() {
                 self.fill(session, claimant, party, outer)
             } else {
                 Err(refused(Reason::fixed(CORE, text)))
@@ -140,25 +151,31 @@ impl Placer<'_> {
         nearest: &mut Option<Box<PlacementFailure>>,
         fill: &mut dyn FnMut(&mut Self, &mut Session, &Domain) -> Outcome,
     ) -> bool {
-        let mut order: Vec<(Option<crate::victims::Cost>, &Domain)> =
-            domains.iter().map(|domain| (None, domain)).collect();
+        let mut order: Vec<(Option<Cost>, &Domain)> = domains.iter().map(|domain| (None, domain)).collect();
         let compares = domains.len() > 1 && self.search.is_some();
         if let Some(search) = self.search.as_deref_mut().filter(|_| compares) {
-            order.iter_mut().for_each(|(least, domain)| *least = search.estimate(session, tasks, &domain.nodes));
+            for (least, domain) in &mut order {
+                *least = search.estimate(session, tasks, &domain.nodes);
+            }
             order.sort_by_key(|(least, _)| (least.is_none(), *least));
         }
-        let mut working = Vec::new();
-        for (_, domain) in order {
-            let start = session.savepoint();
-            match (fill(self, session, domain), &self.search) {
+        let mut working: Vec<(Cost, &Domain)> = Vec::new();
+        for (estimate, domain) in order {
+            let cheapest = working.iter().map(|(cost, _)| *cost).min();
+            if working.len() == DOMAINS_TO_COMPARE || cheapest.zip(estimate).is_some_and(|(known, next)| known <= next)
+            {
+                break;
+            }
+            let mut statement = session.statement();
+            match (fill(self, &mut statement, domain), self.search.as_deref_mut()) {
                 (Ok(()), Some(search)) if compares => {
-                    working.push((search.rules.cost(session, &session.lifted_since(start)), domain));
-                    session.roll_back(start);
-                    if working.len() == DOMAINS_TO_COMPARE {
-                        break;
-                    }
+                    working.push((search.cost(&statement, &statement.lifted()), domain));
+                    search.forget_trials();
                 }
-                (Ok(()), _) => return true,
+                (Ok(()), _) => {
+                    statement.commit();
+                    return true;
+                }
                 (Err(mut failure), _) => {
                     failure.domain.get_or_insert_with(|| domain.name.clone());
                     *nearest = Some(nearer(nearest.take(), failure));
@@ -230,28 +247,64 @@ impl Placer<'_> {
         Ok(order)
     }
 
+    /// Each pod takes its best node. If that fails, other orders and domains are tried, and at last other layouts.
     fn seat_all(&mut self, session: &mut Session, tasks: &[TaskId], area: &Area) -> Outcome {
         let mut order = self.count_room(session, tasks, area.scope())?;
-        let (mut avoid, mut nearest) = (Vec::new(), None);
-        for _ in 0..MOST_ORDERS {
-            let start = session.savepoint();
-            let Err(failure) = self.seat_in_order(session, &order, area, &avoid) else { return Ok(()) };
-            let is_placed = |task: &TaskId| session.model.tasks[*task].node().is_some();
+        let model = &session.model;
+        let is_uniform = tasks.windows(2).all(|pair| are_alike(&model.tasks[pair[0]], &model.tasks[pair[1]]));
+        let (mut avoid, mut nearest, mut tries) = (Vec::new(), None, 0);
+        let mut failure = loop {
+            let mut statement = session.statement();
+            let Err(failure) = self.seat_in_order(&mut statement, &order, area, &avoid) else {
+                statement.commit();
+                return Ok(());
+            };
+            let is_placed = |task: &TaskId| statement.model.tasks[*task].node().is_some();
             let (placed, failed): (Vec<TaskId>, Vec<TaskId>) = order.iter().partition(|task| is_placed(task));
-            // Rules between pods may have tied the gang to a poor first node, so the next try starts elsewhere.
-            if failure.reaches_beyond_node {
-                avoid.extend(placed.iter().filter_map(|task| session.model.tasks[*task].node()));
+            // The first pod's node may have tied the gang to a poor domain, so the next try starts elsewhere.
+            let is_tied = failure.reaches_beyond_node;
+            if is_tied {
+                avoid.extend(placed.iter().filter_map(|task| statement.model.tasks[*task].node()));
             }
-            session.roll_back(start);
-            self.search.as_deref_mut().into_iter().for_each(Search::forget_trials);
-            let is_final = placed.is_empty() || !failure.reaches_beyond_node && are_alike(session, tasks);
-            nearest = Some(nearer(nearest, failure));
-            if is_final {
-                break;
+            drop(statement);
+            if let Some(search) = self.search.as_deref_mut() {
+                search.forget_trials();
             }
-            order = [failed, placed].concat();
+            tries += 1;
+            let is_final = placed.is_empty() || !is_tied && (is_uniform || tries >= MOST_ORDERS);
+            let mut failure = nearer(nearest, failure);
+            if is_final && (is_uniform && !is_tied || placed.is_empty() && (is_uniform || tries == 1)) {
+                return Err(failure);
+            }
+            if is_final || tries >= MOST_ORDERS && !self.has_steps(session, &mut failure) {
+                break failure;
+            }
+            session.steps += session.model.nodes.len() + tasks.len();
+            (order, nearest) = ([failed, placed].concat(), Some(failure));
+        };
+        if !self.has_steps(session, &mut failure) {
+            return Err(failure);
         }
-        nearest.map_or(Ok(()), Err)
+        let state = if self.search.is_some() { State::Nominated } else { State::Planned };
+        let layout = Layout::new(session, tasks, area.scope(), self.horizon());
+        if let Err(effort) = layout.search(session, state, self.last_step.unwrap_or_default()) {
+            failure.effort = effort;
+            return Err(failure);
+        }
+        if let Some(domain) = area.domain.as_ref().filter(|_| self.search.is_some()) {
+            self.scopes.extend(tasks.iter().map(|task| (*task, domain.nodes.clone())));
+        }
+        Ok(())
+    }
+
+    /// Whether the search may go on. If not, the failure says so.
+    fn has_steps(&mut self, session: &Session, failure: &mut PlacementFailure) -> bool {
+        if self.is_in_a_hurry {
+            failure.effort = Effort::Deferred;
+        } else if session.steps >= *self.last_step.get_or_insert(session.steps + LAYOUT_STEPS) {
+            failure.effort = Effort::GaveUp;
+        }
+        failure.effort == Effort::Complete
     }
 
     /// On failure, what did find a place stays placed.
@@ -273,7 +326,9 @@ impl Placer<'_> {
             }
             let mut failures = failures.into_iter();
             let Some(mut failure) = failures.next() else { return Ok(()) };
-            failures.take(MOST_ORDERS).for_each(|other| failure.absorb(*other));
+            for other in failures.take(MOST_ORDERS) {
+                failure.absorb(*other);
+            }
             if let (true, Obstacle::NoNode(errors), Some(task)) = (self.explains, &mut failure.obstacle, failure.task) {
                 *errors = Some(FitErrors::take(session, task, area.scope()));
             }
@@ -291,29 +346,41 @@ impl Placer<'_> {
         avoid: &[NodeId],
     ) -> Outcome {
         let horizon = self.horizon();
+        if let Some(node) = (!avoid.is_empty()).then(|| roomiest(session, task, area, avoid, horizon)).flatten() {
+            self.take_seat(session, task, node, area);
+            return Ok(());
+        }
         let in_part = parts
             .iter()
             .enumerate()
             .find_map(|(index, part)| Some((index, session.pick(task, Some(part), avoid, horizon).ok()?)));
         *parts = &parts[in_part.map_or(parts.len(), |(index, _)| index)..];
         let picked = in_part.map_or_else(|| session.pick(task, area.scope(), avoid, horizon), |(_, node)| Ok(node));
-        let Some(search) = self.search.as_deref_mut() else {
-            session.place(task, picked?, State::Planned);
-            return Ok(());
+        let node = match (picked, self.search.as_deref_mut()) {
+            (Err(failure), Some(search)) => search.make_room(session, task, area.scope(), avoid).ok_or(failure)?,
+            (picked, _) => picked?,
         };
-        let node = picked.or_else(|failure| search.make_room(session, task, area.scope(), avoid).ok_or(failure))?;
+        self.take_seat(session, task, node, area);
+        Ok(())
+    }
+
+    fn take_seat(&mut self, session: &mut Session, task: TaskId, node: NodeId, area: &Area) {
+        if self.search.is_none() {
+            return session.place(task, node, State::Planned);
+        }
         self.scopes.extend(area.domain.as_ref().map(|domain| (task, domain.nodes.clone())));
         session.place(task, node, State::Nominated);
-        Ok(())
     }
 }
 
-fn are_alike(session: &Session, tasks: &[TaskId]) -> bool {
-    let traits = |task: &TaskId| {
-        let task = &session.model.tasks[*task];
-        (task.shape().id, &task.template.host_ports, &task.template.peers, &task.claims)
-    };
-    tasks.windows(2).all(|pair| traits(&pair[0]) == traits(&pair[1]))
+/// The node that takes the task and has room for the most like it. A gang that must stay together fits best from there.
+fn roomiest(session: &Session, task: TaskId, area: &Area, avoid: &[NodeId], horizon: Horizon) -> Option<NodeId> {
+    let (model, avoid) = (&session.model, NodeSet::new(avoid.iter().copied()));
+    let nodes = in_scope(model, area.scope()).filter(|node| !avoid.contains(*node));
+    let slots = |node| Some((model.tasks[task].request().times_in(&model.nodes.get(node)?.free), node));
+    let mut roomy: Vec<(u32, NodeId)> = nodes.filter_map(slots).filter(|(slots, _)| *slots > 0).collect();
+    roomy.sort_by_key(|(slots, _)| std::cmp::Reverse(*slots));
+    roomy.into_iter().map(|(_, node)| node).find(|node| session.check(task, *node, horizon).fits())
 }
 
 /// The failure that got further, knowing what both know.

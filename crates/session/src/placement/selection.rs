@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use basalt_model::{JobId, TaskId};
 
-use super::claimant::Excluded;
-use super::{Claimant, PendingTasks, PlacementFailure, Sharing};
+use super::claimant::{Claimant, Excluded};
+use super::failure::{Obstacle, PlacementFailure, Sharing};
+use super::pending_tasks::PendingTasks;
 use crate::session::Session;
-use crate::waiting::Obstacle;
 use crate::{Cause, Reason};
 
 /// How often a gang with spare pods chooses others in place of those that found no node.

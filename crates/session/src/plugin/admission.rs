@@ -11,11 +11,18 @@ pub trait Enqueue {
 }
 
 /// Switch: `enabledAllocatable`.
+#[expect(unused_variables, reason = "the defaults show the parameters' names")]
 pub trait Admit {
     /// Whether the job may have these unplaced tasks placed, on top of all that is placed. `charge` is their sum.
     /// Under [`Horizon::Soon`], a [`crate::Cause::Limit`] comes with the placed tasks that count against it.
     /// A plan that has waited is asked about again before its bind, and ends on a hard rejection.
     fn admit(&self, model: &Model, job: JobId, tasks: &[TaskId], charge: &Resources, horizon: Horizon) -> Verdict;
+
+    /// The hard limit that the pods ahead of this waiting one would use up, so that more nodes would not start it.
+    /// It only decides what the pod is told. Follow a change with [`crate::Outbox::retell`].
+    fn surplus(&self, model: &Model, task: TaskId) -> Option<Reason> {
+        None
+    }
 }
 
 /// Jobs with the same queue, priority, minimums and shapes share one answer from [`Enqueue`], [`Admit`] and

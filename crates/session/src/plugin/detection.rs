@@ -30,6 +30,11 @@ macro_rules! with_phases {
             Binder as_binder as_binder_mut,
             VictimPolicy as_victim_policy as_victim_policy_mut,
             Revoke as_revoke as_revoke_mut,
+            LaneOrder as_lane_order as_lane_order_mut,
+            Grow as_grow as_grow_mut,
+            ConfiguredNeeds as_configured_needs as_configured_needs_mut,
+            Predict as_predict as_predict_mut,
+            Rebalance as_rebalance as_rebalance_mut,
             Reserve as_reserve as_reserve_mut,
         }
     };

@@ -1,9 +1,11 @@
 //! Phases that decide who may be evicted.
 
-use basalt_api::EvictionCause;
+use std::rc::Rc;
+
+use basalt_api::{EvictionCause, Text, Time};
 use basalt_model::{JobId, Model, Resources, TaskId};
 
-use crate::Outbox;
+use crate::{NodeSet, Outbox};
 
 /// It changes nothing, and may be asked any number of times. Switches: `enablePreemptable`, `enableReclaimable`.
 #[expect(unused_variables, reason = "the defaults show the parameters' names")]
@@ -20,6 +22,32 @@ pub trait VictimPolicy {
     /// are taken to get the same vote.
     fn vote(&self, model: &Model, request: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote;
 
+    /// When this plugin's veto of the victim will end by itself. The plugin sets a timer for that.
+    fn protected_until(&self, model: &Model, victim: TaskId) -> Option<Time> {
+        None
+    }
+
+    /// Whether the job has run for longer than it may. It is then the first victim of any claimant, whatever the shares
+    /// and priorities. Vetoes hold.
+    fn is_overtime(&self, model: &Model, job: JobId) -> bool {
+        false
+    }
+
+    /// Whether any job is.
+    fn has_overtime(&self) -> bool {
+        false
+    }
+
+    /// Whether claimants may reclaim by this plugin's rules even if the policy lacks the `reclaim` action.
+    fn reclaims_without_action(&self) -> bool {
+        false
+    }
+
+    /// The name of the disruption budget that covers the victim, in its namespace.
+    fn budget_of(&self, model: &Model, victim: TaskId) -> Option<Text> {
+        None
+    }
+
     /// Whether victims must go through the Eviction API, which enforces disruption budgets.
     fn needs_eviction_api(&self) -> bool {
         false
@@ -33,6 +61,21 @@ pub trait Revoke {
 
     /// The tasks that were evicted for one of the revocations. There may be none.
     fn revoked(&mut self, model: &Model, victims: &[TaskId]);
+}
+
+/// Names pods to move, for the `shuffle` action.
+pub trait Rebalance {
+    /// Runs once a cycle, and should return at once unless its own interval has passed. A candidate is evicted only if
+    /// no protection or gang rule forbids it, its controller will replace it, and it has a place among the destinations.
+    fn candidates(&mut self, model: &Model, out: &mut Outbox) -> Vec<Move>;
+}
+
+pub struct Move {
+    pub task: TaskId,
+    /// `None` for any other node.
+    pub destinations: Option<Rc<NodeSet>>,
+    /// For the pod's event.
+    pub message: String,
 }
 
 pub struct EvictionRequest<'a> {
@@ -57,6 +100,13 @@ pub enum Vote {
     Deny,
     /// Completes "N pods …", as in `are protected by a disruption budget`.
     Veto(&'static str),
+    /// A veto, unless some plugin votes [`Vote::Owed`].
+    Object(&'static str),
+    /// For reclaim: the claimant is within a promise, and the victim is above its own. It overrules objections and tiers.
+    /// A victim of last resort is within its share and would reclaim in its turn, so others go before it.
+    Owed {
+        last_resort: bool,
+    },
 }
 
 /// Victims are taken in order until `excess` is freed, and then as many as possible are spared, most important

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use basalt_api::{Sample, Text, Ticket, WriteError};
-use basalt_model::{Change, Model};
+use basalt_api::{EvictionCause, Right, Sample, Text, Ticket, Watch, WriteError};
+use basalt_model::{Change, JobId, Model, TaskId};
 use basalt_views::Views;
 use serde_json::Value;
 
@@ -25,14 +25,29 @@ pub trait CycleHooks {
     fn close(&mut self, model: &Model, out: &mut Outbox) {}
 }
 
-/// Runs between cycles. Every handler hears every outcome, and picks its own by the ticket's issuer.
+/// Hears of what is final. Every handler hears every outcome, and picks its own by the ticket's issuer.
 #[expect(unused_variables, reason = "the defaults show the parameters' names")]
 pub trait OutcomeHandler {
+    /// The task's eviction has been decided, and it is now leaving. The API server may still refuse.
+    fn evicted(&mut self, model: &Model, task: TaskId, cause: EvictionCause, out: &mut Outbox) {}
+
     /// The answer to a write with a ticket.
     fn written(&mut self, model: &Model, ticket: Ticket, result: &Result<Text, WriteError>, out: &mut Outbox) {}
 
     /// The reply to [`Outbox::call`]. To wake the jobs that got [`crate::Verdict::NotYet`], raise their hint.
     fn replied(&mut self, model: &Model, ticket: Ticket, result: &Result<Value, String>, out: &mut Outbox) {}
+}
+
+/// Needs what its arguments name, beyond what its registration declares. It is asked once, when the policy is loaded.
+pub trait ConfiguredNeeds {
+    /// The objects arrive as [`Change::Object`].
+    fn watches(&self) -> Vec<Watch> {
+        Vec::new()
+    }
+
+    fn rights(&self) -> Vec<Right> {
+        Vec::new()
+    }
 }
 
 /// Keeps state across restarts, as a section of the engine's store that bears the plugin's name.
@@ -46,6 +61,9 @@ pub trait Remember {
     /// Runs at most once, before the plugin's first cycle, if the store has its section. After an error the stored
     /// section is kept as it is, and reported.
     fn restore(&mut self, model: &Model, saved: &Value, out: &mut Outbox) -> Result<(), String>;
+
+    /// Its section may exist but cannot be read, so what it remembers may be too little. With `None`, that is over.
+    fn doubt(&mut self, _problem: Option<&str>, _out: &mut Outbox) {}
 
     /// What the plugin's arguments say about the store as a whole.
     fn store_options(&self) -> StoreOptions {
@@ -70,4 +88,9 @@ pub trait Report {
 
     /// Plugins fill the views in the policy's order.
     fn view(&self, model: &Model, views: &mut Views) {}
+
+    /// For the `quota` label of metrics.
+    fn quota_of(&self, model: &Model, job: JobId) -> Option<Text> {
+        None
+    }
 }

@@ -8,6 +8,7 @@ mod binding;
 #[doc(hidden)]
 pub mod detection;
 mod eviction;
+mod growth;
 mod lifecycle;
 mod nodes;
 mod ordering;
@@ -18,6 +19,7 @@ pub use admission::*;
 pub use binding::*;
 pub use detection::Plugin;
 pub use eviction::*;
+pub use growth::*;
 pub use lifecycle::*;
 pub use nodes::*;
 pub use ordering::*;

@@ -24,8 +24,23 @@ pub trait QueueOrder {
     fn queue_rank(&self, model: &Model, queue: QueueId, rank: &mut Rank);
 }
 
+/// Orders groups of jobs inside a queue, such as quotas or namespaces. Switch: `enableQueueOrder`.
+pub trait LaneOrder {
+    /// Jobs of one queue in the same lane share a rank. It must be the same for jobs of one [`crate::Classify`] class.
+    fn lane_of(&self, model: &Model, job: JobId) -> Option<u64>;
+
+    /// Appends the rank of the job's lane, each time that a lane's turn is decided. Placing a pod must never lower it.
+    /// Equal lanes go by their best jobs.
+    fn lane_rank(&self, model: &Model, job: JobId, rank: &mut Rank);
+}
+
 /// A job's pods go in order of their priority. Switch: `enableTaskOrder`.
 pub trait TaskOrder {}
 
 /// A job starts only with all of its minimums. Without it, every minimum is one pod. Switch: `enableJobReady`.
-pub trait Gang {}
+pub trait Gang {
+    /// Whether the objects that own pods say which of them are a gang.
+    fn derives_from_owners(&self) -> bool {
+        false
+    }
+}

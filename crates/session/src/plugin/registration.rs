@@ -12,6 +12,12 @@ pub struct Registration {
     pub build: Build,
     /// Listing that plugin turns this one on too, with the same arguments, unless that boolean argument is false.
     pub implied_by: Option<(&'static str, &'static str)>,
+    /// Whether the policy turns it on without listing it. It then stands in the last tier, with no arguments.
+    pub is_implied: fn(&Policy) -> bool,
+    /// Giving that action any of those arguments turns this plugin on, with the action's arguments.
+    pub configured_by: Option<(&'static str, &'static [&'static str])>,
+    /// Whether `build` reads the policy's actions or its `metrics`, so that a reload which changes them builds it anew.
+    pub reads_policy: bool,
     /// Kinds without which nothing may be scheduled, if the server has them.
     pub requires: &'static [Kind],
     /// The other kinds that it reads. It must itself hold back the pods that an unlistable one could limit.
@@ -33,7 +39,19 @@ pub enum Demand {
 impl Registration {
     /// A plugin that reads only pods, nodes, groups and queues, and writes nothing.
     pub const fn new(names: &'static [&'static str], build: Build) -> Self {
-        Self { names, build, implied_by: None, requires: &[], reads: &[], writes: &[], annotations: &[], serves: &[] }
+        Self {
+            names,
+            build,
+            implied_by: None,
+            is_implied: |_| false,
+            configured_by: None,
+            reads_policy: false,
+            requires: &[],
+            reads: &[],
+            writes: &[],
+            annotations: &[],
+            serves: &[],
+        }
     }
 
     pub fn name(&self) -> &'static str {

@@ -25,3 +25,15 @@ pub struct ReservationLimits {
     /// A reservation that has gained no room for this long is given up for as long.
     pub expiry: Duration,
 }
+
+/// Predicts how long pods run.
+pub trait Predict {}
+
+/// The room that is reserved for a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReservedRoom {
+    pub nodes: usize,
+    pub start: Option<basalt_api::Time>,
+    /// Whether the start rests on predicted run times.
+    pub is_predicted: bool,
+}

@@ -4,65 +4,56 @@
 use basalt_api::Time;
 use basalt_model::{Job, JobId, Model, Resources, TaskId};
 
-use super::{PLUGIN, Reservation, Reservations};
-use crate::session::Session;
-use crate::victims::never_ends;
+use super::{Amount, PLUGIN, Reservation, Reservations};
+use crate::framework::Framework;
 use crate::{Applicant, Reason};
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Amount {
-    need: Resources,
-    /// What was neither used nor promised at the last look. A change wakes those who are kept out.
-    pub(super) free: Resources,
-    /// The part of the total that other schedulers' pods hold.
-    foreign: Resources,
-}
 
 /// Whether the group's `minResources` ask for more than the pods that it has so far.
 pub(crate) fn awaits_admission(model: &Model, job: &Job) -> bool {
     let present = || job.waiting_tasks().map(|task| model.tasks[task].charge()).sum::<Resources>();
     job.spec.min_resources.is_some()
-        && !job.admitted
+        && !job.is_admitted()
         && job.counts.placed() == 0
         && !job.is_finished()
         && !job.unmet_resources().fits_in(&present())
 }
 
 fn was_promised(job: &Job, charge: &Resources) -> bool {
-    let (unmet, minimum) = (job.unmet_resources(), job.spec.min_resources.as_deref().filter(|_| job.admitted));
+    let (unmet, minimum) = (job.unmet_resources(), job.spec.min_resources.as_deref().filter(|_| job.is_admitted()));
     minimum.is_some_and(|minimum| charge.shortages(&unmet).all(|resource| minimum.get(resource) == 0))
 }
 
-fn free(model: &Model, foreign: &Resources) -> Resources {
+fn free(model: &Model) -> Resources {
     let taken: Resources = model.queues.values().flat_map(|queue| [&queue.allocated, &queue.inqueue]).sum();
-    model.total.clone() - foreign - &taken
+    model.total.clone() - &taken
 }
 
 impl Reservation {
     /// `None` if the group would not be admitted even once every pod that can end has ended.
-    pub(super) fn plan_admission(session: &Session, id: JobId, starving_since: Time) -> Option<Self> {
-        let (model, job) = (&session.model, &session.model.jobs[id]);
-        let (need, [mut lasting, mut foreign, mut credit]) = (job.unmet_resources(), [Resources::ZERO; 3]);
+    pub(crate) fn plan_admission(
+        model: &Model,
+        framework: &Framework,
+        id: JobId,
+        starving_since: Time,
+    ) -> Option<Self> {
+        let job = &model.jobs[id];
+        let (need, [mut lasting, mut credit]) = (job.unmet_resources(), [Resources::ZERO; 2]);
         let is_counted = |node| model.nodes[node].spec.is_ours();
-        for (task_id, task) in model.tasks.iter().filter(|(_, task)| task.node().is_some_and(is_counted)) {
-            if task.job.is_none() {
-                foreign += task.charge();
-            }
-            if never_ends(task) {
+        for (task_id, task) in
+            model.tasks.iter().filter(|(_, task)| task.job.is_some() && task.node().is_some_and(is_counted))
+        {
+            if task.never_ends() {
                 lasting += task.charge();
             } else if model.queue_of(task_id) == job.spec.queue {
                 credit += task.charge();
             }
         }
         let meets_limit = |credit: &Resources| {
-            session
-                .framework
-                .enqueue(model, &Applicant { job: id, need: &need, credit })
-                .is_err_and(|reason| reason.hard)
+            framework.enqueue(model, &Applicant { job: id, need: &need, credit }).is_err_and(|reason| reason.hard)
         };
         let is_limited = meets_limit(&Resources::ZERO);
         (need.fits_in(&(model.total.clone() - &lasting)) && !meets_limit(&credit)).then(|| {
-            let amount = Amount { free: free(model, &foreign), need: need.clone(), foreign };
+            let amount = Amount { free: free(model), need: need.clone() };
             Self { amount: Some(Box::new(amount)), is_limited, ..Self::empty(model, id, starving_since) }
         })
     }
@@ -81,14 +72,14 @@ impl Reservations {
     /// Refuses a job that would take an amount that a reserved job waits for. `tasks` is empty for a group's admission.
     pub(crate) fn admit(
         &self,
-        session: &Session,
+        model: &Model,
+        framework: &Framework,
         job: JobId,
         tasks: &[TaskId],
         charge: &Resources,
     ) -> Result<(), Reason> {
-        let model = &session.model;
         let account = |job: JobId| {
-            let class = model.jobs[job].waiting_tasks().next().and_then(|task| session.framework.class_of(model, task));
+            let class = model.jobs[job].waiting_tasks().next().and_then(|task| framework.class_of(model, task));
             (model.jobs[job].spec.queue, class)
         };
         // Two amounts may be the same room, so of equals the older goes first: else each would wait for the other.
@@ -108,8 +99,8 @@ impl Reservations {
             if reservation.is_limited && account(reservation.job) == account(job) {
                 return Err(refuse("the room that is left in its queue is reserved for {}").hard());
             }
-            if let Some(Amount { need, foreign, .. }) = reservation.amount.as_deref() {
-                let spare = free(model, foreign) - need;
+            if let Some(Amount { need, .. }) = reservation.amount.as_deref() {
+                let spare = free(model) - need;
                 if charge.shortages(&spare).any(|resource| need.get(resource) > 0) {
                     return Err(refuse("the room that is left in the cluster is reserved for {}"));
                 }

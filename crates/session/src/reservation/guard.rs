@@ -3,14 +3,38 @@
 use basalt_model::{Model, Node, Resources, TaskId, fingerprint};
 
 use super::{PLUGIN, Reservation, Reservations};
-use crate::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
+use crate::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 
-pub(super) struct Guard<'a> {
-    pub(super) model: &'a Model,
-    pub(super) request: &'a Resources,
-    pub(super) barring: Vec<&'a Reservation>,
-    pub(super) epoch: u64,
-    pub(super) horizon: Horizon,
+impl Reservations {
+    /// Adds the probe that keeps the task out of reserved room, and says whether its run time could matter.
+    pub(crate) fn guard<'a>(
+        &'a self,
+        model: &'a Model,
+        _framework: &'a crate::framework::Framework,
+        task: TaskId,
+        horizon: Horizon,
+        probes: &mut Probes<'a>,
+    ) -> bool {
+        let task = &model.tasks[task];
+        let mut binding =
+            self.all.iter().filter(|reservation| task.job.is_some_and(|job| reservation.binds(model, job))).peekable();
+        let is_bound = binding.peek().is_some();
+        let barring: Vec<&Reservation> =
+            binding.filter(|reservation| reservation.holds_nodes() && !reservation.ends_in_time(model, task)).collect();
+        if !barring.is_empty() {
+            probes.asking = (PLUGIN, true, false);
+            probes.add(Guard { model, request: task.request(), barring, epoch: self.epoch, horizon });
+        }
+        is_bound
+    }
+}
+
+struct Guard<'a> {
+    model: &'a Model,
+    request: &'a Resources,
+    barring: Vec<&'a Reservation>,
+    epoch: u64,
+    horizon: Horizon,
 }
 
 impl Probe for Guard<'_> {

@@ -2,7 +2,6 @@
 
 mod amounts;
 mod guard;
-mod nodes;
 
 use std::time::Duration;
 
@@ -10,11 +9,8 @@ use basalt_api::Time;
 use basalt_model::{JobId, Model, NodeId, Resources, Task, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::amounts::Amount;
 pub(crate) use self::amounts::awaits_admission;
-use self::guard::Guard;
-use crate::session::Session;
-use crate::{Horizon, Probes, QueueingHint};
+use crate::{Outbox, QueueingHint};
 
 const PLUGIN: &str = "reservation";
 
@@ -38,15 +34,35 @@ pub(crate) struct Reservation {
     /// When the last of them ends, if all their run times are known.
     pub(crate) start: Option<Time>,
     /// The job also waits for its queue or quota, which others of its queue must then not fill.
-    is_limited: bool,
+    pub(crate) is_limited: bool,
     /// In place of nodes, for a group that waits to be admitted.
-    amount: Option<Box<Amount>>,
+    pub(crate) amount: Option<Box<Amount>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Amount {
+    need: Resources,
+    /// What was neither used nor promised at the last look. A change wakes those who are kept out.
+    free: Resources,
 }
 
 impl Reservation {
-    fn empty(model: &Model, job: JobId, starving_since: Time) -> Self {
+    pub(crate) fn empty(model: &Model, job: JobId, starving_since: Time) -> Self {
         let (priority, (room, awaited)) = (model.jobs[job].spec.priority, Default::default());
         Self { job, priority, starving_since, room, awaited, start: None, is_limited: false, amount: None }
+    }
+
+    pub(crate) fn summary(&self) -> crate::ReservedRoom {
+        crate::ReservedRoom { nodes: self.room.len(), start: self.start, is_predicted: false }
+    }
+
+    /// Ends the message of the job's pods.
+    pub(crate) fn describe(&self, now: Time) -> String {
+        let start = self.start.filter(|start| *start > now).map(|start| format!(", expected start {start}"));
+        match self.room.len() {
+            0 => format!("; its minResources are reserved{}", start.unwrap_or_default()),
+            nodes => format!("; room is reserved on {nodes} node(s){}", start.unwrap_or_default()),
+        }
     }
 
     fn binds(&self, model: &Model, job: JobId) -> bool {
@@ -72,25 +88,9 @@ impl Reservations {
         self.all.iter().find(|reservation| reservation.job == job)
     }
 
-    /// Adds the probe that keeps the task out of reserved room, and says whether its run time could matter.
-    pub(crate) fn guard<'a>(
-        &'a self,
-        model: &'a Model,
-        task: TaskId,
-        horizon: Horizon,
-        probes: &mut Probes<'a>,
-    ) -> bool {
-        let task = &model.tasks[task];
-        let mut binding =
-            self.all.iter().filter(|reservation| task.job.is_some_and(|job| reservation.binds(model, job))).peekable();
-        let is_bound = binding.peek().is_some();
-        let barring: Vec<&Reservation> =
-            binding.filter(|reservation| reservation.holds_nodes() && !reservation.ends_in_time(model, task)).collect();
-        if !barring.is_empty() {
-            probes.asking = (PLUGIN, true, false);
-            probes.add(Guard { model, request: task.request(), barring, epoch: self.epoch, horizon });
-        }
-        is_bound
+    /// Equal for waiting tasks that the reservations treat alike.
+    pub(crate) fn backfill_class(&self, model: &Model, _: &crate::framework::Framework, task: TaskId) -> u64 {
+        basalt_model::fingerprint(model.expected_end(&model.tasks[task], Time(0)))
     }
 
     /// Whether the task entered the job's reserved room, and has outlived the run time that it declared.
@@ -116,21 +116,11 @@ impl Reservations {
     }
 }
 
-impl Session {
-    /// Runs `plan` as if the job had no reservation.
-    pub(crate) fn without_reservation<T>(&mut self, job: JobId, plan: impl FnOnce(&mut Self) -> T) -> T {
-        let place = self.reservations.all.iter().position(|known| known.job == job);
-        let hidden = place.map(|place| (place, self.reservations.all.remove(place)));
-        let answer = plan(self);
-        hidden.into_iter().for_each(|(place, reservation)| self.reservations.all.insert(place, reservation));
-        answer
-    }
-
+impl Reservations {
     /// Sets or ends the job's reservation, and wakes those whom the old one kept out.
-    pub(crate) fn reserve(&mut self, job: JobId, new: Option<Reservation>) {
-        let reservations = &mut self.reservations;
-        let place = reservations.all.iter().position(|known| known.job == job);
-        let old = place.map(|index| reservations.all.remove(index));
+    pub(crate) fn set(&mut self, job: JobId, new: Option<Reservation>, out: &mut Outbox) {
+        let place = self.all.iter().position(|known| known.job == job);
+        let old = place.map(|index| self.all.remove(index));
         let terms = |reservation: &Option<Reservation>| {
             reservation.as_ref().map(|it| {
                 (it.room.clone(), it.start, it.is_limited, it.amount.as_ref().map(|amount| amount.free.clone()))
@@ -138,9 +128,14 @@ impl Session {
         };
         let frees_more = new.iter().any(|new| old.as_ref().is_some_and(|old| !new.awaited.is_subset(&old.awaited)));
         if terms(&old) != terms(&new) || frees_more {
-            reservations.epoch += 1;
-            self.framework.out.raise(Reservations::hint());
+            self.epoch += 1;
+            out.raise(Reservations::hint());
         }
-        new.into_iter().for_each(|new| reservations.all.insert(place.unwrap_or(reservations.all.len()), new));
+        new.into_iter().for_each(|new| self.all.insert(place.unwrap_or(self.all.len()), new));
     }
+}
+
+/// When the bound task is expected to end.
+pub(crate) fn predicted_end(model: &Model, _: &crate::framework::Framework, task: TaskId) -> Option<Time> {
+    model.expected_end(&model.tasks[task], model.tasks[task].running_since()?)
 }

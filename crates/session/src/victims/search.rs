@@ -1,80 +1,66 @@
 //! Makes room for one task on the node where that costs least.
 //!
-//! Arithmetic gives each node a lower bound of its cost. Nodes are then tried for real, in the undo log, from the
+//! Arithmetic gives each node a lower bound of its cost. Nodes are then tried for real, in a statement, from the
 //! lowest bound up, until no other can be cheaper.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
-use std::time::Duration;
+use std::rc::Rc;
 
-use basalt_api::EvictionCause;
-use basalt_model::{JobId, NodeId, Resources, TaskId, fingerprint};
+use basalt_model::{NodeId, Shape, TaskId, fingerprint};
 use rustc_hash::FxHashMap;
 
-use super::survey::{Line, Survey};
-use super::{Cost, Refusal, Rules, spare};
-use crate::placement::in_scope;
+use super::candidates::{Candidates, Preference};
+use super::policy::EvictionPolicy;
+use super::rules::Rules;
+use super::sparing::spare;
+use super::survey::{Survey, UntriedNodes};
+use crate::placement::{Cost, RoomMaker};
+use crate::ranking::in_scope;
 use crate::session::Session;
-use crate::{Horizon, NodeSet, Verdict};
-
-/// How much more a step in the undo log costs than a look at a task.
-const WORK_PER_STEP: usize = 10;
-
-/// Once a pass has done so much, its other searches wait for the next cycle, and binds go out meanwhile.
-pub(crate) const WORK_PER_CYCLE: usize = 100_000;
-/// Several times what a unit of work takes, so that searches which are repeated leave most of the time to placing.
-pub(crate) const REST_PER_WORK: Duration = Duration::from_micros(2);
-
-/// How long to wait before a search is repeated: a second, and longer after a costly one or if many want their turn.
-pub(crate) fn pause_after(work: usize, searchers: usize) -> Duration {
-    let turns = work.min(10 * WORK_PER_CYCLE) * searchers.clamp(25, 1000);
-    Duration::from_secs(1) + REST_PER_WORK * turns as u32
-}
+use crate::{Horizon, NodeSet, Probes, Verdict};
 
 pub(crate) struct Search {
-    pub(crate) rules: Rules,
-    /// Takes the fewest pods whatever their priority, which gets further on a budget.
-    pub(super) frugal: bool,
-    /// A task that could have gone first could not go after others, so another choice might succeed.
-    pub(super) hit_budget: bool,
-    /// Roughly, how many tasks have been looked at.
-    pub(crate) work: usize,
-    /// How many tasks each protection has kept from being victims.
-    pub(crate) protections: BTreeMap<&'static str, u32>,
-    /// Under which cause each victim was taken.
-    pub(crate) causes: FxHashMap<TaskId, EvictionCause>,
-    /// By task: what it costs with all that must go with it, if it may go at all.
-    candidates: Vec<Option<Option<Cost>>>,
-    /// The last member of each job that was judged. Most of the others are like it, and asking the plugins is costly.
-    likes: FxHashMap<JobId, (TaskId, Result<Cost, Refusal>)>,
-    pub(super) surveys: FxHashMap<u64, Survey>,
+    pub(crate) candidates: Candidates,
+    surveys: FxHashMap<(u64, Preference), Survey>,
 }
 
 impl Search {
     pub(crate) fn new(rules: Rules) -> Self {
-        let (protections, causes, candidates, likes, surveys) = Default::default();
-        Self { rules, frugal: false, hit_budget: false, work: 0, protections, causes, candidates, likes, surveys }
+        Self { candidates: Candidates::new(rules), surveys: FxHashMap::default() }
     }
 
-    pub(crate) fn start_over(&mut self, rules: Rules) {
-        *self = Self { work: self.work, ..Self::new(rules) };
-    }
-
-    pub(super) fn set_frugal(&mut self, frugal: bool) {
-        if self.frugal != frugal {
-            (self.frugal, self.candidates, self.surveys) = (frugal, Vec::new(), FxHashMap::default());
-            self.protections.clear();
-            self.likes.clear();
+    /// Goes on for another claimant. If it has the same rights, what is known of the nodes is kept.
+    pub(crate) fn pass_to(&mut self, policy: EvictionPolicy) {
+        match &mut self.candidates.rules {
+            Rules::Eviction(known) if known.has_same_entitlement(&policy) && self.candidates.excluded.is_empty() => {
+                **known = policy;
+            }
+            _ => *self = Self::new(Rules::Eviction(Box::new(policy))),
         }
     }
 
-    /// What was learnt by trying nodes does not outlast the plan that it was learnt in.
-    pub(crate) fn forget_trials(&mut self) {
-        self.surveys.values_mut().for_each(|survey| survey.line = None);
+    /// The task is no victim for the present claimant.
+    pub(crate) fn exclude(&mut self, task: TaskId) {
+        self.candidates.excluded.insert(task);
+        self.surveys.clear();
     }
 
-    /// Lifts victims until the task fits on the node that it returns.
-    pub(crate) fn make_room(
+    /// Runs `work` on the shape's survey, brought up to date.
+    fn with_survey<T>(
+        &mut self,
+        session: &mut Session,
+        shape: &Rc<Shape>,
+        work: impl FnOnce(&mut Session, &mut Survey, &mut Candidates) -> T,
+    ) -> T {
+        let key = (shape.id, self.candidates.preference);
+        let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(shape.clone()));
+        survey.catch_up(session, &self.candidates);
+        work(session, survey, &mut self.candidates)
+    }
+}
+
+impl RoomMaker for Search {
+    fn make_room(
         &mut self,
         session: &mut Session,
         task: TaskId,
@@ -82,133 +68,159 @@ impl Search {
         avoid: &[NodeId],
     ) -> Option<NodeId> {
         let shape = session.model.tasks[task].shape().clone();
-        let keys = |probes: crate::Probes<'_>| probes.filters().map(|entry| entry.probe.key()).collect::<Vec<u64>>();
+        let keys = |probes: Probes<'_>| probes.filters().map(|entry| entry.probe.key()).collect::<Vec<u64>>();
         let probes = session.probes(task, Horizon::Soon).map(keys).map_err(|_| task);
         let key = fingerprint((probes, scope.map(|scope| scope.id), avoid));
-        let mut survey = self.take_survey(session, &shape);
-        let mut heap = match survey.line.take() {
-            Some(line) if line.key == key => line.heap,
-            _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
+        self.with_survey(session, &shape, |session, survey, candidates| {
+            let mut heap = match survey.untried.take() {
+                Some(untried) if untried.key == key => untried.heap,
+                _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
+            };
+            let mut found = None;
+            while let Some(Reverse((least, node, revision))) = heap.pop() {
+                let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
+                if is_out || !survey.is_current(node, revision) {
+                    continue;
+                }
+                let Some((close, _)) = survey.refine(session, candidates, node) else { continue };
+                if close > least {
+                    heap.push(Reverse((close, node, revision)));
+                    continue;
+                }
+                let mut trial = session.statement();
+                let is_clear = clear_at_least_cost(&mut trial, candidates, task, node);
+                let cost = is_clear.then(|| candidates.price(&trial, &trial.lifted()));
+                if cost.is_some_and(|cost| cost <= least || heap.peek().is_none_or(|Reverse((next, ..))| cost <= *next))
+                {
+                    trial.commit();
+                    found = Some(node);
+                    break;
+                }
+                drop(trial);
+                // The trial has been undone, so the bounds of the nodes that it touched still hold.
+                survey.as_of = session.model.node_clock();
+                heap.extend(cost.map(|cost| Reverse((cost, node, revision))));
+            }
+            survey.untried = Some(UntriedNodes { key, heap });
+            found
+        })
+    }
+
+    fn slots(&mut self, session: &mut Session, shape: &Rc<Shape>, scope: Option<&NodeSet>, enough: u64) -> u64 {
+        self.with_survey(session, shape, |session, survey, candidates| {
+            let mut slots = 0;
+            for node in in_scope(&session.model, scope) {
+                if slots >= enough {
+                    break;
+                }
+                slots += survey.refine(session, candidates, node).map_or(0, |(_, slots)| u64::from(slots));
+            }
+            slots
+        })
+    }
+
+    fn estimate(&mut self, session: &mut Session, tasks: &[TaskId], domain: &NodeSet) -> Option<Cost> {
+        let shape = session.model.tasks[*tasks.first()?].shape().clone();
+        let mut bounds: Vec<(Cost, u32)> = self.with_survey(session, &shape, |session, survey, candidates| {
+            domain.nodes().iter().filter_map(|node| survey.refine(session, candidates, *node)).collect()
+        });
+        bounds.sort_unstable();
+        let mut sums = bounds.into_iter().scan((Cost::NOTHING, 0), |sum, (cost, slots)| {
+            *sum = (sum.0.and(cost), sum.1 + slots as usize);
+            Some(*sum)
+        });
+        sums.find(|(_, slots)| *slots >= tasks.len()).map(|(cost, _)| cost)
+    }
+
+    fn cost(&self, session: &Session, victims: &[TaskId]) -> Cost {
+        self.candidates.price(session, victims)
+    }
+
+    fn forget_trials(&mut self) {
+        for survey in self.surveys.values_mut() {
+            survey.untried = None;
+        }
+    }
+}
+
+/// Where a probe names alternatives, such as the cards of a node, each is tried and the cheapest is cleared.
+fn clear_at_least_cost(session: &mut Session, candidates: &mut Candidates, task: TaskId, node: NodeId) -> bool {
+    let of_probes = |probes: Probes<'_>| -> Vec<Vec<TaskId>> {
+        probes.filters().flat_map(|entry| entry.probe.alternatives(&session.model.nodes[node])).collect()
+    };
+    let alternatives = session.probes(task, Horizon::Soon).map(of_probes).unwrap_or_default();
+    let mut cheapest: Option<(Cost, &[TaskId])> = None;
+    for preferred in &alternatives {
+        let mut trial = session.statement();
+        if clear(&mut trial, candidates, task, node, preferred) {
+            let cost = candidates.price(&trial, &trial.lifted());
+            cheapest = cheapest.filter(|(least, _)| *least <= cost).or(Some((cost, preferred)));
+        }
+    }
+    clear(session, candidates, task, node, cheapest.map_or(&[], |(_, preferred)| preferred))
+}
+
+/// Cures the task's verdicts on the node one by one, with the `preferred` victims first, and then spares whom it can.
+fn clear(session: &mut Session, candidates: &mut Candidates, task: TaskId, node: NodeId, preferred: &[TaskId]) -> bool {
+    let tiers = preferred.iter().filter_map(|holder| Some((candidates.cost_of(session, *holder)?.tier, *holder)));
+    let mut preferred: Vec<(i64, TaskId)> = tiers.collect();
+    preferred.sort_by_key(|(tier, _)| *tier);
+    let mut preferred = preferred.into_iter().map(|(_, holder)| holder);
+    let mut statement = session.statement();
+    loop {
+        let holders = match statement.check(task, node, Horizon::Soon) {
+            Verdict::Fits => break,
+            Verdict::Never(_) | Verdict::NotYet(_) => return false,
+            Verdict::Full { holders, .. } => holders,
         };
-        let mut found = None;
-        while let Some(Reverse((least, node, revision))) = heap.pop() {
-            let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
-            if is_out || survey.bounds[node.index()].revision != revision {
-                continue;
-            }
-            let (close, _) = self.refine(session, &mut survey, &shape, node);
-            if close.is_none_or(|close| close > least) {
-                heap.extend(close.map(|close| Reverse((close, node, revision))));
-                continue;
-            }
-            let start = session.savepoint();
-            let cost = self.clear(session, task, node).then(|| self.price(session, &session.lifted_since(start)));
-            if cost.is_some_and(|cost| cost <= least || heap.peek().is_none_or(|Reverse((next, ..))| cost <= *next)) {
-                found = Some(node);
+        let lacking = statement.model.tasks[task].request().beyond(&statement.model.nodes[node].free);
+        let mut holders = candidates.line_up(&mut statement, holders, lacking);
+        loop {
+            let Some(holder) = preferred.next().or_else(|| candidates.next(&statement, &mut holders)) else {
+                return false;
+            };
+            if take_unless_needed(&mut statement, candidates, holder, task, node) {
                 break;
             }
-            session.roll_back(start);
-            // The trial has been undone, so the bounds of the nodes that it touched still hold.
-            survey.as_of = session.model.node_clock();
-            heap.extend(cost.map(|cost| Reverse((cost, node, revision))));
         }
-        survey.line = Some(Line { key, heap });
-        self.surveys.insert(shape.id, survey);
-        found
     }
-
-    /// Cures the task's verdicts on the node one by one, and then spares whom it can.
-    fn clear(&mut self, session: &mut Session, task: TaskId, node: NodeId) -> bool {
-        let start = session.savepoint();
-        loop {
-            let holders = match session.check(task, node, Horizon::Soon) {
-                Verdict::Fits => break,
-                Verdict::Never(_) | Verdict::NotYet(_) => return false,
-                Verdict::Full { holders, .. } => holders,
-            };
-            let lacking = session.model.tasks[task].request().beyond(&session.model.nodes[node].free);
-            let mut line = self.line_up(session, holders, &lacking);
-            if !std::iter::from_fn(|| line.pop()).any(|Reverse((.., holder))| self.take(session, holder).is_some()) {
-                return false;
+    let victims = statement.lifted();
+    if victims.len() > 1 {
+        spare(&mut statement, &candidates.rules, victims, &mut |session, returning| {
+            for victim in returning {
+                session.put_back(*victim);
             }
-        }
-        let victims = session.lifted_since(start);
-        if victims.len() > 1 {
-            spare(session, &self.rules, victims, &mut |session, returning| {
-                returning.iter().for_each(|victim| session.put_back(*victim));
-                session.check(task, node, Horizon::Soon).fits()
-            });
-        }
-        true
-    }
-
-    /// The holders that may go: the least important first, and of equals the one that does most for each pod lost.
-    pub(super) fn line_up(
-        &mut self,
-        session: &Session,
-        holders: Vec<TaskId>,
-        lacking: &Resources,
-    ) -> BinaryHeap<Reverse<(i64, i64, u64, TaskId)>> {
-        self.work += holders.len();
-        let ranked = holders.into_iter().filter_map(|holder| {
-            let cost = self.candidate(session, holder)?;
-            let charge = session.model.tasks[holder].charge();
-            let covered = |(resource, _)| (charge.approximate(resource) / lacking.approximate(resource)).min(1.0);
-            let gain = 1e-3 + lacking.iter().map(covered).sum::<f64>();
-            Some(Reverse((cost.tier, (f64::from(cost.pods) / gain * 1e3) as i64, cost.lost_seconds, holder)))
+            session.check(task, node, Horizon::Soon).fits()
         });
-        ranked.collect()
     }
+    statement.commit();
+    true
+}
 
-    /// Lifts the task and all that must go with it, and returns them.
-    pub(super) fn take(&mut self, session: &mut Session, task: TaskId) -> Option<Vec<TaskId>> {
-        session.model.tasks[task].node()?;
-        let unit = self.rules.unit_and_cause(session, task).inspect_err(|refusal| {
-            self.hit_budget = true;
-            if let Refusal::Protected(why) = refusal {
-                self.protections.entry(why).or_insert(1);
-            }
-        });
-        let (unit, cause) = unit.ok()?;
-        self.work += unit.len() * WORK_PER_STEP;
-        if let Some(cause) = cause {
-            self.causes.extend(unit.iter().map(|victim| (*victim, cause)));
-        }
-        unit.iter().for_each(|victim| session.lift(*victim));
-        Some(unit)
+/// Takes the holder, unless the task's affinity needs it or any that must go with it.
+fn take_unless_needed(
+    session: &mut Session,
+    candidates: &mut Candidates,
+    holder: TaskId,
+    task: TaskId,
+    node: NodeId,
+) -> bool {
+    let mut statement = session.statement();
+    let is_taken = candidates.take(&mut statement, holder).is_some() && !lacks_a_peer(&statement, task, node);
+    if is_taken {
+        statement.commit();
     }
+    is_taken
+}
 
-    pub(super) fn candidate(&mut self, session: &Session, task: TaskId) -> Option<Cost> {
-        self.candidates.resize(session.model.tasks.span(), None);
-        if let Some(known) = self.candidates[task.index()] {
-            return known;
-        }
-        let model = &session.model;
-        let like = model.tasks[task].job.and_then(|job| self.likes.get(&job));
-        let answer = match like.filter(|(other, _)| self.rules.judges_alike(session, *other, task)) {
-            Some((_, answer)) => *answer,
-            None => {
-                let answer = self.rules.unit(session, task).map(|unit| self.price(session, &unit));
-                self.likes.extend(model.tasks[task].job.map(|job| (job, (task, answer))));
-                answer
-            }
-        };
-        if let Err(Refusal::Protected(why)) = answer {
-            *self.protections.entry(why).or_default() += 1;
-        }
-        let cost = answer.ok().map(|cost| if cost.pods > 1 { cost } else { self.price(session, &[task]) });
-        self.candidates[task.index()] = Some(cost);
-        cost
-    }
-
-    /// The candidates that are known so far.
-    pub(super) fn known_candidates(&self, session: &Session) -> impl Iterator<Item = TaskId> {
-        let indices = self.candidates.iter().enumerate().filter(|(_, known)| matches!(known, Some(Some(_))));
-        indices.filter_map(|(index, _)| session.model.tasks.id_at(index))
-    }
-
-    fn price(&self, session: &Session, victims: &[TaskId]) -> Cost {
-        let cost = self.rules.cost(session, victims);
-        Cost { tier: if self.frugal { i64::MIN } else { cost.tier }, ..cost }
-    }
+/// Whether the task has a required affinity, and a probe rejects it on the node for a reason that no victim cures.
+pub(super) fn lacks_a_peer(session: &Session, task: TaskId, node: NodeId) -> bool {
+    session.model.tasks[task].has_required_affinity()
+        && session.probes(task, Horizon::Soon).is_ok_and(|probes| {
+            probes.filters().any(|entry| match entry.probe.check(&session.model.nodes[node]) {
+                Verdict::Fits => false,
+                Verdict::Full { holders, .. } => holders.is_empty(),
+                Verdict::Never(_) | Verdict::NotYet(_) => true,
+            })
+        })
 }

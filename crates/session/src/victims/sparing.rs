@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use basalt_model::TaskId;
 
-use super::Rules;
+use super::rules::Rules;
 use crate::session::Session;
 
 /// Puts the tasks back, and says whether the plan still holds. If not, the caller undoes all that it did.
@@ -25,14 +25,21 @@ pub(crate) fn spare(session: &mut Session, rules: &Rules, mut victims: Vec<TaskI
     units.sort_by_cached_key(|(unit, _)| Reverse(rules.cost(session, unit)));
     for (unit, is_whole_job) in units {
         if !try_back(session, &unit, test) && is_whole_job {
-            let _ =
-                session.attempt(|session| spare_all_but_surplus(session, rules, &unit, test).then_some(()).ok_or(()));
+            let mut statement = session.statement();
+            if spare_all_but_surplus(&mut statement, rules, &unit, test) {
+                statement.commit();
+            }
         }
     }
 }
 
 fn try_back(session: &mut Session, unit: &[TaskId], test: &mut Test<'_>) -> bool {
-    session.attempt(|session| test(session, unit).then_some(()).ok_or(())).is_ok()
+    let mut statement = session.statement();
+    let holds = test(&mut statement, unit);
+    if holds {
+        statement.commit();
+    }
+    holds
 }
 
 /// Whether what is left of the job may run without these, its lifted members.
@@ -41,7 +48,8 @@ fn can_stand_without(session: &Session, lifted: &[TaskId]) -> bool {
     lifted.first().and_then(|task| model.job_of(*task)).is_none_or(|job| {
         let firm = job.counts.standing() - job.counts.held;
         let gangs = session.framework.features.enforces_gangs;
-        (!gangs || job.is_whole() && firm >= job.spec.min_member)
+        !job.spec.is_indivisible
+            && (!gangs || job.is_whole() && firm >= job.spec.min_member)
             && lifted.iter().all(|task| !job.is_owned_by(&model.tasks[*task]))
     })
 }

@@ -2,194 +2,159 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::rc::Rc;
 
-use basalt_api::Time;
-use basalt_model::{Model, Node, NodeId, Resource, Resources, Shape, TaskId};
+use basalt_model::{JobId, Node, NodeId, Resource, Resources, Shape};
 
-use super::rules::importance;
-use super::{Cost, Rules, Search};
-use crate::NodeSet;
-use crate::placement::in_scope;
+use super::candidates::{Candidates, Preference};
+use super::rules::Rules;
+use crate::placement::Cost;
 use crate::session::Session;
-
-/// The best that any claimant could hope for from each node's pods. It outlasts searches and cycles.
-#[derive(Default)]
-pub(crate) struct VictimBounds {
-    as_of: u64,
-    nodes: Vec<Option<VictimBound>>,
-}
-
-#[derive(Clone)]
-struct VictimBound {
-    least_important: i64,
-    /// `None` if some pod has not been bound yet, and so costs nothing.
-    youngest: Option<Time>,
-    largest: Resources,
-}
-
-impl VictimBounds {
-    fn catch_up(&mut self, model: &Model) {
-        self.nodes.resize(model.nodes.span(), None);
-        for id in model.nodes_changed_since(self.as_of) {
-            let tasks = model.nodes.get(id).into_iter().flat_map(|node| &node.tasks);
-            let each = tasks.filter(|task| model.tasks[**task].job.is_some()).map(|id| {
-                let task = &model.tasks[*id];
-                let youngest = task.started.or(task.scheduled).filter(|_| task.is_bound());
-                VictimBound { least_important: importance(model, *id), youngest, largest: task.request().clone() }
-            });
-            self.nodes[id.index()] = each.reduce(|a, b| VictimBound {
-                least_important: a.least_important.min(b.least_important),
-                youngest: a.youngest.zip(b.youngest).map(|(a, b)| a.max(b)),
-                largest: a.largest.max(&b.largest),
-            });
-        }
-        self.as_of = model.node_clock();
-    }
-}
+use crate::victim_bounds::POD_RESTART;
 
 /// The bounds of all nodes for one shape.
-#[derive(Default)]
 pub(super) struct Survey {
+    shape: Rc<Shape>,
+    /// The node clock that it is true for.
     pub(super) as_of: u64,
-    pub(super) bounds: Vec<Bound>,
-    pub(super) line: Option<Line>,
+    bounds: Vec<Bound>,
+    pub(super) untried: Option<UntriedNodes>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Bound {
+struct Bound {
     /// `None` if no victims make room.
     cost: Option<Cost>,
     /// Known once the bound is close: how many pods of the shape would fit if every candidate went.
-    pub(super) slots: Option<u32>,
-    pub(super) revision: u32,
+    slots: Option<u32>,
+    revision: u32,
 }
 
+/// A node's bound, with the revision of which it is true.
+pub(super) type Entry = Reverse<(Cost, NodeId, u32)>;
+
 /// The nodes that are still to be tried for tasks with one scope and one set of probes.
-pub(super) struct Line {
+pub(super) struct UntriedNodes {
     pub(super) key: u64,
-    pub(super) heap: BinaryHeap<Reverse<(Cost, NodeId, u32)>>,
+    pub(super) heap: BinaryHeap<Entry>,
+}
+
+/// Pods of one node that go together, and what they free there.
+struct Unit {
+    job: Option<JobId>,
+    cost: Cost,
+    frees: Resources,
 }
 
 impl Survey {
-    pub(super) fn entry(&self, node: NodeId) -> Option<Reverse<(Cost, NodeId, u32)>> {
+    pub(super) fn new(shape: Rc<Shape>) -> Self {
+        Self { shape, as_of: 0, bounds: Vec::new(), untried: None }
+    }
+
+    pub(super) fn entry(&self, node: NodeId) -> Option<Entry> {
         let bound = self.bounds.get(node.index())?;
         Some(Reverse((bound.cost?, node, bound.revision)))
     }
-}
 
-impl Search {
-    /// At most how many pods of the shape victims can make room for. It stops counting at `enough`.
-    pub(crate) fn slots(&mut self, session: &mut Session, shape: &Shape, scope: Option<&NodeSet>, enough: u64) -> u64 {
-        let (mut survey, mut slots) = (self.take_survey(session, shape), 0);
-        for node in in_scope(&session.model, scope) {
-            if slots < enough {
-                slots += u64::from(self.refine(session, &mut survey, shape, node).1);
-            }
-        }
-        self.surveys.insert(shape.id, survey);
-        slots
+    pub(super) fn is_current(&self, node: NodeId, revision: u32) -> bool {
+        self.bounds[node.index()].revision == revision
     }
 
-    /// A guess at the cost of the tasks in a domain, to try the likely domains first.
-    pub(crate) fn estimate(&mut self, session: &mut Session, tasks: &[TaskId], domain: &NodeSet) -> Option<Cost> {
-        let shape = session.model.tasks[*tasks.first()?].shape().clone();
-        let mut survey = self.take_survey(session, &shape);
-        let bounds = domain.nodes().iter().map(|node| self.refine(session, &mut survey, &shape, *node));
-        let mut bounds: Vec<(Cost, u32)> = bounds.filter_map(|(cost, slots)| Some((cost?, slots))).collect();
-        self.surveys.insert(shape.id, survey);
-        bounds.sort_unstable();
-        let mut sums = bounds.into_iter().scan((Cost::NOTHING, 0), |sum, (cost, slots)| {
-            *sum = (sum.0.and(cost), sum.1 + slots as usize);
-            Some(*sum)
-        });
-        sums.find(|(_, slots)| *slots >= tasks.len()).map(|(cost, _)| cost)
-    }
-
-    /// Up to date, and out of the map until the caller puts it back.
-    pub(super) fn take_survey(&mut self, session: &mut Session, shape: &Shape) -> Survey {
+    pub(super) fn catch_up(&mut self, session: &mut Session, candidates: &Candidates) {
         session.victim_bounds.catch_up(&session.model);
-        let (model, mut survey) = (&session.model, self.surveys.remove(&shape.id).unwrap_or_default());
-        survey.bounds.resize(model.nodes.span(), Bound::default());
-        for node in model.nodes_changed_since(survey.as_of).filter_map(|id| model.nodes.get(id)) {
-            let cost = session.could_take(shape, node).then(|| self.rough_bound(session, shape, node)).flatten();
-            let bound = &mut survey.bounds[node.id.index()];
+        let (model, mut steps) = (&session.model, 0);
+        self.bounds.resize(model.nodes.span(), Bound::default());
+        for node in model.nodes_changed_since(self.as_of).filter_map(|id| model.nodes.get(id)) {
+            let could_take = session.framework.could_take(&self.shape, node);
+            let cost = if could_take { self.rough_bound(session, candidates, node) } else { None };
+            let bound = &mut self.bounds[node.id.index()];
             *bound = Bound { cost, slots: None, revision: bound.revision + 1 };
-            let entry = survey.entry(node.id);
-            survey.line.iter_mut().for_each(|line| line.heap.extend(entry));
-            self.work += 1;
+            if let (Some(entry), Some(untried)) = (self.entry(node.id), &mut self.untried) {
+                untried.heap.push(entry);
+            }
+            steps += 1;
         }
-        survey.as_of = model.node_clock();
-        survey
+        self.as_of = model.node_clock();
+        session.steps += steps;
     }
 
-    /// Makes the node's bound a close one.
+    /// The node's close bound, and how many pods of the shape it could take.
     pub(super) fn refine(
         &mut self,
-        session: &Session,
-        survey: &mut Survey,
-        shape: &Shape,
+        session: &mut Session,
+        candidates: &mut Candidates,
         node: NodeId,
-    ) -> (Option<Cost>, u32) {
-        let Some(bound) = survey.bounds.get_mut(node.index()).filter(|bound| bound.cost.is_some()) else {
-            return (None, 0);
-        };
-        if bound.slots.is_none() {
-            (bound.cost, bound.slots) = self.close_bound(session, shape, &session.model.nodes[node]).unzip();
+    ) -> Option<(Cost, u32)> {
+        let bound = *self.bounds.get(node.index())?;
+        if let (cost, Some(slots)) = (bound.cost?, bound.slots) {
+            return Some((cost, slots));
         }
-        (bound.cost, bound.slots.unwrap_or(0))
+        session.steps += session.model.nodes[node].tasks.len();
+        let close = self.close_bound(session, candidates, &session.model.nodes[node]);
+        (self.bounds[node.index()].cost, self.bounds[node.index()].slots) = close.unzip();
+        close
     }
 
-    fn rough_bound(&self, session: &Session, shape: &Shape, node: &Node) -> Option<Cost> {
-        let goes_by_priority = match &self.rules {
-            Rules::Eviction(policy) => {
-                !self.frugal && policy.job.is_none_or(|job| session.reservations.of(job).is_none())
-            }
-            Rules::Ending(..) | Rules::Nobody => false,
-        };
-        if !goes_by_priority || shape.request.fits_in(&node.free) {
+    fn rough_bound(&self, session: &Session, candidates: &Candidates, node: &Node) -> Option<Cost> {
+        let Rules::Eviction(policy) = &candidates.rules else { return Some(Cost::NOTHING) };
+        if self.shape.request.fits_in(&node.free) {
             return Some(Cost::NOTHING);
         }
-        let prospect = session.victim_bounds.nodes.get(node.id.index())?.as_ref()?;
-        let pods = prospect.youngest.map_or(0, |_| fewest(shape, node, |resource| prospect.largest.get(resource)));
-        let least_lost = prospect.youngest.map_or(0, |youngest| session.model.now.since(youngest).as_secs());
-        Some(Cost { tier: prospect.least_important, pods, lost_seconds: least_lost.saturating_mul(pods.into()) })
+        let best = session.victim_bounds.of(node.id)?;
+        let goes_by_priority =
+            candidates.preference == Preference::LowestPriority && !policy.may_put_some_first(session);
+        let pods = best.youngest.map_or(0, |_| self.fewest(node, |resource| best.largest.get(resource)));
+        let lost = best.youngest.map_or(0, |youngest| (session.model.now.since(youngest) + POD_RESTART).as_secs());
+        Some(Cost {
+            is_last_resort: false,
+            tier: if goes_by_priority { best.least_important } else { i64::MIN },
+            loss: lost.saturating_mul(best.lightest).saturating_mul(pods.into()),
+            reluctance: best.least_reluctant,
+            pods,
+        })
     }
 
-    fn close_bound(&mut self, session: &Session, shape: &Shape, node: &Node) -> Option<(Cost, u32)> {
-        self.work += node.tasks.len();
-        let request = |task: TaskId| session.model.tasks[task].request();
-        let mut candidates: Vec<(Cost, TaskId)> =
-            node.tasks.iter().filter_map(|task| Some((self.candidate(session, *task)?, *task))).collect();
-        candidates.sort_unstable();
-        let (mut room, mut tier) = (node.free.clone(), i64::MIN);
-        for (cost, task) in &candidates {
-            tier = if shape.request.fits_in(&room) { tier } else { cost.tier };
-            room += request(*task);
-        }
-        let slots = Some(shape.request.times_in(&room)).filter(|slots| *slots > 0)?;
-        candidates.retain(|(cost, _)| cost.tier <= tier);
-        let largest =
-            |resource: &Resource| candidates.iter().map(|(_, task)| request(*task).get(resource)).max().unwrap_or(0);
-        let (tasks, smallest_unit) = (fewest(shape, node, largest), candidates.iter().map(|(cost, _)| cost.pods).min());
-        let mut losses: Vec<u64> =
-            candidates.iter().map(|(cost, _)| cost.lost_seconds / u64::from(cost.pods.max(1))).collect();
-        losses.sort_unstable();
-        let (pods, lost_seconds) = match smallest_unit.filter(|_| tasks > 0) {
-            None | Some(0) => (0, 0),
-            Some(1) => (tasks, losses.iter().take(tasks as usize).sum()),
-            Some(unit) => {
-                (unit.max(tasks), losses.first().map_or(0, |least| least.saturating_mul(unit.max(tasks).into())))
+    fn close_bound(&self, session: &Session, candidates: &mut Candidates, node: &Node) -> Option<(Cost, u32)> {
+        let mut units: Vec<Unit> = Vec::new();
+        for id in &node.tasks {
+            let (Some(cost), task) = (candidates.cost_of(session, *id), &session.model.tasks[*id]) else { continue };
+            let job = task.job.filter(|_| cost.pods > 1);
+            match units.iter_mut().find(|unit| job.is_some() && unit.job == job) {
+                Some(unit) => (unit.cost, unit.frees) = (unit.cost.min(cost), unit.frees.clone() + task.request()),
+                None => units.push(Unit { job, cost, frees: task.request().clone() }),
             }
+        }
+        units.sort_unstable_by_key(|unit| unit.cost);
+        let (mut room, mut least) = (node.free.clone(), Cost::NOTHING);
+        for unit in &units {
+            if !self.shape.request.fits_in(&room) {
+                (least.is_last_resort, least.tier) = (unit.cost.is_last_resort, unit.cost.tier);
+            }
+            room += &unit.frees;
+        }
+        let slots = Some(self.shape.request.times_in(&room)).filter(|slots| *slots > 0)?;
+        units.retain(|unit| (unit.cost.is_last_resort, unit.cost.tier) <= (least.is_last_resort, least.tier));
+        let largest = |resource: &Resource| units.iter().map(|unit| unit.frees.get(resource)).max().unwrap_or(0);
+        let needed = self.fewest(node, largest) as usize;
+        let smallest_sum = |part: fn(&Cost) -> u64| {
+            let mut parts: Vec<u64> = units.iter().map(|unit| part(&unit.cost)).collect();
+            parts.sort_unstable();
+            parts.into_iter().take(needed).fold(0, u64::saturating_add)
         };
-        Some((Cost { tier, pods, lost_seconds }, slots))
+        least.loss = smallest_sum(|cost| cost.loss);
+        least.pods = u32::try_from(smallest_sum(|cost| cost.pods.into())).unwrap_or(u32::MAX);
+        let reluctances = units.iter().map(|unit| unit.cost.reluctance);
+        least.reluctance = reluctances.min().filter(|_| needed > 0).unwrap_or(i64::MIN);
+        Some((least, slots))
     }
-}
 
-/// How many pods must leave the node at the least, if none frees more of a resource than `largest` says.
-fn fewest(shape: &Shape, node: &Node, largest: impl Fn(&Resource) -> i128) -> u32 {
-    let pods = shape.request.shortages(&node.free).map(|resource| {
-        let (lacking, most) = (shape.request.get(resource) - node.free.get(resource), largest(resource).max(1));
-        u32::try_from((lacking + most - 1) / most).unwrap_or(u32::MAX)
-    });
-    pods.max().unwrap_or(0)
+    /// How many must leave the node at the least, if none frees more of a resource than `largest` says.
+    fn fewest(&self, node: &Node, largest: impl Fn(&Resource) -> i128) -> u32 {
+        let request = &self.shape.request;
+        let counts = request.shortages(&node.free).map(|resource| {
+            let (lacking, most) = (request.get(resource) - node.free.get(resource), largest(resource).max(1));
+            u32::try_from((lacking + most - 1) / most).unwrap_or(u32::MAX)
+        });
+        counts.max().unwrap_or(0)
+    }
 }

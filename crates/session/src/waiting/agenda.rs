@@ -1,7 +1,7 @@
-//! The order of one pass: the best queue, then its best job, with broken gangs ahead of their priority.
+//! The order of one pass: the best queue, its best lane and then that lane's best job, with broken gangs ahead of their priority.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use basalt_api::Time;
 use basalt_model::{JobId, QueueId};
@@ -19,6 +19,10 @@ pub(crate) struct OrderKey {
 }
 
 impl OrderKey {
+    pub(super) fn age(&self) -> (Time, u64, JobId) {
+        (self.created, self.serial, self.job)
+    }
+
     pub(crate) fn of(session: &Session, id: JobId) -> Self {
         let job = &session.model.jobs[id];
         Self {
@@ -36,7 +40,7 @@ type QueueKey = (Rank, Time, Option<QueueId>);
 pub(crate) struct Agenda<T> {
     /// Each queue that has jobs, under a key that may have become too good.
     queues: BinaryHeap<Reverse<QueueKey>>,
-    jobs: FxHashMap<Option<QueueId>, BTreeMap<OrderKey, T>>,
+    jobs: FxHashMap<Option<QueueId>, Lanes<T>>,
     repairs: BTreeMap<(Reverse<i32>, OrderKey), T>,
 }
 
@@ -53,20 +57,21 @@ impl<T> Agenda<T> {
         }
         let jobs = self.jobs.entry(job.spec.queue).or_insert_with(|| {
             self.queues.push(Reverse(queue_key(session, job.spec.queue)));
-            BTreeMap::new()
+            Lanes { heads: BTreeSet::new(), jobs: FxHashMap::default() }
         });
-        jobs.insert(key, item);
+        jobs.push(session, key, item);
     }
 
     pub(crate) fn pop(&mut self, session: &Session) -> Option<(JobId, T)> {
-        let best = self.best_queue(session).and_then(|queue| self.jobs.get_mut(&queue)?.first_entry());
-        let priority = best.as_ref().map(|entry| session.model.jobs[entry.key().job].spec.priority);
+        let lanes = self.best_queue(session).and_then(|queue| self.jobs.get_mut(&queue));
+        let best = lanes.and_then(|lanes| Some((lanes.best(session)?, lanes)));
+        let priority = best.as_ref().map(|(job, _)| session.model.jobs[*job].spec.priority);
         match self.repairs.first_entry() {
             Some(repair) if priority.is_none_or(|priority| repair.key().0.0 >= priority) => {
                 let ((_, key), item) = repair.remove_entry();
                 Some((key.job, item))
             }
-            _ => best.map(|entry| (entry.key().job, entry.remove())),
+            _ => best?.1.pop(),
         }
     }
 
@@ -75,7 +80,7 @@ impl<T> Agenda<T> {
         loop {
             let Reverse(known) = self.queues.peek()?;
             let queue = known.2;
-            if self.jobs.get(&queue).is_none_or(BTreeMap::is_empty) {
+            if self.jobs.get(&queue).is_none_or(|lanes| lanes.jobs.is_empty()) {
                 self.jobs.remove(&queue);
                 self.queues.pop();
                 continue;
@@ -85,6 +90,63 @@ impl<T> Agenda<T> {
                 _ => return Some(queue),
             }
         }
+    }
+}
+
+type LaneKey = (Rank, OrderKey, Option<u64>);
+
+/// The jobs of one queue.
+struct Lanes<T> {
+    /// Each lane that has jobs, under a rank and a best job that may have become too good.
+    heads: BTreeSet<LaneKey>,
+    jobs: FxHashMap<Option<u64>, (LaneKey, BTreeMap<OrderKey, T>)>,
+}
+
+impl<T> Lanes<T> {
+    fn push(&mut self, session: &Session, key: OrderKey, item: T) {
+        let lane = session.framework.lane_of(&session.model, key.job);
+        let (head, jobs) = self.jobs.entry(lane).or_insert_with(|| {
+            let head = (session.framework.lane_rank(&session.model, key.job), key.clone(), lane);
+            self.heads.insert(head.clone());
+            (head, BTreeMap::new())
+        });
+        if key < head.1 {
+            self.heads.remove(head);
+            head.1 = key.clone();
+            self.heads.insert(head.clone());
+        }
+        jobs.insert(key, item);
+    }
+
+    /// The best job of the best lane, which is then the first of the heads.
+    fn best(&mut self, session: &Session) -> Option<JobId> {
+        loop {
+            let lane = self.heads.first()?.2;
+            let (head, jobs) = self.jobs.get_mut(&lane)?;
+            let (key, _) = jobs.first_key_value()?;
+            if self.heads.len() == 1 {
+                return Some(key.job);
+            }
+            let current = (session.framework.lane_rank(&session.model, key.job), key.clone(), lane);
+            if current == *head {
+                return Some(key.job);
+            }
+            self.heads.pop_first();
+            self.heads.insert(current.clone());
+            *head = current;
+        }
+    }
+
+    /// Takes the job that [`Self::best`] has just named.
+    fn pop(&mut self) -> Option<(JobId, T)> {
+        let lane = self.heads.first()?.2;
+        let (_, jobs) = self.jobs.get_mut(&lane)?;
+        let (key, item) = jobs.pop_first()?;
+        if jobs.is_empty() {
+            self.jobs.remove(&lane);
+            self.heads.pop_first();
+        }
+        Some((key.job, item))
     }
 }
 

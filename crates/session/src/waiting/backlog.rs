@@ -2,31 +2,42 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use basalt_api::Time;
+use basalt_api::{EvictionCause, Time};
 use basalt_model::{Job, JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{OrderKey, WakeConditions};
+use super::agenda::OrderKey;
+use super::outlook::Outlook;
+use super::wake_conditions::{CohortId, WakeConditions};
 use crate::session::Session;
+use crate::victims::Protections;
 use crate::{CORE, Horizon, QueueingHint};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum CohortId {
-    Alone(JobId),
-    Shared(u64),
-}
 
 /// Jobs that ask for the same, in job order. If the first fails, so would the rest.
 #[derive(Default)]
 pub(crate) struct Cohort {
     pub(crate) members: BTreeSet<OrderKey>,
+    /// The same jobs by when they were created, and then by their serial.
+    pub(crate) by_age: BTreeSet<(Time, u64, JobId)>,
     pub(crate) wake: WakeConditions,
-    /// The version of the cluster in which it last found no victims, and when it may look again.
-    pub(crate) searched: Option<(u64, Time)>,
-    /// The protections that were in the way then.
-    pub(crate) protections: BTreeMap<&'static str, u32>,
+    outlook: Outlook,
+    /// Its place in the list of curable cohorts, if it is in it.
+    curable_at: Option<u64>,
+    /// The protections that were in the way when it last found no victims under each cause.
+    protections: Vec<(EvictionCause, Protections)>,
     /// The fingerprint of what all its pods have been told.
     pub(crate) told: Option<u64>,
+}
+
+impl Cohort {
+    pub(crate) fn protections(&self) -> Protections {
+        let mut all = Protections::default();
+        for (_, found) in &self.protections {
+            all.pods.extend(&found.pods);
+            all.release_at(found.first_release);
+        }
+        all
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +59,16 @@ pub(crate) struct Backlog {
     awake: BTreeMap<CohortId, Waker>,
     /// The nodes for which the awake cohorts woke.
     offered: Vec<NodeId>,
+    /// The cohorts that eviction could help, by when they became so.
+    curable: BTreeMap<u64, CohortId>,
+    curable_count: u64,
+    /// The cohorts that a limit or a reservation keeps from room.
+    pub(crate) withheld: BTreeSet<CohortId>,
+    /// The jobs whose pods may be marked as blocked.
+    blocked: FxHashSet<JobId>,
+    /// Whether any pod has been marked or unmarked since the plugins last took stock.
+    pub(crate) has_changed_demand: bool,
+    pub(crate) attempts: u64,
     /// By event and plugin.
     pub(crate) wake_ups: BTreeMap<(&'static str, &'static str), u64>,
 }
@@ -65,6 +86,54 @@ impl Backlog {
         self.cohorts.get(&cohort)?.members.first().cloned()
     }
 
+    pub(crate) fn members(&self, cohort: CohortId) -> Vec<JobId> {
+        self.cohorts.get(&cohort).into_iter().flat_map(|cohort| &cohort.members).map(|key| key.job).collect()
+    }
+
+    /// How many cohorts have ever turned curable.
+    pub(crate) fn curable_count(&self) -> u64 {
+        self.curable_count
+    }
+
+    /// The curable cohorts that have turned so since [`Self::curable_count`] was `count`.
+    pub(crate) fn curable_since(&self, count: u64) -> impl Iterator<Item = CohortId> {
+        self.curable.range(count..).map(|(_, cohort)| *cohort)
+    }
+
+    pub(crate) fn note_protections(&mut self, id: CohortId, cause: EvictionCause, found: &Protections) {
+        if let Some(cohort) = self.cohorts.get_mut(&id) {
+            cohort.protections.retain(|(known, _)| *known != cause);
+            if !found.pods.is_empty() {
+                cohort.protections.push((cause, found.clone()));
+            }
+        }
+    }
+
+    pub(crate) fn set_outlook(&mut self, session: &mut Session, id: CohortId, outlook: Outlook) {
+        let Some(cohort) = self.cohorts.get_mut(&id).filter(|cohort| cohort.outlook != outlook) else { return };
+        cohort.outlook = outlook;
+        for job in self.members(id) {
+            self.share_outlook(session, job);
+        }
+    }
+
+    /// Marks the job's waiting pods as its cohort's outlook says.
+    pub(crate) fn share_outlook(&mut self, session: &mut Session, job: JobId) {
+        let cohort = self.cohort_of(job).and_then(|cohort| self.cohorts.get(&cohort));
+        let is_blocked = cohort.is_some_and(|cohort| cohort.outlook == Outlook::Blocked);
+        if is_blocked {
+            self.blocked.insert(job);
+        } else if !self.blocked.remove(&job) {
+            return;
+        }
+        self.has_changed_demand = true;
+        let members = &session.model.jobs[job];
+        let tasks: Vec<_> = if is_blocked { members.waiting_tasks().collect() } else { members.tasks.clone() };
+        for task in tasks {
+            session.model.set_blocked(task, is_blocked, &mut session.framework);
+        }
+    }
+
     pub(crate) fn retry(&mut self, job: JobId) {
         self.remove(job);
         self.fresh.entry(job).or_default();
@@ -72,18 +141,23 @@ impl Backlog {
 
     pub(crate) fn retry_all(&mut self) {
         let cohorts: Vec<CohortId> = self.cohorts.keys().copied().collect();
-        cohorts.into_iter().for_each(|cohort| self.dissolve(cohort));
+        for cohort in cohorts {
+            self.dissolve(cohort);
+        }
     }
 
     pub(crate) fn forget(&mut self, job: JobId) {
         self.remove(job);
         self.fresh.remove(&job);
+        self.blocked.remove(&job);
     }
 
     /// Takes the job out for an attempt. Its cohort stays, even empty, until [`Self::end_pass`].
     pub(crate) fn take(&mut self, job: JobId) -> Option<CohortId> {
         let (cohort, key) = self.sleepers.remove(&job)?;
-        self.cohorts.get_mut(&cohort)?.members.remove(&key);
+        let Cohort { members, by_age, .. } = self.cohorts.get_mut(&cohort)?;
+        members.remove(&key);
+        by_age.remove(&key.age());
         Some(cohort)
     }
 
@@ -96,9 +170,22 @@ impl Backlog {
             unsubscribe(&mut self.subscribers, id, &cohort.wake);
             subscribe(&mut self.subscribers, id, &wake.hints);
         }
+        if wake.is_curable && cohort.curable_at.is_none() {
+            cohort.curable_at = Some(self.curable_count);
+            self.curable.insert(self.curable_count, id);
+            self.curable_count += 1;
+        } else if let Some(place) = cohort.curable_at.take_if(|_| !wake.is_curable) {
+            self.curable.remove(&place);
+        }
+        if wake.withheld_by.is_some() {
+            self.withheld.insert(id);
+        } else {
+            self.withheld.remove(&id);
+        }
         cohort.wake = wake;
         cohort.told = cohort.told.filter(|_| !is_new);
         cohort.members.insert(key.clone());
+        cohort.by_age.insert(key.age());
         self.sleepers.insert(key.job, (id, key));
         flipped
     }
@@ -106,9 +193,10 @@ impl Backlog {
     /// Moves the job to a cohort of its own, with what its present one sleeps on.
     pub(crate) fn isolate(&mut self, job: JobId) -> Option<CohortId> {
         let (id, key) = self.sleepers.get(&job).cloned()?;
-        let wake = self.cohorts.get(&id)?.wake.clone();
+        let (wake, outlook) = self.cohorts.get(&id).map(|cohort| (cohort.wake.clone(), cohort.outlook))?;
         self.remove(job);
         self.sleep(CohortId::Alone(job), key, wake, true);
+        self.cohorts.get_mut(&CohortId::Alone(job))?.outlook = outlook;
         Some(CohortId::Alone(job))
     }
 
@@ -132,7 +220,9 @@ impl Backlog {
     pub(crate) fn end_pass(&mut self, emptied: impl IntoIterator<Item = CohortId>) {
         self.awake.clear();
         self.offered.clear();
-        emptied.into_iter().for_each(|cohort| self.drop_if_empty(cohort));
+        for cohort in emptied {
+            self.drop_if_empty(cohort);
+        }
     }
 
     pub(crate) fn wake(&mut self, id: CohortId) {
@@ -184,7 +274,9 @@ impl Backlog {
             }
         }
         self.offered.extend(nodes);
-        dissolved.into_iter().for_each(|cohort| self.dissolve(cohort));
+        for cohort in dissolved {
+            self.dissolve(cohort);
+        }
     }
 
     /// Reads the rank of the sleepers that `may_differ` picks again.
@@ -198,15 +290,16 @@ impl Backlog {
     }
 
     fn dissolve(&mut self, id: CohortId) {
-        let members = self.cohorts.get(&id).into_iter().flat_map(|cohort| &cohort.members);
-        for job in members.map(|key| key.job).collect::<Vec<_>>() {
+        for job in self.members(id) {
             self.remove(job);
             self.fresh.insert(job, true);
         }
     }
 
     fn remove(&mut self, job: JobId) {
-        self.take(job).into_iter().for_each(|cohort| self.drop_if_empty(cohort));
+        if let Some(cohort) = self.take(job) {
+            self.drop_if_empty(cohort);
+        }
     }
 
     fn drop_if_empty(&mut self, id: CohortId) {
@@ -215,6 +308,10 @@ impl Backlog {
         {
             unsubscribe(&mut self.subscribers, id, &cohort.wake);
             self.awake.remove(&id);
+            self.withheld.remove(&id);
+            if let Some(place) = cohort.curable_at {
+                self.curable.remove(&place);
+            }
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Finds out what blocks a job, by trying it once more with care, and puts that into words.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::rc::Rc;
 
@@ -8,10 +7,11 @@ use basalt_api::{Text, Time, WaitReason};
 use basalt_model::{JobId, TaskClass, TaskId, fingerprint};
 use rustc_hash::FxHashMap;
 
-use super::Obstacle;
-use crate::actions::{self, Options};
-use crate::placement::{PlacementFailure, Placer, Turn, Turns};
+use crate::options::Options;
+use crate::placement::{Effort, Obstacle, PlacementFailure, Placer, Turn, Turns};
 use crate::session::Session;
+use crate::victims::Protections;
+use crate::{ReservedRoom, admission};
 
 /// One thing that blocks a job.
 #[derive(Clone, Debug)]
@@ -30,8 +30,8 @@ pub struct Explanation {
     pub curable: bool,
     /// How many pods could not be evicted for it, each with a text that completes "N pods …".
     pub protections: Vec<(u32, &'static str)>,
-    /// On how many nodes room is reserved for the job, and its expected start.
     pub reservation: Option<(usize, Option<Time>)>,
+    pub reserved_room: Option<ReservedRoom>,
 }
 
 /// It holds for every member of the cohort of the job that it was made for.
@@ -40,6 +40,7 @@ pub(crate) struct Diagnosis {
     failures: Vec<(PlacementFailure, Option<(TaskClass, usize)>)>,
     /// Whether the one failure holds up all the job's pods.
     is_job_wide: bool,
+    first_release: Option<Time>,
     protections: Vec<(u32, &'static str)>,
 }
 
@@ -48,12 +49,7 @@ pub(crate) type Wording = Rc<(WaitReason, String, u64)>;
 
 impl Diagnosis {
     /// `None` if nothing blocks the job.
-    pub(crate) fn of(
-        session: &mut Session,
-        job: JobId,
-        options: &Options,
-        protections: &BTreeMap<&'static str, u32>,
-    ) -> Option<Self> {
+    pub(crate) fn of(session: &mut Session, job: JobId, options: &Options, protections: &Protections) -> Option<Self> {
         let failures = session.suppose(|session| failures(session, job, options));
         let first = failures.first()?;
         let is_job_wide =
@@ -66,8 +62,9 @@ impl Diagnosis {
             });
             (failure, place)
         };
-        let protections = protections.iter().map(|(why, pods)| (*pods, *why)).collect();
-        Some(Self { failures: failures.into_iter().map(placed).collect(), is_job_wide, protections })
+        let first_release = protections.first_release;
+        let protections = protections.pods.iter().map(|(why, pods)| (*pods, *why)).collect();
+        Some(Self { failures: failures.into_iter().map(placed).collect(), is_job_wide, protections, first_release })
     }
 
     pub(crate) fn explanations(&self, session: &Session, job: JobId) -> impl Iterator<Item = Explanation> {
@@ -80,8 +77,13 @@ impl Diagnosis {
             message: self.message(session, job, failure),
             curable: failure.curable,
             protections: self.protections.clone(),
-            reservation: session.reservations.of(job).map(|reservation| (reservation.room.len(), reservation.start)),
+            reservation: session.reservations.of(job).map(|it| (it.room.len(), it.start)),
+            reserved_room: session.reservations.of(job).map(|reservation| reservation.summary()),
         })
+    }
+
+    pub(crate) fn failures(&self) -> impl Iterator<Item = &PlacementFailure> {
+        self.failures.iter().map(|(failure, _)| failure)
     }
 
     /// What the job's group should say.
@@ -145,18 +147,18 @@ impl Diagnosis {
             }
             _ => String::new(),
         };
+        if failure.effort != Effort::Complete {
+            text.insert_str(0, "the search for a layout of the gang gave up, so there may be room; at best, ");
+        }
         let _ = write!(text, "{}", failure.obstacle);
         for (index, (pods, why)) in self.protections.iter().filter(|_| failure.curable).enumerate() {
             let _ = write!(text, "{} {pods} pod(s) {why}", if index == 0 { "; eviction does not help:" } else { "," });
         }
+        if let Some(time) = self.first_release.filter(|_| failure.curable) {
+            let _ = write!(text, "; the first may be evicted at {time}");
+        }
         if let Some(reservation) = session.reservations.of(job) {
-            let _ = match reservation.room.len() {
-                0 => write!(text, "; its minResources are reserved"),
-                nodes => write!(text, "; room is reserved on {nodes} node(s)"),
-            };
-            if let Some(start) = reservation.start.filter(|start| *start > session.model.now) {
-                let _ = write!(text, ", expected start {start}");
-            }
+            text += &reservation.describe(session.model.now);
         }
         text
     }
@@ -168,7 +170,7 @@ fn reason_of(failure: &PlacementFailure) -> WaitReason {
 
 /// A hard limit is the true blocker, then the nodes, and only then a share that more nodes would raise.
 fn failures(session: &mut Session, job: JobId, options: &Options) -> Vec<PlacementFailure> {
-    let refused = match actions::enqueue(session, job, options) {
+    let refused = match admission::enqueue(session, job, options) {
         Err(failure) if failure.is_hard() || !failure.curable || session.model.jobs[job].counts.waiting == 0 => {
             return vec![*failure];
         }
@@ -176,7 +178,7 @@ fn failures(session: &mut Session, job: JobId, options: &Options) -> Vec<Placeme
     };
     let mut turns = Turns::of(job);
     let turn = turns.next(session, &mut |session, claimant| {
-        let soft = match actions::admit(session, claimant, options) {
+        let soft = match admission::admit(session, claimant, options) {
             Err(failure) if failure.is_hard() || !failure.curable => return Err(failure),
             outcome => outcome.err().or_else(|| refused.clone()),
         };

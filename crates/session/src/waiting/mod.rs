@@ -3,14 +3,14 @@
 mod agenda;
 mod backlog;
 mod diagnosis;
-mod fit_errors;
+mod outlook;
 mod reporter;
 mod wake_conditions;
 
 pub(crate) use agenda::{Agenda, OrderKey};
-pub(crate) use backlog::{Backlog, CohortId};
+pub(crate) use backlog::Backlog;
 pub(crate) use diagnosis::Diagnosis;
 pub use diagnosis::Explanation;
-pub use fit_errors::{FitErrors, NearMiss, Obstacle};
-pub(crate) use reporter::{Reporter, set_condition};
-pub(crate) use wake_conditions::WakeConditions;
+pub(crate) use outlook::Outlook;
+pub(crate) use reporter::Reporter;
+pub(crate) use wake_conditions::{CohortId, WakeConditions};

@@ -4,17 +4,22 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Bound;
 use std::time::Duration;
 
-use basalt_api::{Decision, Lane, Time, Wait, WaitReason};
-use basalt_model::{JobId, TaskId, fingerprint};
+use basalt_api::{Time, WaitReason};
+use basalt_model::{JobId, fingerprint};
 use rustc_hash::FxHashMap;
 
-use super::{Backlog, CohortId, Diagnosis, OrderKey};
-use crate::actions::Options;
+use super::agenda::OrderKey;
+use super::backlog::Backlog;
+use super::diagnosis::Diagnosis;
+use super::outlook::Outlook;
+use super::wake_conditions::CohortId;
+use crate::options::Options;
 use crate::session::Session;
 
 /// The bounds on one cycle's work, so that telling never holds up deciding.
 const MOST_DIAGNOSES: usize = 64;
 const MOST_PODS: usize = 5000;
+const MOST_STEPS: usize = 100_000;
 /// Each diagnosis may look at every node.
 const NODES_PER_TICK: usize = 10_000;
 const REWORDINGS_PER_SECOND: i64 = 10;
@@ -48,8 +53,9 @@ impl Reporter {
     }
 
     pub(crate) fn tell_untold(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options) {
-        let (mut diagnoses, mut pods, mut later) = (0, 0, Vec::new());
+        let (mut diagnoses, mut pods, mut later, last_step) = (0, 0, Vec::new(), session.steps + MOST_STEPS);
         while diagnoses < MOST_DIAGNOSES
+            && session.steps < last_step
             && pods < MOST_PODS
             && let Some(first) = self.untold.pop_first()
         {
@@ -122,7 +128,7 @@ impl Reporter {
     /// Returns how many pods it reworded.
     fn tell(&mut self, session: &mut Session, id: JobId, diagnosis: &Diagnosis, rewords: bool) -> i64 {
         let job = &session.model.jobs[id];
-        if job.reference().is_some() && (!job.admitted || !job.is_whole() || job.counts.standing() == 0) {
+        if job.reference().is_some() && (!job.is_admitted() || !job.is_whole() || job.counts.standing() == 0) {
             let headline = diagnosis.headline(session, id).into_boxed_str();
             if self.headlines.get(&id).is_none_or(|known| rewords && *known != headline) {
                 self.headlines.insert(id, headline);
@@ -131,39 +137,34 @@ impl Reporter {
         }
         let mut reworded = 0;
         for (task, wording) in diagnosis.wordings(session, id) {
-            let (reason, message, words) = &*wording;
+            let surplus =
+                (wording.0 == WaitReason::Unschedulable).then(|| session.framework.surplus(&session.model, task));
+            let beyond_limit = surplus.flatten().map(|reason| reason.to_string());
+            let (reason, message, words) = match &beyond_limit {
+                Some(message) => (WaitReason::WaitingForQuota, message, fingerprint(message.as_str())),
+                None => (wording.0, &wording.1, wording.2),
+            };
             let shown = session.model.tasks[task].shown;
-            let is_rewording = shown.is_some_and(|(shown, _)| shown == *reason);
-            if shown != Some((*reason, *words)) && (rewords || !is_rewording) {
+            let is_rewording = shown.is_some_and(|(shown, _)| shown == reason);
+            if shown != Some((reason, words)) && (rewords || !is_rewording) {
                 reworded += i64::from(is_rewording);
-                set_condition(session, task, *reason, message);
+                session.set_condition(task, reason, message);
             }
         }
         reworded
     }
 }
 
+/// A job may have met a limit, or lost the nodes that it needs, while it slept. So its outlook is brought up to date too.
 fn diagnose(
     session: &mut Session,
-    backlog: &Backlog,
+    backlog: &mut Backlog,
     cohort: CohortId,
     job: JobId,
     options: &Options,
 ) -> Option<Diagnosis> {
-    Diagnosis::of(session, job, options, &backlog.cohorts.get(&cohort)?.protections)
-}
-
-/// Sets the pod's condition, unless it says so already.
-pub(crate) fn set_condition(session: &mut Session, task: TaskId, reason: WaitReason, message: &str) {
-    let task = &mut session.model.tasks[task];
-    let before = task.shown.replace((reason, fingerprint(message)));
-    if before != task.shown {
-        let lane = if before.is_some_and(|(shown, _)| shown == reason) { Lane::Rewording } else { Lane::Status };
-        session.framework.out.decisions.push(Decision::Wait(Wait {
-            pod: task.reference(),
-            reason,
-            message: message.to_owned(),
-            lane,
-        }));
-    }
+    let diagnosis = Diagnosis::of(session, job, options, &backlog.cohorts.get(&cohort)?.protections())?;
+    let outlook = Outlook::of(session, job, diagnosis.failures());
+    backlog.set_outlook(session, cohort, outlook.unwrap_or_default());
+    Some(diagnosis)
 }

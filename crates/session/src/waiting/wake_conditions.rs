@@ -3,16 +3,20 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use basalt_api::Time;
 use basalt_model::{JobId, NodeId, Origin, Shape, TaskId};
 
-use super::{CohortId, Obstacle};
-use crate::placement::{PlacementFailure, Sharing};
+use crate::placement::{Obstacle, PlacementFailure, Sharing};
 use crate::session::Session;
-use crate::{Horizon, QueueingHint, Verdict};
+use crate::{Horizon, Lack, QueueingHint, Verdict};
 
 /// A job with more waiting pods sleeps alone, which is cheaper than comparing them.
 const MOST_TASKS_TO_COMPARE: u32 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum CohortId {
+    Alone(JobId),
+    Shared(u64),
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct WakeConditions {
@@ -28,6 +32,9 @@ pub(crate) struct WakeConditions {
     /// Whether eviction could help.
     pub(crate) is_curable: bool,
     pub(crate) sharing: Sharing,
+    pub(crate) lack: Lack,
+    /// What keeps the job from room that it might fit on.
+    pub(crate) withheld_by: Option<&'static str>,
 }
 
 #[derive(Clone)]
@@ -46,7 +53,7 @@ impl AwaitedRoom {
     }
 
     pub(crate) fn has_hope(&self, session: &Session, node: NodeId) -> bool {
-        session.model.nodes.get(node).is_some_and(|node| session.could_take(&self.shape, node))
+        session.model.nodes.get(node).is_some_and(|node| session.framework.could_take(&self.shape, node))
             && self.task.is_none_or(|task| !matches!(session.check(task, node, Horizon::Now), Verdict::Never(_)))
     }
 }
@@ -57,7 +64,9 @@ impl WakeConditions {
         let mut wants_any_room = false;
         for mut failure in failures {
             let task = failure.task.filter(|task| session.model.tasks[*task].is_waiting());
-            task.filter(|_| failure.sharing == Sharing::Personal).into_iter().for_each(|task| session.triage(task));
+            if let Some(task) = task.filter(|_| failure.sharing == Sharing::Personal) {
+                session.triage(task);
+            }
             let is_hopeless = task.is_some_and(|task| session.model.tasks[task].hopeless);
             let is_one_of_many =
                 failure.progress.is_some() || task.is_some_and(|task| session.model.tasks[task].sub_group.is_some());
@@ -70,10 +79,17 @@ impl WakeConditions {
                     task: (failure.sharing == Sharing::Personal).then_some(task),
                 }));
             }
+            if failure.curable || matches!(failure.obstacle, Obstacle::NoNode(_)) {
+                wake.lack = Lack::Room;
+            }
+            wake.withheld_by = wake.withheld_by.or(withholder(&failure));
             wake.is_hard |= failure.is_hard();
             wake.is_curable |= failure.curable && !is_hopeless;
             wake.sharing = wake.sharing.max(failure.sharing);
             wake.hints.append(&mut failure.hints);
+        }
+        if wake.is_hard {
+            wake.lack = Lack::Other;
         }
         wake.look_out_for_hope(session, job);
         if wants_any_room {
@@ -89,18 +105,20 @@ impl WakeConditions {
             session.model.jobs[job].waiting.iter().filter_map(|(class, turns)| Some((*class, turns.first()?.task)));
         for (class, first) in firsts.collect::<Vec<_>>() {
             let shape = session.model.tasks[first].shape().clone();
-            let of_lot = |session: &Session| -> Vec<TaskId> {
+            let of_class = |session: &Session| -> Vec<TaskId> {
                 session.model.jobs[job].waiting.get(&class).into_iter().flatten().map(|turn| turn.task).collect()
             };
             if session.feasible_node(&shape).is_none() {
                 if !session.model.tasks[first].hopeless {
-                    of_lot(session).into_iter().for_each(|task| session.triage(task));
+                    for task in of_class(session) {
+                        session.triage(task);
+                    }
                 }
                 self.wants_node.push(AwaitedRoom { shape, task: None });
                 continue;
             }
             if session.model.jobs[job].counts.hopeless > 0 {
-                for task in of_lot(session).into_iter().filter(|task| session.model.tasks[*task].hopeless) {
+                for task in of_class(session).into_iter().filter(|task| session.model.tasks[*task].hopeless) {
                     session.hints(task, &mut self.hints);
                     self.wants_node.push(AwaitedRoom { shape: shape.clone(), task: Some(task) });
                     self.sharing = Sharing::Personal;
@@ -131,12 +149,13 @@ impl WakeConditions {
         (!is_special).then_some(())?;
         let needed = spec.min_member.saturating_sub(job.counts.standing());
         (spec.queue, spec.priority, spec.may_preempt, needed, job.is_broken(), &spec.topology).hash(hasher);
-        (job.admitted, spec.origin == Origin::Implicit, job.unmet_resources(), &job.allocated).hash(hasher);
+        (job.is_admitted(), spec.origin == Origin::Implicit, job.unmet_resources(), &job.allocated).hash(hasher);
         (self.sharing == Sharing::Timed, session.framework.class_of_job(model, id)).hash(hasher);
         for (class, turns) in &job.waiting {
             let mut classes = turns.iter().map(|turn| {
                 let task = &model.tasks[turn.task];
-                let end = (self.sharing == Sharing::Timed).then(|| model.expected_end(task, Time(0)));
+                let end = (self.sharing == Sharing::Timed)
+                    .then(|| session.reservations.backfill_class(model, &session.framework, turn.task));
                 (
                     session.framework.class_of(model, turn.task),
                     task.template.may_preempt,
@@ -149,5 +168,15 @@ impl WakeConditions {
             (class, turns.len(), traits).hash(hasher);
         }
         Some(())
+    }
+}
+
+/// The `cause` label of the time that accelerators stand idle for the failure's sake.
+fn withholder(failure: &PlacementFailure) -> Option<&'static str> {
+    match &failure.obstacle {
+        _ if failure.is_timed() && failure.domain.is_none() => Some("reservation"),
+        Obstacle::Refused(reason) if reason.hard => Some("limit"),
+        Obstacle::Refused(_) if failure.curable => Some("admission"),
+        _ => None,
     }
 }

@@ -23,13 +23,12 @@ fn an_unknown_name_is_refused_with_its_place_and_a_suggestion() {
 }
 
 #[test]
-fn what_volcano_has_and_basalt_lacks_is_refused_by_name() {
-    for (actions, plugin, name) in
-        [(PLACE, "tdm", "tdm"), (PLACE, "deviceshare", "deviceshare"), ("shuffle", "pdb", "shuffle")]
-    {
-        let error = load(&policy(actions, &[plugin])).unwrap_err();
-        assert!(error.contains(&format!("\"{name}\" is not supported")), "{error}");
-    }
+fn a_check_lists_every_error() {
+    let text = "actions: alocate, preemt\ntiers:\n- plugins:\n  - name: gnag\n  - {name: binpack, arguments: {binpack.weight: x}}\n";
+    let errors = basalt_engine::check(&Policy::parse("policy.yaml", text).unwrap()).unwrap_err();
+    let named = ["alocate", "preemt", "gnag", "binpack.weight"];
+    assert_eq!(errors.len(), named.len(), "{errors:?}");
+    assert!(errors.iter().zip(named).all(|(error, name)| error.to_string().contains(name)), "{errors:?}");
 }
 
 #[test]

@@ -7,9 +7,9 @@ use basalt_api::Time;
 use basalt_model::JobId;
 
 use super::{Look, Reserver, starving_since};
+use crate::cycle::{STEPS_PER_CYCLE, pause_after};
 use crate::reservation::Reservation;
 use crate::session::Session;
-use crate::victims::{WORK_PER_CYCLE, pause_after};
 use crate::waiting::OrderKey;
 
 /// How long a job that could never fit is passed over, unless a node changes.
@@ -112,9 +112,9 @@ impl Reserver {
 
     /// Whether this look has done its share of work. The next goes on.
     fn is_spent(&mut self, session: &Session, look: &Look<'_>) -> bool {
-        let is_spent = look.plans >= look.limits.count + MOST_PLANS || look.work >= WORK_PER_CYCLE;
+        let is_spent = look.plans >= look.limits.count + MOST_PLANS || look.work >= STEPS_PER_CYCLE;
         if is_spent {
-            self.look_again_at(session.model.now + pause_after(look.work, 1));
+            self.look_again_at(session.model.now + pause_after(look.work));
         }
         is_spent
     }
@@ -141,5 +141,16 @@ impl Reserver {
             None => drop(self.hopeless.insert(job, (look.version, session.model.now + PASS_OVER))),
         }
         false
+    }
+}
+
+impl Session {
+    /// Runs `plan` as if the job had no reservation.
+    fn without_reservation<T>(&mut self, job: JobId, plan: impl FnOnce(&mut Self) -> T) -> T {
+        let place = self.reservations.all.iter().position(|known| known.job == job);
+        let hidden = place.map(|place| (place, self.reservations.all.remove(place)));
+        let answer = plan(self);
+        hidden.into_iter().for_each(|(place, reservation)| self.reservations.all.insert(place, reservation));
+        answer
     }
 }

@@ -1,18 +1,22 @@
 //! Looks at the reservations when it is time: keeps each one's plan current, and ends those that lapse or expire.
 
 mod choice;
+mod nodes;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use basalt_api::Time;
-use basalt_model::JobId;
+use basalt_model::{JobId, Model};
 
-use super::eligibility;
+use super::action::Action;
 use crate::ReservationLimits;
+use crate::admission::eligibility;
+use crate::cycle::pause_after;
+use crate::cycle::{Budget, Cycle};
+use crate::framework::{Framework, Note};
 use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
-use crate::victims::pause_after;
 use crate::waiting::Backlog;
 
 #[derive(Default)]
@@ -47,28 +51,30 @@ impl Look<'_> {
     }
 }
 
-impl Reserver {
-    pub(crate) fn forget(&mut self, job: JobId) {
-        self.hopeless.remove(&job);
-        self.expired.remove(&job);
-        self.out_of_turn.take_if(|favoured| *favoured == job);
+impl Action for Reserver {
+    fn notice(&mut self, _: &Cycle, note: Note) {
+        match note {
+            Note::JobRemoved(job) => {
+                self.hopeless.remove(&job);
+                self.expired.remove(&job);
+                self.out_of_turn.take_if(|favoured| *favoured == job);
+            }
+            Note::NodeChanged(_) => self.hopeless.clear(),
+            _ => {}
+        }
     }
 
-    pub(crate) fn nodes_changed(&mut self) {
-        self.hopeless.clear();
-    }
-
-    pub(crate) fn next_wake(&self, session: &Session, backlog: &Backlog, version: u64) -> Option<Time> {
+    fn next_wake(&self, Cycle { session, backlog, version, .. }: &Cycle) -> Option<Time> {
         let (looked, again) =
             self.looked.filter(|_| session.framework.features.reserves.is_some() && !backlog.cohorts.is_empty())?;
         if session.reservations.all.len() < self.held {
             return Some(session.model.now);
         }
-        (looked != version).then_some(again).into_iter().chain(self.deadline).min()
+        (looked != *version).then_some(again).into_iter().chain(self.deadline).min()
     }
 
-    /// Says whether any reservation began or ended.
-    pub(crate) fn run(&mut self, session: &mut Session, backlog: &mut Backlog, version: u64) -> bool {
+    fn run(&mut self, Cycle { session, backlog, version, .. }: &mut Cycle, _: &mut Budget) {
+        let version = *version;
         let owners = |session: &Session| {
             session.reservations.all.iter().map(|it| it.job).collect::<std::collections::BTreeSet<_>>()
         };
@@ -87,15 +93,16 @@ impl Reserver {
             // Keeping the known plans current must not use up what new ones may cost.
             let replanning = std::mem::take(&mut look.work);
             self.choose(session, &mut look);
-            self.looked = Some((version, now + pause_after(replanning + look.work, 1)));
+            self.looked = Some((version, now + pause_after(replanning + look.work)));
         }
         let after = owners(session);
         self.held = after.len();
         self.progress.retain(|job, _| after.contains(job));
         before.symmetric_difference(&after).for_each(|job| backlog.retry(*job));
-        before != after
     }
+}
 
+impl Reserver {
     fn look_again_at(&mut self, time: Time) {
         self.deadline = Some(self.deadline.map_or(time, |known| known.min(time)));
     }
@@ -143,6 +150,16 @@ fn starving_since(session: &Session, id: JobId) -> Option<Time> {
     eligibility(session, id).ok()?;
     // A job that has run before waits only since its present pods came.
     let came =
-        first.filter(|_| job.spec.has_run || job.reference().is_none()).map(|task| session.model.tasks[task].created);
+        first.filter(|_| job.spec.has_run() || job.reference().is_none()).map(|task| session.model.tasks[task].created);
     Some(job.spec.created.max(came.unwrap_or_default()) + session.framework.patience(&session.model, id)?)
+}
+
+impl Framework {
+    fn patience(&self, model: &Model, job: JobId) -> Option<Duration> {
+        self.reservers().filter_map(|it| it.patience(model, job)).min()
+    }
+
+    fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
+        self.reservers().find_map(|it| it.precedence(model, job))
+    }
 }

@@ -3,22 +3,15 @@
 use std::fmt;
 
 use basalt_api::Text;
-use basalt_model::{Resource, Resources, TaskId};
+use basalt_model::{Model, Node, Resource, Resources, Shape, TaskId};
 use rustc_hash::FxHashMap;
 
-use crate::placement::{in_scope, judge};
+use crate::framework::Framework;
+use crate::ranking::in_scope;
 use crate::session::Session;
-use crate::{Cause, Horizon, NodeSet, Reason, Verdict};
+use crate::{CORE, Cause, Horizon, NodeSet, Probes, Reason, Verdict};
 
 const NEAR_MISSES: usize = 3;
-
-#[derive(Clone, Debug)]
-pub enum Obstacle {
-    /// The job or the pod is refused, whatever the node.
-    Refused(Reason),
-    /// The errors is taken only when somebody is to be told.
-    NoNode(Option<Box<FitErrors>>),
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct FitErrors {
@@ -44,6 +37,7 @@ impl FitErrors {
         let probes = session.probes(task, Horizon::Now).unwrap_or_default();
         let mut errors = Self { request: shape.request.clone(), ..Self::default() };
         let mut counts: FxHashMap<Cause, usize> = FxHashMap::default();
+        let mut fragmented: FxHashMap<(u64, &str), (u64, usize)> = FxHashMap::default();
         // Shortages are the common cause, and are counted without hashing.
         let mut short_of = Resources::ZERO;
         let mut nearest: Vec<((bool, f64), &Text, Resources)> = Vec::new();
@@ -67,13 +61,20 @@ impl FitErrors {
                         nearest.truncate(NEAR_MISSES);
                     }
                 }
+                Some(Cause::Fragmented { needs, unit, free }) => {
+                    let (most, nodes) = fragmented.entry((needs, unit)).or_default();
+                    (*most, *nodes) = (free.max(*most), *nodes + 1);
+                }
                 Some(cause) => *counts.entry(cause).or_default() += 1,
                 None => {}
             }
         }
         let shortages =
             short_of.iter().map(|(resource, nodes)| (Cause::Insufficient(resource.clone()), nodes as usize));
-        errors.causes = counts.into_iter().chain(shortages).collect();
+        let fragmented = fragmented
+            .into_iter()
+            .map(|((needs, unit), (free, nodes))| (Cause::Fragmented { needs, unit, free }, nodes));
+        errors.causes = counts.into_iter().chain(shortages).chain(fragmented).collect();
         errors.causes.sort_by_cached_key(|(cause, count)| (std::cmp::Reverse(*count), cause.to_string()));
         errors.near_misses =
             nearest.into_iter().map(|(_, node, lacks)| NearMiss { node: node.clone(), lacks }).collect();
@@ -89,7 +90,7 @@ impl fmt::Display for FitErrors {
             match cause {
                 Cause::Insufficient(resource) if *resource != Resource::Pods => {
                     let [needs, free] =
-                        [&self.request, &self.most_free].map(|amounts| resource.quantity(amounts.get(resource)));
+                        [&self.request, &self.most_free].map(|amounts| resource.display(amounts.get(resource)));
                     write!(f, " (needs {needs}, at most {free} free)")?;
                 }
                 _ => {}
@@ -99,12 +100,27 @@ impl fmt::Display for FitErrors {
     }
 }
 
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused(reason) => reason.fmt(f),
-            Self::NoNode(Some(errors)) => errors.fmt(f),
-            Self::NoNode(None) => f.write_str("no node has room"),
-        }
+/// What is final comes first, so that the verdict names the true blocker.
+pub(super) fn judge(
+    model: &Model,
+    framework: &Framework,
+    shape: &Shape,
+    node: &Node,
+    probes: &Probes<'_>,
+    horizon: Horizon,
+) -> Verdict {
+    let insufficient = |resource: &Resource| Reason::new(CORE, Cause::Insufficient(resource.clone()));
+    if let Err(reason) = framework.accepts(shape, node) {
+        return Verdict::Never(reason);
+    }
+    if let Some(resource) = shape.request.shortages(&node.spec.allocatable).next() {
+        return Verdict::Never(insufficient(resource));
+    }
+    match (probes.check(node), shape.request.shortages(&node.free).last()) {
+        (verdict @ Verdict::Never(_), _) | (verdict, None) => verdict,
+        // The last shortage is the rarest resource, whose holders are the ones that must go in any case.
+        (_, Some(resource)) => Verdict::full(insufficient(resource), horizon, || {
+            node.tasks.iter().copied().filter(|task| model.tasks[*task].request().get(resource) > 0).collect()
+        }),
     }
 }

@@ -1,13 +1,19 @@
 //! The best node for a shape, from what is cached for the shapes in use.
 
+mod feasible_nodes;
+mod max_tree;
+mod node_scores;
+mod ranked_nodes;
+
 use std::cmp::Reverse;
 
 use basalt_model::{Model, Node, NodeId, Shape};
 use rustc_hash::FxHashMap;
 
-use super::max_tree::OrderedScore;
-use super::node_scores::{NodeScores, ScoreCache};
-use super::ranked_nodes::{Query, RankedNodes};
+pub(crate) use self::feasible_nodes::FeasibleNodeCache;
+use self::max_tree::OrderedScore;
+use self::node_scores::{NodeScores, ScoreCache};
+use self::ranked_nodes::{Query, RankedNodes};
 use crate::framework::Framework;
 use crate::{NodeSet, Probes, Scoring};
 

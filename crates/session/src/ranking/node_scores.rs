@@ -88,7 +88,7 @@ impl ScoreCache {
             self.by_constraints.clear();
         }
         let requests = framework.filters_read_requests().then_some(shape.id);
-        let key = fingerprint((requests, &shape.node_selector, &shape.node_affinity, &shape.tolerations));
+        let key = fingerprint((requests, shape.node_rules()));
         let accepted = self.by_constraints.entry(key).or_default();
         accepted.catch_up(model, framework, shape, |_, _| {});
         accepted.clone()

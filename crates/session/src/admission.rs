@@ -3,11 +3,11 @@
 use basalt_api::{EvictionCause, Kind};
 use basalt_model::{JobId, Origin, Resources, TaskId};
 
-use super::{Action, Options};
+use crate::options::{ALLOCATE, BACKFILL, ENQUEUE, Options, WholeGangs};
 use crate::placement::{Claimant, PlacementFailure, Sharing};
 use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
-use crate::victims::EvictionPolicy;
+use crate::victims::{EvictionPolicy, Purpose};
 use crate::{Applicant, CORE, Horizon, QueueingHint, Reason};
 
 type Outcome = Result<(), Box<PlacementFailure>>;
@@ -42,7 +42,7 @@ pub(crate) fn eligibility(session: &Session, id: JobId) -> Outcome {
 pub(crate) fn enqueue(session: &Session, id: JobId, options: &Options) -> Outcome {
     eligibility(session, id)?;
     let job = &session.model.jobs[id];
-    if job.admitted || job.counts.placed() > 0 || job.spec.min_resources.is_none() {
+    if job.is_admitted() || job.counts.placed() > 0 || job.spec.min_resources.is_none() {
         return Ok(());
     }
     let tasks: Vec<TaskId> = job.waiting_tasks().take(job.spec.min_member.max(1) as usize).collect();
@@ -63,10 +63,8 @@ pub(crate) fn enqueue_implicit(session: &Session, claimant: &Claimant, options: 
 pub(crate) fn admit(session: &Session, claimant: &Claimant, options: &Options) -> Outcome {
     let model = &session.model;
     let lacking = claimant.tasks.iter().find_map(|task| match model.tasks[*task].charge().is_request_free() {
-        true if !options.has(Action::Backfill) => {
-            Some("the pod requests nothing, and the policy lacks the backfill action")
-        }
-        false if !options.has(Action::Allocate) => Some("the policy lacks the allocate action"),
+        true if !options.has(BACKFILL) => Some("the pod requests nothing, and the policy lacks the backfill action"),
+        false if !options.has(ALLOCATE) => Some("the policy lacks the allocate action"),
         _ => None,
     });
     if let Some(text) = lacking {
@@ -79,7 +77,7 @@ pub(crate) fn admit(session: &Session, claimant: &Claimant, options: &Options) -
 }
 
 fn respect_reservations(session: &Session, job: JobId, tasks: &[TaskId], charge: &Resources) -> Outcome {
-    session.reservations.admit(session, job, tasks, charge).map_err(|reason| {
+    session.reservations.admit(&session.model, &session.framework, job, tasks, charge).map_err(|reason| {
         let mut failure = PlacementFailure::refused(None, reason);
         failure.sharing = Sharing::Timed;
         failure
@@ -89,16 +87,20 @@ fn respect_reservations(session: &Session, job: JobId, tasks: &[TaskId], charge:
 /// Admission must not stand in eviction's way, nor in that of a reservation.
 fn vote(session: &Session, job: JobId, tasks: &[TaskId], need: &Resources, options: &Options) -> Outcome {
     let ask = |credit: &Resources| session.framework.enqueue(&session.model, &Applicant { job, need, credit });
-    let Some(reason) = options.has(Action::Enqueue).then(|| ask(&Resources::ZERO).err()).flatten() else {
+    let Some(reason) = options.has(ENQUEUE).then(|| ask(&Resources::ZERO).err()).flatten() else {
         return Ok(());
     };
-    let policy = |action: Action| {
-        let causes = [action.cause().filter(|_| options.has(action))?];
-        EvictionPolicy::for_claim(session, (job, tasks, need), &causes, true, true)
+    let policy = |cause: EvictionCause| {
+        let causes = [Some(cause).filter(|cause| options.causes.contains(cause))?];
+        EvictionPolicy::for_claim(session, (job, tasks, need), &causes, WholeGangs::Allowed, Purpose::Admitting)
     };
     let is_waived = !reason.hard
-        && (session.reservations.of(job).is_some_and(Reservation::holds_nodes) || policy(Action::Reclaim).is_some());
-    if is_waived || policy(Action::Preempt).is_some_and(|policy| passes_with_victims(session, job, &policy, &ask)) {
+        && (session.reservations.of(job).is_some_and(Reservation::holds_nodes)
+            || session.framework.expects_room(&session.model, &Applicant { job, need, credit: &Resources::ZERO })
+            || policy(EvictionCause::Reclaim).is_some());
+    if is_waived
+        || policy(EvictionCause::Preempt).is_some_and(|policy| passes_with_victims(session, job, &policy, &ask))
+    {
         return Ok(());
     }
     let mut failure = PlacementFailure::refused(None, reason);

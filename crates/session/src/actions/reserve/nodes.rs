@@ -4,8 +4,8 @@ use basalt_api::Time;
 use basalt_model::{JobId, Model, NodeId, Resources, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Reservation, awaits_admission};
 use crate::placement::{Claimant, Turn, Turns};
+use crate::reservation::{Reservation, awaits_admission};
 use crate::session::Session;
 use crate::victims::{Rules, Search};
 
@@ -14,7 +14,7 @@ impl Reservation {
     pub(crate) fn plan(session: &mut Session, job: JobId, starving_since: Time, work: &mut usize) -> Option<Self> {
         if awaits_admission(&session.model, &session.model.jobs[job]) {
             *work += session.model.tasks.len();
-            return Self::plan_admission(session, job, starving_since);
+            return Self::plan_admission(&session.model, &session.framework, job, starving_since);
         }
         let mut plan = Self::plan_around(session, job, FxHashSet::default(), starving_since, work)?;
         if plan.start.is_none() && session.framework.precedence(&session.model, job).is_some() {
@@ -48,14 +48,22 @@ impl Reservation {
         starving_since: Time,
         work: &mut usize,
     ) -> Option<Self> {
-        let mut search = Search::new(Rules::Ending(job, staying));
+        let model = &session.model;
+        let ends = model.tasks.iter().filter(|(id, task)| {
+            task.node().is_some() && task.job != Some(job) && !task.never_ends() && !staying.contains(id)
+        });
+        let end = |task: &basalt_model::Task| {
+            task.leaving.or_else(|| model.expected_end(task, task.running_since().unwrap_or(model.now)))
+        };
+        let ending = ends.map(|(id, task)| (id, end(task).map_or(i64::MAX, |end| end.0))).collect();
+        let (before, mut search) = (session.steps, Search::new(Rules::Ending(ending)));
         let planned = session.suppose(|session| {
             let Turn::Taken(claimant, plan) =
                 Turns::of(job).next(session, &mut |session, claimant| search.plan(session, claimant))
             else {
                 return None;
             };
-            let last_end = search.rules.cost(session, &plan.victims).tier;
+            let last_end = search.candidates.rules.cost(session, &plan.victims).tier;
             Some(Self {
                 room: room_of(&session.model, &claimant),
                 awaited: plan.victims.into_iter().collect(),
@@ -64,7 +72,7 @@ impl Reservation {
                 ..Self::empty(&session.model, job, starving_since)
             })
         });
-        *work += search.work;
+        *work += session.steps - before;
         planned
     }
 }

@@ -1,0 +1,45 @@
+//! What an action works on, and how much work a cycle may do.
+
+use std::time::Duration;
+
+use crate::holds::Holds;
+use crate::options::Options;
+use crate::session::Session;
+use crate::waiting::{Backlog, Reporter};
+
+/// Once a cycle's searches have taken so many steps, the others wait for the next cycle, and binds go out meanwhile.
+pub(crate) const STEPS_PER_CYCLE: usize = 100_000;
+
+/// How long to wait before a search is repeated: a second, and longer after a costly one.
+pub(crate) fn pause_after(steps: usize) -> Duration {
+    Duration::from_secs(1) + Duration::from_micros(20) * steps.min(10 * STEPS_PER_CYCLE) as u32
+}
+
+pub(crate) struct Cycle {
+    pub(crate) session: Session,
+    pub(crate) options: Options,
+    pub(crate) backlog: Backlog,
+    pub(crate) holds: Holds,
+    pub(crate) reporter: Reporter,
+    /// Rises, between two actions, if anything has happened that could change an answer.
+    pub(crate) version: u64,
+}
+
+/// It counts steps and not time, so that the engine stays deterministic.
+pub(crate) struct Budget {
+    last_step: usize,
+}
+
+impl Budget {
+    pub(crate) fn of_one_cycle(session: &Session) -> Self {
+        Self { last_step: session.steps + STEPS_PER_CYCLE }
+    }
+
+    pub(crate) fn unlimited() -> Self {
+        Self { last_step: usize::MAX }
+    }
+
+    pub(crate) fn is_spent(&self, session: &Session) -> bool {
+        session.steps >= self.last_step
+    }
+}
