@@ -24,6 +24,8 @@ const PAGE_PATIENCE: Duration = Duration::from_secs(15);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
 const LONGEST_FORBIDDEN_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_WAIT_FOR_OTHERS: Duration = LONGEST_RETRY.saturating_mul(2);
+/// How long a server that answers may take to load its definitions.
+const LONGEST_START: Duration = Duration::from_secs(15);
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(1);
 const FIRST_LIST_BATCH: usize = 500;
 
@@ -63,6 +65,8 @@ pub(super) struct Mirror {
     is_live: bool,
     is_forbidden: bool,
     interruption: Interruption,
+    /// When the server first denied knowing the kind.
+    missing_since: Option<Instant>,
     failures: u32,
     last_retry: Instant,
 }
@@ -81,6 +85,7 @@ impl Mirror {
             is_live: false,
             is_forbidden: false,
             interruption: Interruption::default(),
+            missing_since: None,
             failures: 0,
             last_retry: Instant::now(),
         }
@@ -111,8 +116,7 @@ impl Mirror {
         api.count("list", &failure);
         match api.diagnose(kind, &failure).await {
             Diagnosis::Moved(other) => api.set_served(kind, Some(other)),
-            // Objects are deleted before their definition, so with some left this may be a server still starting.
-            Diagnosis::Absent if self.ledger.is_empty() || self.failures >= 5 => return self.await_definition().await,
+            Diagnosis::Absent if self.is_surely_absent() => return self.await_definition().await,
             Diagnosis::Served if failure.status() == Some(403) => self.note_forbidden(&failure),
             Diagnosis::Absent | Diagnosis::Served => self.complain("cannot list", &failure),
         }
@@ -192,6 +196,11 @@ impl Mirror {
         }
     }
 
+    /// Objects are deleted before their definition, so with some left this may be a server that is still starting.
+    fn is_surely_absent(&mut self) -> bool {
+        self.ledger.is_empty() || self.missing_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_START
+    }
+
     async fn await_definition(&mut self) {
         let (api, kind) = (self.shared.api.clone(), self.selection.kind);
         tracing::debug!(resource = resource_name(kind), "not served");
@@ -248,6 +257,7 @@ impl Mirror {
     fn settle(&mut self, progress: Progress) {
         self.flush();
         self.is_live = true;
+        self.missing_since = None;
         self.interruption.set(None);
         (self.report)(progress);
     }

@@ -137,6 +137,18 @@ async fn a_kind_is_noticed_when_it_appears_and_when_it_goes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_server_that_starts_without_its_definitions_deletes_nothing() {
+    let server = cluster(|request| match request.at.as_secs() {
+        1..120 => Some(Reply::Reset),
+        120..125 if request.has("volcano.sh") => Some(Reply::Status(404, "not found")),
+        _ => request.has("limit").then(|| list(&[object("team", 1)])),
+    });
+    let (_feed, batches) = follow(&server, &[Kind::Queue.into()]);
+    pass(200.0).await;
+    assert_eq!(batches(), ["+team"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_forbidden_kind_holds_up_scheduling_only_if_it_is_required() {
     let server = cluster(|request| request.has("/csinodes").then_some(Reply::Status(403, "forbidden")));
     assert!(syncs(&follow(&server, &[Kind::CsiNode.into()]).0).await);
