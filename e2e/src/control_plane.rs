@@ -15,6 +15,8 @@ use crate::kinds::{CRD, NAMESPACE};
 use crate::process::{Watchdog, log_tail};
 use crate::{Api, Json, Manifest, Process, eventually, items, output_of, programs, text};
 
+pub(crate) const FEATURE_GATES: &str = "--feature-gates=DRAConsumableCapacity=true,DRAPartitionableDevices=true";
+
 /// An unused loopback address. Its port is below the range from which outgoing connections take theirs, so that it
 /// stays free while a server restarts.
 pub fn free_address() -> Result<String> {
@@ -199,7 +201,7 @@ fn api_server_command(folder: &Path, etcd_address: &str, address: &str) -> Resul
     command.arg(format!("--etcd-servers=http://{etcd_address}"));
     command.args(["--bind-address", host, "--advertise-address", host, "--secure-port", port]);
     command.args(["--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"]);
-    command.args(["--authorization-mode=RBAC", "--service-account-issuer=https://127.0.0.1"]);
+    command.args([FEATURE_GATES, "--authorization-mode=RBAC", "--service-account-issuer=https://127.0.0.1"]);
     // No controller runs that would serve these.
     command.arg("--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection");
     for (flag, file) in [

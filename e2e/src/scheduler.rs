@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::control_plane::FEATURE_GATES;
 use crate::{ControlPlane, Process, free_address, http_get, programs};
 
 /// Every scheduler gets this request limit, which none of them reaches.
@@ -54,6 +55,8 @@ pub fn start_kube_scheduler(plane: &ControlPlane, answers_to: &str) -> Result<Pr
         "profiles": [{"schedulerName": answers_to}],
     });
     let config = plane.write("kube-scheduler.json", &config.to_string())?;
-    plane
-        .spawn("kube-scheduler", programs::KUBE_SCHEDULER.command()?.arg("--secure-port=0").arg("--config").arg(config))
+    plane.spawn(
+        "kube-scheduler",
+        programs::KUBE_SCHEDULER.command()?.args([FEATURE_GATES, "--secure-port=0", "--config"]).arg(config),
+    )
 }
