@@ -18,7 +18,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: ["resource.k8s.io"]
-    resources: [deviceclasses, resourceclaims, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [list, watch]
   - apiGroups: ["scheduling.k8s.io"]
     resources: [priorityclasses]

@@ -1,6 +1,7 @@
 use std::time::{Instant, SystemTime};
 
 use basalt_api::Time;
+use jiff::tz::TimeZone;
 
 /// Wall-clock time that neither stops nor runs backwards when the system's clock is set back.
 #[derive(Debug)]
@@ -23,6 +24,11 @@ impl Clock {
     /// The system's clock, for timestamps.
     pub fn wall() -> Time {
         Time(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    /// As `TZ` or `/etc/localtime` gives it, and otherwise UTC.
+    pub fn time_zone() -> TimeZone {
+        TimeZone::try_system().unwrap_or(TimeZone::UTC)
     }
 
     fn reading(&mut self, wall: Time, instant: Instant) -> Time {

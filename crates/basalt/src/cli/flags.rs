@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use basalt_api::{Text, parse_duration};
-use basalt_cluster::{LeaseName, LeaseSettings, Rate};
+use basalt_cluster::{Clock, LeaseName, LeaseSettings, Rate};
 use basalt_engine::Settings;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, Args};
@@ -154,6 +154,7 @@ impl SchedulerFlags {
             storage_capacity: self.csi_storage,
             feature_gates: gates.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name).collect(),
             state_namespace: Some(given(&self.state_namespace).unwrap_or(own_namespace).into()),
+            time_zone: Clock::time_zone(),
         }
     }
 

@@ -4,11 +4,11 @@ mod build;
 mod samples;
 mod stages;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use basalt_api::{Bind, Decision, Evict, EvictionCause, Sample, Text, Time};
+use basalt_api::{Bind, Decision, Evict, EvictionCause, ObjectRef, Sample, Text, Time};
 use basalt_cluster::{Clock, Observer};
 use build::{Builder, geometric};
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder};
@@ -31,8 +31,9 @@ pub(crate) struct Metrics {
     bind_duration: Histogram,
     binds: IntCounter,
     pod_start: HistogramVec,
-    /// Only these get a series of `pod_start`, so that a late bind cannot revive that of a deleted queue.
-    queues: Mutex<HashSet<Text>>,
+    /// The queues that exist, each with the quotas for which it has a series of `pod_start`. A late bind cannot
+    /// revive the series of a deleted queue.
+    queues: Mutex<HashMap<Text, HashSet<Text>>>,
     default_queue: Text,
     preemption_attempts: IntCounter,
     preemption_victims: IntGauge,
@@ -87,7 +88,7 @@ impl Metrics {
             pod_start: make.histograms(
                 "basalt_pod_start_seconds",
                 "The time from a pod's creation to its bind",
-                &["queue"],
+                &["queue", "quota"],
                 vec![1.0, 2.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 900.0, 1800.0, 3600.0, 14_400.0, 86_400.0],
             )?,
             queues: Mutex::default(),
@@ -156,12 +157,22 @@ impl Metrics {
     }
 
     pub(crate) fn queue_exists(&self, name: &Text) {
-        self.queues().insert(name.clone());
+        self.queues().entry(name.clone()).or_default();
     }
 
     pub(crate) fn queue_deleted(&self, name: &Text) {
-        self.queues().remove(name);
-        let _ = self.pod_start.remove_label_values(&[name.as_str()]);
+        for quota in self.queues().remove(name).unwrap_or_default() {
+            let _ = self.pod_start.remove_label_values(&[name.as_str(), &quota]);
+        }
+    }
+
+    pub(crate) fn quota_deleted(&self, quota: &ObjectRef) {
+        let full_name = quota.to_string();
+        for (queue, quotas) in self.queues().iter_mut() {
+            for label in quotas.extract_if(|label| *label == quota.name || *label == full_name) {
+                let _ = self.pod_start.remove_label_values(&[queue.as_str(), &label]);
+            }
+        }
     }
 
     pub(crate) fn forget_queues(&self) {
@@ -169,7 +180,7 @@ impl Metrics {
         self.pod_start.reset();
     }
 
-    fn queues(&self) -> MutexGuard<'_, HashSet<Text>> {
+    fn queues(&self) -> MutexGuard<'_, HashMap<Text, HashSet<Text>>> {
         self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -197,9 +208,10 @@ impl Observer for Metrics {
         bound.observe(millis(age));
         self.bind_duration.observe(millis(took));
         self.binds.inc();
-        let queues = self.queues();
-        if bind.queue == self.default_queue || queues.contains(&bind.queue) {
-            self.pod_start.with_label_values(&[bind.queue.as_str()]).observe(age.as_secs_f64());
+        let mut queues = self.queues();
+        if bind.queue == self.default_queue || queues.contains_key(&bind.queue) {
+            queues.entry(bind.queue.clone()).or_default().insert(bind.quota.clone());
+            self.pod_start.with_label_values(&[bind.queue.as_str(), &bind.quota]).observe(age.as_secs_f64());
         }
     }
 
@@ -218,7 +230,7 @@ fn millis(duration: Duration) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use basalt_api::{Kind, ObjectRef};
+    use basalt_api::Kind;
 
     use super::*;
 
@@ -232,12 +244,16 @@ mod tests {
             node: "node".into(),
             job: "job".into(),
             queue: "team".into(),
+            quota: "research".into(),
             pod_created: Time(0),
             job_created: Time(0),
         };
         metrics.queue_exists(&bind.queue);
         metrics.bound(&bind, Duration::ZERO);
         assert!(has_series());
+        metrics.quota_deleted(&ObjectRef::named(Kind::ElasticQuota, "ns", "research"));
+        assert!(!has_series());
+        metrics.bound(&bind, Duration::ZERO);
         metrics.queue_deleted(&bind.queue);
         metrics.bound(&bind, Duration::ZERO);
         assert!(!has_series());

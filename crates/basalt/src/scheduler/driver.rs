@@ -186,6 +186,9 @@ impl Driver {
             }
             Event::Applied(Object::Queue(queue)) => metrics.queue_exists(&queue.metadata.name),
             Event::Deleted(object) if object.kind == Kind::Queue => metrics.queue_deleted(&object.name),
+            Event::Deleted(object) if matches!(object.kind, Kind::ElasticQuota | Kind::NamespaceQuota) => {
+                metrics.quota_deleted(object);
+            }
             _ => {}
         }
         self.engine.apply(event);
@@ -257,8 +260,7 @@ impl Driver {
                 }
             }
             Role::Shadow(shadow) => {
-                // This keeps the engine's own shares and samples up to date.
-                self.engine.rehearse(now);
+                self.engine.take_stock(now);
                 let rehearsal = Rehearsal::play(self.engine.fork(&self.setup.version.policy)?, now);
                 shadow.report(rehearsal, now, &metrics.shadow);
             }

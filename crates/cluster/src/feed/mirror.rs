@@ -1,5 +1,6 @@
 //! Keeps the sink up to date on one selection, with kube's watcher.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -36,7 +37,19 @@ pub(super) struct Shared {
     /// Each has a receiver for every broken watch of those kinds.
     pub(super) broken_pods: watch::Sender<()>,
     pub(super) broken_others: watch::Sender<()>,
+    /// How many selections of each kind are forbidden.
+    pub(super) forbidden: Mutex<BTreeMap<Kind, usize>>,
     pub(super) complaints: Limiter,
+}
+
+impl Shared {
+    /// Returns the new count.
+    fn count_forbidden(&self, kind: Kind, change: isize) -> usize {
+        let mut forbidden = self.forbidden.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = forbidden.entry(kind).or_default();
+        *count = count.saturating_add_signed(change);
+        *count
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -234,13 +247,14 @@ impl Mirror {
         if !std::mem::replace(&mut self.is_forbidden, true) {
             let (kind, error) = (self.selection.kind, failure.to_string());
             tracing::error!(resource = resource_name(kind), error, "forbidden to list");
+            self.shared.count_forbidden(kind, 1);
             self.ledger.announce(Event::Unlistable { kind, error });
         }
         self.settle(Progress::Forbidden);
     }
 
     fn note_listed(&mut self) {
-        if std::mem::take(&mut self.is_forbidden) {
+        if std::mem::take(&mut self.is_forbidden) && self.shared.count_forbidden(self.selection.kind, -1) == 0 {
             self.ledger.announce(Event::Listed(self.selection.kind));
         }
     }

@@ -58,8 +58,9 @@ impl Feed {
     /// A forbidden one is told as [`Event::Unlistable`], and as [`Event::Listed`] once it can be read.
     pub fn start(api: &Api, selections: &[Selection], sink: impl Fn(Vec<Event>) + Send + Sync + 'static) -> Self {
         let complaints = Limiter::new(Rate { per_second: 0.2, burst: 2 });
-        let (broken_pods, broken_others) = Default::default();
-        let shared = Shared { api: api.clone(), sink: Box::new(sink), broken_pods, broken_others, complaints };
+        let (broken_pods, broken_others, forbidden) = Default::default();
+        let shared =
+            Shared { api: api.clone(), sink: Box::new(sink), broken_pods, broken_others, forbidden, complaints };
         let feed = Self { tasks: Mutex::default(), shared: Arc::new(shared), state: watch::Sender::default() };
         feed.switch_to(selections);
         feed

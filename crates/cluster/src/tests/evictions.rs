@@ -8,11 +8,11 @@ use crate::Rate;
 
 fn deletion(name: &str) -> Evict {
     let (cause, message) = (EvictionCause::Preempt, "for b".to_owned());
-    Evict { pod: pod(name), cause, claimant: None, message, respect_budgets: false }
+    Evict { pod: pod(name), cause, claimant: None, message, respect_budgets: false, budget: None }
 }
 
 fn under_budget(name: &str) -> Decision {
-    Decision::Evict(Evict { respect_budgets: true, ..deletion(name) })
+    Decision::Evict(Evict { respect_budgets: true, budget: Some("budget".into()), ..deletion(name) })
 }
 
 #[tokio::test(start_paused = true)]
@@ -71,6 +71,18 @@ async fn evictions_under_one_budget_go_one_at_a_time() {
     let evictions = server.requests("/eviction");
     assert_eq!(evictions.len(), 512);
     assert!(evictions.windows(2).all(|pair| (pair[1].at - pair[0].at).as_millis() >= 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn evictions_under_different_budgets_go_together() {
+    let server = Server::new(|_| Reply::OK);
+    let desk = Desk::new(&server.api());
+    desk.submit(
+        ["a", "b"]
+            .map(|name| Decision::Evict(Evict { respect_budgets: true, budget: Some(name.into()), ..deletion(name) })),
+    );
+    pass(0.015).await;
+    assert_eq!(server.requests("/eviction").len(), 2);
 }
 
 #[tokio::test(start_paused = true)]

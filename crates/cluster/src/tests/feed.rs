@@ -171,6 +171,16 @@ async fn a_forbidden_kind_is_told_once_and_again_when_it_can_be_read() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_kind_is_listed_only_once_none_of_its_selections_is_forbidden() {
+    let server =
+        cluster(|request| (request.at.as_secs() < 5 || request.has("%3Db")).then_some(Reply::Status(403, "no")));
+    let (_feed, batches) =
+        follow(&server, &["a", "b"].map(|name| Selection { name: Some(name.into()), ..Kind::Job.into() }));
+    pass(60.0).await;
+    assert_eq!(batches(), ["!Job", "!Job"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_kind_is_read_and_written_in_the_version_that_is_served() {
     static WIDGET: CustomKind = CustomKind {
         api_versions: &["example.com/v1", "example.com/v1beta1"],

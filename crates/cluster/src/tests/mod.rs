@@ -29,6 +29,7 @@ fn bind(name: &str) -> Decision {
         node,
         job,
         queue,
+        quota: Default::default(),
         pod_created: Time(0),
         job_created: Time(0),
         annotations: Default::default(),

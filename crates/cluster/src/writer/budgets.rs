@@ -8,12 +8,12 @@ use std::collections::hash_map::Entry;
 use basalt_api::{Outcome, Text};
 use rustc_hash::FxHashMap;
 
-use super::pending::{PendingWrite, Work};
+use super::pending::{Eviction, PendingWrite, Work};
 
 #[derive(Default)]
 pub(super) struct BudgetTurns {
     /// For each budget that has an eviction under way, those that wait for it.
-    waiting: FxHashMap<Text, VecDeque<PendingWrite>>,
+    waiting: FxHashMap<(Text, Text), VecDeque<PendingWrite>>,
 }
 
 impl BudgetTurns {
@@ -49,7 +49,8 @@ impl BudgetTurns {
     }
 }
 
-fn budget_of(write: &PendingWrite) -> Option<Text> {
-    let Work::Evict(eviction) = &write.work else { return None };
-    eviction.evict.respect_budgets.then(|| eviction.evict.pod.namespace.clone())
+/// Its namespace and name.
+fn budget_of(write: &PendingWrite) -> Option<(Text, Text)> {
+    let Work::Evict(Eviction { evict, .. }) = &write.work else { return None };
+    Some((evict.pod.namespace.clone(), evict.budget.clone()?))
 }

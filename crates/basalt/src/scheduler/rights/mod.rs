@@ -73,19 +73,19 @@ impl Duty {
 }
 
 fn to_read(needs: &Needs) -> BTreeSet<Permission> {
-    let rights = needs.watches.iter().flat_map(|watch| ["list", "watch"].map(|verb| Right::to(verb, watch.kind)));
-    rights.map(|right| narrowed(right, needs)).collect()
+    let of_watch = |watch: &Watch| ["list", "watch"].map(|verb| narrowed(Right::to(verb, watch.kind), Some(watch)));
+    needs.watches.iter().flat_map(of_watch).collect()
 }
 
 fn to_write(needs: &Needs) -> BTreeSet<Permission> {
     // The second lets go of a queue's state.
     let of_client = [Permission::to("create", "", "events"), Right::to("patch", Kind::Queue).into()];
-    needs.rights.iter().map(|&right| narrowed(right, needs)).chain(of_client).collect()
+    // Of the single objects that the engine watches, it writes only its store, which comes last.
+    let watch_of = |right: Right| needs.watches.iter().rfind(|watch| watch.kind == right.kind);
+    needs.rights.iter().map(|&right| narrowed(right, watch_of(right))).chain(of_client).collect()
 }
 
-/// A kind of which one object is watched is written only there.
-fn narrowed(right: Right, needs: &Needs) -> Permission {
-    let watch = needs.watches.iter().find(|watch| watch.kind == right.kind);
+fn narrowed(right: Right, watch: Option<&Watch>) -> Permission {
     match watch.and_then(|watch| watch.only.clone()) {
         Some((namespace, name)) => Permission::from(right).only(namespace, name),
         None => right.into(),
