@@ -18,6 +18,11 @@ pub struct Time(pub i64);
 const YEAR_ZERO: i64 = -62_167_219_200_000;
 
 impl Time {
+    /// Rounded down, as the API server stores it.
+    pub fn whole_seconds(self) -> Time {
+        Time(self.0.saturating_sub(self.0.rem_euclid(1000)))
+    }
+
     /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))

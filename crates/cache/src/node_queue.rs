@@ -107,7 +107,9 @@ mod tests {
     #[test]
     fn a_name_is_queued_once() {
         let mut queue = NodeQueue::default();
-        ["a", "b", "a"].into_iter().for_each(|name| queue.add(name.into()));
+        for name in ["a", "b", "a"] {
+            queue.add(name.into());
+        }
         assert_eq!(std::iter::from_fn(|| queue.pop()).collect::<Vec<_>>(), ["a", "b"]);
     }
 

@@ -1,9 +1,10 @@
 //! The worker of the node-name queue: the one place where a node is derived from its Node and CSINode.
 
-use basalt_api::{self as api, Kind, ObjectRef};
-use basalt_model::{Change, Model, NodeId, NodeSpec, Resources, image_key};
+use basalt_api::{self as api, Kind, ObjectMeta, ObjectRef};
+use basalt_model::{Change, Model, NodeId, NodeSpec, Resource, Resources, image_key};
 
-use crate::{Books, Cache};
+use crate::keys;
+use crate::state::{Cache, Observed};
 
 impl Cache {
     /// Reports work on the node that cannot finish yet, and retries it with back-off.
@@ -18,7 +19,8 @@ impl Cache {
     }
 
     pub(crate) fn store_node(&mut self, node: &api::Node) {
-        let (labels, selector) = (&node.metadata.labels, &self.scope.node_selector);
+        let extra = self.oversubscription(&node.metadata);
+        let (labels, selector) = (&node.metadata.labels, &self.options.node_selector);
         let sizes = node
             .status
             .images
@@ -36,9 +38,11 @@ impl Cache {
                 .iter()
                 .all(|condition| condition.r#type != "Ready" || condition.status == "True"),
             labels: labels.clone(),
-            annotations: crate::keys::of_interest(&node.metadata.annotations, &self.scope.annotations),
+            annotations: keys::of_interest(&node.metadata.annotations, &self.options.annotations),
             taints: node.spec.taints.clone(),
-            allocatable: Resources::from_list(&node.status.allocatable),
+            allocatable: Resources::from_list(&node.status.allocatable) + &extra,
+            capacity: Resources::from_list(&node.status.capacity) + &extra,
+            declared_features: node.status.declared_features.clone(),
             images,
             ..NodeSpec::default()
         };
@@ -46,24 +50,44 @@ impl Cache {
         self.node_queue.add(node.metadata.name.clone());
     }
 
-    pub(crate) fn rebuild_nodes(&mut self, books: &mut Books<'_>) {
-        while let Some(name) = self.node_queue.pop() {
-            let spec = self.nodes.get(&name).map_or_else(NodeSpec::default, |spec| NodeSpec {
-                csi: books.model.objects.csi_node(&name).cloned(),
-                unaccounted: self.undecodable.values().any(|node| *node == name),
-                ..spec.clone()
-            });
-            books.model.set_node(&name, spec, books.observer);
+    /// What Volcano's agent offers beyond the node's allocatable.
+    fn oversubscription(&mut self, node: &ObjectMeta) -> Resources {
+        let mut extra = Resources::ZERO;
+        for (resource, key) in [(Resource::Cpu, keys::EXTRA_CPU), (Resource::Memory, keys::EXTRA_MEMORY)] {
+            let Some(text) = node.annotations.get(key) else { continue };
+            match text.parse::<f64>() {
+                Ok(amount) if amount.is_finite() && amount >= 0.0 => extra.set(&resource, i128::from(amount as i64)),
+                _ if self.nodes.get(&node.name).is_some_and(|known| known.annotations.get(key) == Some(text)) => {}
+                _ => {
+                    let message = format!("{key} is {text:?}, which is no number of at least 0; it adds nothing");
+                    self.warn(ObjectRef::of(Kind::Node, node), "InvalidAnnotation", message);
+                }
+            }
         }
-        let changed: Vec<NodeId> = books.model.nodes_changed_since(self.tidied_at).collect();
-        changed.into_iter().for_each(|node| books.model.forget_unknown_node(node));
-        self.tidied_at = books.model.node_clock();
+        extra
     }
 
-    pub(crate) fn retry_nodes(&mut self, books: &mut Books<'_>) {
-        for name in self.node_queue.take_due(books.model.now) {
-            if let Some(node) = books.model.node_named(&name) {
-                books.observer.observe(books.model, Change::NodeRetried(node));
+    pub(crate) fn rebuild_nodes(&mut self, observed: &mut Observed<'_>) {
+        while let Some(name) = self.node_queue.pop() {
+            let spec = self.nodes.get(&name).map_or_else(NodeSpec::default, |spec| NodeSpec {
+                csi: observed.model.objects.csi_node(&name).cloned(),
+                unaccounted: self.undecodable.values().any(|node| *node == name),
+                nominees: self.outsiders.nominees(&name),
+                ..spec.clone()
+            });
+            observed.model.set_node(&name, spec, observed.observer);
+        }
+        let changed: Vec<NodeId> = observed.model.nodes_changed_since(self.tidied_at).collect();
+        for node in changed {
+            observed.model.forget_unknown_node(node);
+        }
+        self.tidied_at = observed.model.node_clock();
+    }
+
+    pub(crate) fn retry_nodes(&mut self, observed: &mut Observed<'_>) {
+        for name in self.node_queue.take_due(observed.model.now) {
+            if let Some(node) = observed.model.node_named(&name) {
+                observed.observer.observe(observed.model, Change::NodeRetried(node));
             }
         }
     }

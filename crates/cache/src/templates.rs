@@ -3,12 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_api::{Labels, Pod, PodSpec, Text, Volume, parse_duration};
+use basalt_api::{Pod, PodSpec, Text, Volume, parse_duration};
 use basalt_model::{
-    Claims, DeviceClaim, HostPort, Interner, PeerRules, Shape, Template, effective_request, image_key, scoring_request,
+    Claims, DeviceClaim, HostPort, Interner, PeerRules, SchedulingGroup, Shape, Sizing, Template, effective_request,
+    image_key, scoring_request,
 };
 
-use crate::keys;
+use crate::{keys, membership, protections};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
@@ -26,12 +27,14 @@ impl Templates {
         let annotation = |key| metadata.annotations.get(key);
         let seconds = |seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs());
         let priority = spec.priority.unwrap_or(0);
-        let template = Template {
+        let mut template = Template {
             shape: self.shape(pod),
+            sizing: Sizing::of(pod),
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
             annotations: keys::of_interest(&metadata.annotations, annotations),
             owner: metadata.controller().cloned(),
+            scheduling_group: scheduling_group(spec),
             peers: self.peers(pod),
             host_ports: host_ports(pod),
             images: spec.init_containers.iter().chain(&spec.containers).map(|each| image_key(&each.image)).collect(),
@@ -40,14 +43,20 @@ impl Templates {
             task_priority: annotation(keys::TASK_PRIORITY).and_then(|text| text.parse().ok()).unwrap_or(priority),
             priority_class: spec.priority_class_name.clone(),
             may_preempt: spec.preemption_policy != "Never",
-            preemptable: keys::is_preemptable(&metadata.annotations, &metadata.labels),
-            disruption_cost: disruption_cost(&metadata.annotations),
+            preemptable: protections::is_preemptable(metadata),
+            cooldown: protections::cooldown(metadata),
+            disruption_cost: protections::disruption_cost(&metadata.annotations),
             gated: !spec.scheduling_gates.is_empty(),
             gates: spec.scheduling_gates.iter().map(|gate| gate.name.clone()).collect(),
             active_deadline: spec.active_deadline_seconds.map(seconds),
             expected_runtime: annotation(keys::EXPECTED_RUNTIME).and_then(|text| parse_duration(text).ok()),
             grace_period: seconds(spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS)),
         };
+        if let Some(role) = basalt_owners::member(&template).map(|member| Text::from(member.role))
+            && (template.role.is_empty() || membership::explicit_group(&template, &metadata.uid).is_none())
+        {
+            template.role = role;
+        }
         self.templates.intern(template)
     }
 
@@ -92,12 +101,11 @@ fn node_features(spec: &PodSpec) -> Vec<&'static str> {
     needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
 }
 
-fn disruption_cost(annotations: &Labels) -> i64 {
-    const ABOVE_EVERY_DELETION_COST: i64 = 1 << 32;
-    let deletion_cost = annotations.get(keys::DELETION_COST).and_then(|text| text.parse::<i32>().ok()).unwrap_or(0);
-    let asks_to_stay = annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value != "false")
-        || annotations.get(keys::SAFE_TO_EVICT) == Some("false");
-    i64::from(deletion_cost) + if asks_to_stay { ABOVE_EVERY_DELETION_COST } else { 0 }
+fn scheduling_group(spec: &PodSpec) -> Option<Box<SchedulingGroup>> {
+    if !spec.scheduling_group.pod_group_name.is_empty() {
+        return Some(Box::new(SchedulingGroup::PodGroup(spec.scheduling_group.pod_group_name.clone())));
+    }
+    (!spec.workload_ref.name.is_empty()).then(|| Box::new(SchedulingGroup::Workload(spec.workload_ref.clone())))
 }
 
 fn host_ports(pod: &Pod) -> Vec<HostPort> {

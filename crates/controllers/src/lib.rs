@@ -6,13 +6,14 @@ mod status;
 pub use hypernodes::*;
 pub use status::*;
 
-use basalt_api::{Kind, Right};
+use basalt_api::{HyperNode, Kind, Right};
 
 /// The kinds that the controllers read beyond the cache's.
 pub const READS: &[Kind] = &[Kind::HyperNode];
 
 pub const RIGHTS: &[Right] = &[
     Right::to("patch", Kind::PodGroup),
+    Right::to("patch", basalt_owners::KUBERNETES_POD_GROUP).on("status"),
     Right::to("create", Kind::Queue),
     Right::to("patch", Kind::Queue).on("status"),
     Right::to("create", Kind::HyperNode),
@@ -21,4 +22,4 @@ pub const RIGHTS: &[Right] = &[
     Right::to("patch", Kind::HyperNode).on("status"),
 ];
 
-pub const ANNOTATIONS: &[&str] = &[hypernodes::chain::KEY, hypernodes::record::SWITCHES];
+pub const ANNOTATIONS: &[&str] = &[HyperNode::CHAIN_KEY, hypernodes::record::SWITCHES, hypernodes::record::OWNER];

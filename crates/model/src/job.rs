@@ -48,6 +48,7 @@ pub struct JobSpec {
     pub may_preempt: bool,
     /// Its group's phase says that its pods have run.
     pub has_run: bool,
+    pub history: History,
     /// Its pods are evicted all together or not at all, even those above its minimum.
     pub is_indivisible: bool,
     /// Why it cannot be scheduled as it is written.
@@ -57,8 +58,21 @@ pub struct JobSpec {
 impl JobSpec {
     /// Whether its group's phase says that its pods have run.
     pub fn has_run(&self) -> bool {
-        self.has_run
+        self.history == History::Ran
     }
+}
+
+/// What is known of a group's pods, those that are gone included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum History {
+    /// Its pods are yet to come, or the job has no group object.
+    #[default]
+    New,
+    HadPods,
+    /// Its phase says that its pods have run.
+    Ran,
+    /// It has pods, but they are another scheduler's or belong to another job.
+    Foreign,
 }
 
 /// How far a job has come through `enqueue`. A job with no group object stays pending.
@@ -304,10 +318,10 @@ impl Job {
         self.counts.bound + self.counts.binding > 0 && !self.is_whole()
     }
 
-    /// Whether its pods have all ended, or have run and are gone, or are another scheduler's.
+    /// Whether its pods have all ended, or have come and gone, or are another scheduler's.
     pub fn is_finished(&self) -> bool {
         let ended = self.counts.succeeded + self.counts.failed;
-        (ended > 0 || self.spec.has_run) && ended as usize == self.tasks.len()
+        (ended > 0 || self.spec.history != History::New) && ended as usize == self.tasks.len()
     }
 
     /// Whether the task owns other members, as a Spark driver does.

@@ -4,9 +4,11 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::time::Duration;
 
-use basalt_api::{Labels, NodeAffinity, OwnerReference, PodAffinity, Text, Toleration, TopologySpreadConstraint};
+use basalt_api::{
+    Labels, NodeAffinity, OwnerReference, PodAffinity, Text, Toleration, TopologySpreadConstraint, WorkloadReference,
+};
 
-use crate::Resources;
+use crate::{Resources, Sizing};
 
 /// All that a pod asks of a node by itself. Verdicts and scores are cached by shape.
 #[derive(Clone, Debug, Default)]
@@ -65,21 +67,30 @@ pub struct HostPort {
     pub port: i32,
 }
 
+/// A pod's group in Kubernetes' own gang API.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SchedulingGroup {
+    PodGroup(Text),
+    Workload(WorkloadReference),
+}
+
 /// Everything about a pod but its name, its own claims and its state.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Template {
     pub shape: Rc<Shape>,
+    pub sizing: Sizing,
     pub namespace: Text,
     pub labels: Labels,
     /// Only those that the cache or some plugin declares.
     pub annotations: Labels,
     pub owner: Option<OwnerReference>,
+    pub scheduling_group: Option<Box<SchedulingGroup>>,
     /// `None` if the pod has no such rule.
     pub peers: Option<Rc<PeerRules>>,
     pub host_ports: Vec<HostPort>,
     /// One [`crate::image_key`] per container, init containers included.
     pub images: Vec<u64>,
-    /// `volcano.sh/task-spec`.
+    /// `volcano.sh/task-spec`, or the role that its operator gave it.
     pub role: Text,
     /// The pod's own, which admission took from its priority class.
     pub priority: i32,
@@ -88,8 +99,10 @@ pub struct Template {
     pub priority_class: Text,
     /// False under `preemptionPolicy: Never`.
     pub may_preempt: bool,
-    /// `volcano.sh/preemptable`.
+    /// False if Volcano's or Koordinator's mark forbids its eviction, or cannot be read.
     pub preemptable: bool,
+    /// `volcano.sh/cooldown-time`. One that cannot be read is [`Duration::MAX`].
+    pub cooldown: Option<Duration>,
     /// Among victims that are otherwise equal, a higher cost goes later. It is the pod's deletion cost, raised above
     /// every such cost if the pod asks an autoscaler not to disrupt it.
     pub disruption_cost: i64,

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use basalt_api::{ObjectMeta, Text};
+use basalt_api::{HyperNode, ObjectMeta, Text};
 
-pub(crate) const KEY: &str = "volcano.sh/hypernodes";
+const KEY: &str = HyperNode::CHAIN_KEY;
 pub(super) const MOST_TIERS: usize = 16;
 const LONGEST_NAME: usize = 253;
 

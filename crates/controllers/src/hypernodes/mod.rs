@@ -1,11 +1,11 @@
 //! Builds HyperNodes from what nodes say about their switches.
 
-pub(crate) mod chain;
+mod chain;
 mod discovery;
 mod forest;
 mod plan;
+mod reconciler;
 pub(crate) mod record;
-mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,8 +18,8 @@ use basalt_api::{
 
 use self::discovery::Discovery;
 use self::plan::Member;
+use self::reconciler::Reconciler;
 use self::record::Record;
-use self::writer::Writer;
 
 /// A burst of changes is over once there has been none for this long.
 const QUIET: Duration = Duration::from_millis(500);
@@ -33,7 +33,7 @@ const FIRST_TREE_PATIENCE: Duration = Duration::from_secs(3);
 pub struct HyperNodeController {
     discovery: Discovery,
     nodes: BTreeMap<Text, Member>,
-    writer: Writer,
+    reconciler: Reconciler,
     /// `None` until the first reconcile.
     last_reconcile: Option<Time>,
     /// Something that the plan reads has changed since the last reconcile.
@@ -51,6 +51,11 @@ struct Burst {
 }
 
 impl HyperNodeController {
+    /// `owner` is the scheduler's name, with which it marks the HyperNodes that it makes.
+    pub fn new(owner: Text) -> Self {
+        Self { reconciler: Reconciler::new(owner), ..Self::default() }
+    }
+
     /// At start and on reload. `Ok` holds warnings, and on error nothing changes.
     pub fn configure(&mut self, discovery: &[TopologyDiscovery]) -> Result<Vec<Problem>, PolicyError> {
         let (discovery, warnings) = Discovery::read(discovery)?;
@@ -75,14 +80,14 @@ impl HyperNodeController {
 
     /// Hears the answer to every ticket, and picks its own.
     pub fn written(&mut self, ticket: Ticket, result: &Result<Text, WriteError>) {
-        self.writer.answer(ticket, result);
+        self.reconciler.answer(ticket, result);
     }
 
     /// Runs in each cycle, on the leader and with the caches in sync. The first call writes at once.
     pub fn reconcile(&mut self, now: Time, decisions: &mut Vec<Decision>) {
         let first = self.last_reconcile.replace(now).is_none();
         if first {
-            plan::recall(&mut self.nodes, self.writer.seen());
+            plan::recall(&mut self.nodes, self.reconciler.seen());
             self.building_until = Some(now + FIRST_TREE_PATIENCE);
         }
         if std::mem::take(&mut self.changed) {
@@ -93,8 +98,8 @@ impl HyperNodeController {
             self.burst = None;
             self.replan(decisions);
         }
-        self.writer.write(now, decisions);
-        self.building_until.take_if(|until| *until <= now || !self.writer.is_creating());
+        self.reconciler.write(now, decisions);
+        self.building_until.take_if(|until| *until <= now || !self.reconciler.is_creating());
     }
 
     /// Whether the HyperNodes of the first reconcile are still on their way, as of the last one. Pods that were placed
@@ -107,7 +112,7 @@ impl HyperNodeController {
     pub fn next_wake(&self) -> Option<Time> {
         let last = self.last_reconcile?;
         let planning = if self.changed { Some(last) } else { self.burst.map(|burst| burst.due) };
-        planning.into_iter().chain(self.building_until).chain(self.writer.next_wake(last)).min()
+        planning.into_iter().chain(self.building_until).chain(self.reconciler.next_wake(last)).min()
     }
 
     fn apply_node(&mut self, node: &Arc<Node>) {
@@ -140,7 +145,7 @@ impl HyperNodeController {
     }
 
     fn delete_hypernode(&mut self, object: &ObjectRef) {
-        if self.writer.seen().get(&object.name).is_some_and(|record| names(object, &record.uid)) {
+        if self.reconciler.seen().get(&object.name).is_some_and(|record| names(object, &record.uid)) {
             self.record(&object.name, None);
         }
     }
@@ -150,14 +155,14 @@ impl HyperNodeController {
     }
 
     fn record(&mut self, name: &Text, record: Option<Record>) {
-        let was_taken = self.writer.seen().get(name).is_some_and(Record::is_foreign);
+        let was_taken = self.reconciler.seen().get(name).is_some_and(Record::is_foreign);
         let is_taken = record.as_ref().is_some_and(Record::is_foreign);
-        self.changed |= was_taken != is_taken && (self.any_refused || self.writer.wants(name));
-        self.writer.observe(name, record);
+        self.changed |= was_taken != is_taken && (self.any_refused || self.reconciler.wants(name));
+        self.reconciler.observe(name, record);
     }
 
     fn replan(&mut self, decisions: &mut Vec<Decision>) {
-        let plan = plan::plan(&mut self.nodes, &self.discovery, self.writer.seen());
+        let plan = plan::plan(&mut self.nodes, &self.discovery, self.reconciler.seen());
         self.any_refused = !plan.refusals.is_empty();
         let mut refusals = plan.refusals;
         for (name, member) in &mut self.nodes {
@@ -168,7 +173,7 @@ impl HyperNodeController {
             }
             member.warning = warning;
         }
-        self.writer.want(plan.wanted);
+        self.reconciler.want(plan.wanted);
     }
 }
 

@@ -86,10 +86,8 @@ impl Plan {
                 switches: switches[index..].join(","),
                 label: labels.get(index).map(|&(key, value)| (key.into(), value.into())),
                 members: BTreeSet::new(),
-                node_count: 0,
             });
             wanted.members.extend(std::mem::replace(&mut below, vec![name]).into_iter().cloned());
-            wanted.node_count += nodes.len();
         }
     }
 }

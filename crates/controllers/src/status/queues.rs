@@ -93,7 +93,9 @@ impl QueueController {
             {
                 line.push(parent);
             }
-            line.into_iter().for_each(|queue_id| *sums.entry(queue_id).or_default() += &queue.allocated);
+            for ancestor in line {
+                *sums.entry(ancestor).or_default() += &queue.allocated;
+            }
         }
         let mut reported = FxHashMap::default();
         for (id, queue) in model.queues.iter() {

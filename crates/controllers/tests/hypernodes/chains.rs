@@ -16,9 +16,9 @@ fn labels_and_annotations_build_one_tree() {
         "s0 tier 1 nodes 2: a b",
         "s1 tier 1 nodes 1: c",
         "s2 tier 1 nodes 1: d",
-        "s4 tier 2 nodes 3: s0 s1",
+        "s4 tier 2 nodes 2: s0 s1",
         "s5 tier 2 nodes 1: s2",
-        "s6 tier 3 nodes 4: s4 s5",
+        "s6 tier 3 nodes 2: s4 s5",
     ];
     assert_eq!(server.tree(), tree);
     assert_eq!(server.notices, []);
@@ -124,7 +124,7 @@ fn dropping_the_key_and_setting_it_anew_moves_a_node_however_quickly_it_is_done(
     server.delete(Kind::Node, "b");
     server.label("b", "s0_s5");
     server.settle();
-    assert_eq!(server.tree(), ["s0 tier 1 nodes 2: a b", "s5 tier 2 nodes 2: s0"]);
+    assert_eq!(server.tree(), ["s0 tier 1 nodes 2: a b", "s5 tier 2 nodes 1: s0"]);
     assert_eq!(server.notices, []);
 }
 
@@ -167,4 +167,26 @@ fn edits_of_the_members_are_undone_and_other_edits_stay() {
     let s0 = server.hypernodes()["s0"];
     assert_eq!(s0["metadata"]["annotations"]["basalt.sh/unschedulable"], "true");
     assert_eq!(s0["spec"]["tierName"], "rack");
+}
+
+#[test]
+fn an_emptied_hypernode_is_kept_while_it_carries_a_users_setting() {
+    let settings = [
+        ("metadata", json!({"annotations": {"basalt.sh/unschedulable": "true"}})),
+        ("metadata", json!({"labels": {"team": "network"}})),
+        ("spec", json!({"tierName": "rack"})),
+    ];
+    for (part, setting) in settings {
+        let mut server = Server::with_nodes(&[("a", "s0_s4")]);
+        server.apply(Kind::HyperNode, "s0", json!({part: setting}));
+        let before = server.hypernodes()["s0"].clone();
+        server.delete(Kind::Node, "a");
+        server.settle();
+        assert_eq!(server.tree(), ["s0 tier 1 nodes 0: "]);
+        server.label("a", "s0_s4");
+        server.settle();
+        let mut after = server.hypernodes()["s0"].clone();
+        after["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
+        assert_eq!(after, before);
+    }
 }

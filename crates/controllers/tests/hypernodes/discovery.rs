@@ -103,3 +103,18 @@ fn what_has_no_effect_is_warned_of() {
         assert!(matches!(&warnings[..], [warning] if warning.message.contains(why)), "{warnings:?}");
     }
 }
+
+#[test]
+fn a_scheduler_deletes_only_the_discovered_hypernodes_that_are_its_own() {
+    let mut server = server(&[("a", Some("x"), Some("1"))]);
+    let (tree, writes) = (server.tree(), server.writes.len());
+    server.configure("[]");
+    server.name = "other-pool".into();
+    server.restart();
+    server.settle();
+    assert_eq!((server.tree(), server.writes.len()), (tree, writes));
+    server.name = Default::default();
+    server.restart();
+    server.settle();
+    assert_eq!(server.tree(), [""; 0]);
+}

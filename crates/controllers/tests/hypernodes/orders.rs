@@ -18,17 +18,16 @@ fn switches(rack: usize) -> [String; 3] {
 }
 
 fn expected(racks: &BTreeMap<String, usize>) -> Vec<String> {
-    let mut tree: BTreeMap<String, (usize, usize, BTreeSet<String>)> = BTreeMap::new();
+    let mut tree: BTreeMap<String, (usize, BTreeSet<String>)> = BTreeMap::new();
     for (node, rack) in racks {
         let mut member = node.clone();
         for (switch, tier) in switches(*rack).into_iter().zip(1..) {
-            let (_, nodes, members) = tree.entry(switch.clone()).or_insert((tier, 0, BTreeSet::new()));
-            *nodes += 1;
+            let (_, members) = tree.entry(switch.clone()).or_insert((tier, BTreeSet::new()));
             members.insert(std::mem::replace(&mut member, switch));
         }
     }
-    let line = |(name, (tier, nodes, members))| {
-        format!("{name} tier {tier} nodes {nodes}: {}", Vec::from_iter::<BTreeSet<String>>(members).join(" "))
+    let line = |(name, (tier, members)): (String, (usize, BTreeSet<String>))| {
+        format!("{name} tier {tier} nodes {}: {}", members.len(), Vec::from_iter(members).join(" "))
     };
     tree.into_iter().map(line).collect()
 }

@@ -12,6 +12,8 @@ pub(crate) const KEY: &str = "volcano.sh/hypernodes";
 #[derive(Default)]
 pub(crate) struct Server {
     pub(crate) controller: HyperNodeController,
+    /// The scheduler's name from the next restart.
+    pub(crate) name: Text,
     pub(crate) now: Time,
     pub(crate) writes: Vec<Write>,
     pub(crate) failed: usize,
@@ -84,7 +86,7 @@ impl Server {
 
     pub(crate) fn restart(&mut self) {
         self.watch.clear();
-        self.controller = HyperNodeController::default();
+        self.controller = HyperNodeController::new(self.name.clone());
         self.controller.configure(&self.policy.topology_discovery).unwrap();
         for ((kind, _), stored) in &self.store {
             self.controller.observe(&Event::Applied(Object::from_value(*kind, stored.clone()).unwrap()));
@@ -164,13 +166,13 @@ impl Server {
         stored.map(|((_, name), value)| (name.as_str(), value)).collect()
     }
 
-    /// A line for each HyperNode, as in `s4 tier 2 nodes 3: s0 s1`.
+    /// A line for each HyperNode, as in `s4 tier 2 nodes 2: s0 s1`.
     pub(crate) fn tree(&self) -> Vec<String> {
         let line = |(name, stored): (&str, &Value)| {
             let (tier, count) = (&stored["spec"]["tier"], &stored["status"]["nodeCount"]);
-            let members = stored["spec"]["members"].as_array().unwrap().iter().map(|member| {
+            let members = stored["spec"]["members"].as_array().unwrap().iter().filter_map(|member| {
                 assert_eq!(member["type"], if tier == 1 { "Node" } else { "HyperNode" });
-                member["selector"]["exactMatch"]["name"].as_str().unwrap()
+                member["selector"]["exactMatch"]["name"].as_str()
             });
             format!("{name} tier {tier} nodes {count}: {}", members.collect::<Vec<_>>().join(" "))
         };

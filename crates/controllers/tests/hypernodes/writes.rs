@@ -29,7 +29,7 @@ fn five_thousand_nodes_cost_one_create_and_one_status_for_each_hypernode() {
     }
     server.settle();
     assert_eq!(server.hypernodes().len(), 211);
-    assert_eq!(server.hypernodes()["core"]["status"]["nodeCount"], 5000);
+    assert_eq!(server.hypernodes()["core"]["status"]["nodeCount"], 10);
     assert_eq!(count(&server, |operation| matches!(operation, Operation::Create(_))), 211);
     assert_eq!(count(&server, |operation| matches!(operation, Operation::PatchStatus(_))), 211);
     assert_eq!(server.writes.len(), 422);
@@ -66,7 +66,7 @@ fn a_slow_watch_causes_no_second_create_and_loses_no_member() {
         server.advance(Duration::from_secs(20));
     }
     server.settle();
-    assert_eq!(server.tree(), ["s0 tier 1 nodes 3: a b c", "s4 tier 2 nodes 3: s0"]);
+    assert_eq!(server.tree(), ["s0 tier 1 nodes 3: a b c", "s4 tier 2 nodes 1: s0"]);
     assert_eq!((count(&server, |operation| matches!(operation, Operation::Create(_))), server.failed), (2, 0));
 }
 

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use basalt_api::{HyperNode, LabelSelector, Labels, MemberSelector, Text};
+use basalt_api::{HyperNode, Kind, LabelSelector, Labels, MemberSelector, Text};
 use basalt_model::{Model, Node, NodeId};
 use fixedbitset::FixedBitSet;
 use regex::bytes::{Regex, RegexBuilder};
 
 pub(crate) const UNSCHEDULABLE: &str = "basalt.sh/unschedulable";
-/// Marks the HyperNodes that basalt's controller makes.
-const SOURCE: &str = "basalt.sh/hypernode-source";
 const LONGEST_PATTERN: usize = 4096;
 const MOST_PATTERN_BYTES: usize = 256 << 10;
 /// Of patterns and label selectors in one HyperNode. Each is tried on every node.
@@ -65,8 +63,13 @@ impl Declarations {
         true
     }
 
-    pub(crate) fn remove(&mut self, name: &str) {
-        self.by_name.remove(name);
+    /// One that can no longer be decoded stays as it was last read, and so stays offline if it was.
+    pub(crate) fn forget_deleted(&mut self, model: &Model) {
+        let objects = &model.objects;
+        self.by_name.retain(|name, _| {
+            objects.get(Kind::HyperNode, "", name).is_some()
+                || objects.undecodable(Kind::HyperNode).any(|(object, _)| object.name == *name)
+        });
     }
 
     /// Tries the rules that are new on every node.
@@ -119,7 +122,8 @@ impl Declared {
             match value.trim().to_ascii_lowercase().parse::<bool>() {
                 Ok(value) => offline |= value,
                 Err(_) => {
-                    faults.push(format!("{UNSCHEDULABLE} has no effect, as it is neither \"true\" nor \"false\""))
+                    offline = true;
+                    faults.push(format!("{UNSCHEDULABLE} is neither \"true\" nor \"false\", and counts as \"true\""));
                 }
             }
         }
@@ -135,7 +139,7 @@ impl Declared {
     }
 
     pub(crate) fn is_generated(&self) -> bool {
-        self.object.metadata.labels.contains_key(SOURCE)
+        self.object.metadata.labels.contains_key(HyperNode::SOURCE_KEY)
     }
 
     /// The existing nodes that it lists itself. One may come twice.

@@ -1,6 +1,8 @@
 //! Places jobs inside the HyperNode tree.
 
+mod arrivals;
 mod declared;
+mod occupancy;
 mod packing;
 mod report;
 mod room;
@@ -12,23 +14,23 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use basalt_api::{Notice, Object, ObjectRef, PolicyError, Sample};
-use basalt_model::{Change, Model, Node, NodeId, NodeSpec, Shape};
+use basalt_api::{Kind, Notice, Object, ObjectRef, PolicyError, Sample};
+use basalt_model::{Change, Model, Node, NodeSpec, Shape};
 use basalt_session::{
     CycleHooks, Domain, DomainQuery, EventHandler, Filter, NodeSet, Outbox, Plugin, QueueingHint, Reason, Registration,
     Report, Score, Setup, Topology,
 };
 use basalt_views::Views;
 
+use crate::arrivals::ClosedSwitches;
 use crate::declared::Declarations;
 use crate::packing::Packing;
 use crate::room::Rooms;
+use crate::search::NAME;
 use crate::tree::Tree;
 
-const NAME: &str = "network-topology";
-
 pub const PLUGINS: &[Registration] = &[Registration {
-    reads: &[basalt_api::Kind::HyperNode],
+    reads: &[Kind::HyperNode],
     annotations: &[declared::UNSCHEDULABLE],
     ..Registration::new(&[NAME, "network-topology-aware"], NetworkTopology::build)
 }];
@@ -37,6 +39,7 @@ struct NetworkTopology {
     declarations: Declarations,
     /// `None` without HyperNodes.
     tree: Option<Tree>,
+    closed: ClosedSwitches,
     /// The tree must be rebuilt before the next cycle.
     stale: bool,
     /// What a soft limit gets while there is no tree.
@@ -54,6 +57,7 @@ impl NetworkTopology {
         Ok(Box::new(Self {
             declarations: Declarations::default(),
             tree: None,
+            closed: ClosedSwitches::default(),
             stale: false,
             everything: OnceCell::new(),
             rooms: RefCell::default(),
@@ -62,7 +66,10 @@ impl NetworkTopology {
         }))
     }
 
-    fn node_changed(&mut self, node: &Node, before: &NodeSpec) {
+    fn node_changed(&mut self, model: &Model, node: &Node, before: &NodeSpec) {
+        if node.spec.allocatable != before.allocatable {
+            self.packing.resize(model, node);
+        }
         let came_or_went = node.spec.exists != before.exists;
         if came_or_went {
             self.everything.take();
@@ -77,15 +84,22 @@ impl NetworkTopology {
     }
 
     fn rebuild(&mut self, model: &Model, out: &mut Outbox) {
+        self.declarations.forget_deleted(model);
         self.declarations.match_new(model);
         let tree = (!self.declarations.is_empty()).then(|| Tree::build(&self.declarations, model));
         let old = std::mem::replace(&mut self.tree, tree);
         if old.as_ref().map(Tree::hypernodes) != self.tree.as_ref().map(Tree::hypernodes) {
             out.raise(QueueingHint::DOMAINS);
         }
-        let is_offline = |tree: &Option<Tree>, node| tree.as_ref().and_then(|tree| tree.offline_above(node).cloned());
-        let switched = |node: &NodeId| is_offline(&old, *node) != is_offline(&self.tree, *node);
-        model.nodes.ids().filter(switched).for_each(|node| out.refilter(node));
+        let closed = std::mem::replace(&mut self.closed, ClosedSwitches::of(&self.declarations, model));
+        if closed != self.closed {
+            out.raise(QueueingHint::DOMAINS);
+        }
+        for node in model.nodes.values() {
+            if admit(old.as_ref(), &closed, node) != admit(self.tree.as_ref(), &self.closed, node) {
+                out.refilter(node.id);
+            }
+        }
         self.rooms.take();
         self.packing.recount(self.tree.as_ref(), model, out);
 
@@ -98,6 +112,14 @@ impl NetworkTopology {
     }
 }
 
+fn admit(tree: Option<&Tree>, closed: &ClosedSwitches, node: &Node) -> Result<(), Reason> {
+    match tree.map(|tree| (tree, tree.offline_above(node.id))) {
+        Some((_, Some(switch))) => Err(arrivals::offline(switch)),
+        Some((tree, None)) if tree.home(node.id).is_some_and(|home| home != tree.root()) => Ok(()),
+        _ => closed.admit(&node.spec),
+    }
+}
+
 basalt_session::plugin!(NetworkTopology);
 
 impl EventHandler for NetworkTopology {
@@ -106,10 +128,9 @@ impl EventHandler for NetworkTopology {
         match change {
             Change::Placed(task, node) => self.packing.shift(tree, model, task, node, 1, out),
             Change::Unplaced(task, node) => self.packing.shift(tree, model, task, node, -1, out),
-            Change::NodeChanged { node, before } => self.node_changed(&model.nodes[node], before),
+            Change::NodeChanged { node, before } => self.node_changed(model, &model.nodes[node], before),
             Change::Object { new: Some(Object::HyperNode(new)), .. } => self.stale |= self.declarations.apply(new),
-            Change::Object { old: Some(Object::HyperNode(old)), new: None } => {
-                self.declarations.remove(&old.metadata.name);
+            Change::Object { old: Some(Object::HyperNode(_)), new: None } | Change::Doubt(Kind::HyperNode) => {
                 self.stale = true;
             }
             _ => {}
@@ -133,10 +154,7 @@ impl Filter for NetworkTopology {
     }
 
     fn accepts(&self, _: &Shape, node: &Node) -> Result<(), Reason> {
-        match self.tree.as_ref().and_then(|tree| tree.offline_above(node.id)) {
-            Some(name) => Err(Reason::naming(NAME, "node(s) were under the unschedulable HyperNode {}", name.clone())),
-            None => Ok(()),
-        }
+        admit(self.tree.as_ref(), &self.closed, node)
     }
 }
 
@@ -154,10 +172,8 @@ impl Topology for NetworkTopology {
     fn domains(&self, model: &Model, query: &DomainQuery<'_>) -> Result<Vec<Domain>, Reason> {
         match &self.tree {
             Some(tree) => search::domains(tree, &mut self.rooms.borrow_mut(), model, query),
-            None if search::is_soft(query.limit) => {
-                Ok(vec![self.everything.get_or_init(|| tree::cluster(model, 1)).clone()])
-            }
-            None => Err(search::no_tree(query.limit)),
+            None if query.limit.is_soft() => Ok(vec![self.everything.get_or_init(|| tree::cluster(model, 1)).clone()]),
+            None => Err(search::no_tree(model, query.limit)),
         }
     }
 
@@ -169,7 +185,9 @@ impl Topology for NetworkTopology {
 
 impl Report for NetworkTopology {
     fn samples(&self, model: &Model, samples: &mut Vec<Sample>) {
-        self.tree.iter().for_each(|tree| report::samples(tree, model, samples));
+        if let Some(tree) = &self.tree {
+            report::samples(tree, model, samples);
+        }
     }
 
     fn view(&self, model: &Model, views: &mut Views) {

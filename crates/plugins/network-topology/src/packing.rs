@@ -6,17 +6,22 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use basalt_api::{PolicyError, Time};
-use basalt_model::{Model, NodeId, Resource, Resources, Task, TaskId};
+use basalt_model::{Model, Node, NodeId, Resource, Resources, TaskId};
 use basalt_session::{Outbox, Setup};
 use rustc_hash::FxHashMap;
 
+use crate::occupancy::{is_daemon, is_large};
 use crate::tree::Tree;
 
-/// Step 0 is unused, and the others are equal parts of the fill.
+/// The steps above [`TOUCHED`] are so many equal parts of the fill.
 const STEPS: u8 = 4;
+const UNUSED: u8 = 0;
+const TOUCHED: u8 = 1;
 // At default weights, the first alone beats spreading by resources (100), and all three lose to a pod's own
 // preferences (200).
 const NEAREST_IN_USE: f64 = 120.0;
+/// In its place for a domain that holds only a few small pods, such as an agent on each node.
+const NEAREST_TOUCHED: f64 = 30.0;
 const NEAREST_FILL: f64 = 30.0;
 const HIGHER_FILL: f64 = 40.0;
 /// A larger domain's step falls only between cycles, and only once it has stood for `LINGER`. So neither a search that
@@ -31,6 +36,8 @@ pub(crate) struct Packing {
     resources: Vec<(Resource, f64)>,
     /// What runs on a node merely because it is a node. That does not make its domain used.
     daemons: FxHashMap<NodeId, Resources>,
+    /// By node: how many of its other pods are not small.
+    large_pods: Vec<i32>,
     /// By switch.
     fills: Vec<Fill>,
     /// Switches whose step is still too high.
@@ -43,6 +50,7 @@ pub(crate) struct Packing {
 struct Fill {
     used: Resources,
     total: Resources,
+    large_pods: i32,
     step: u8,
     since: Time,
     /// It holds the whole tree, so its step would favour no node over another.
@@ -69,6 +77,7 @@ impl Packing {
             fading,
             resources: resources.collect::<Result<_, PolicyError>>()?,
             daemons: FxHashMap::default(),
+            large_pods: Vec::new(),
             fills: Vec::new(),
             lagging: BTreeSet::new(),
             bonuses: Vec::new(),
@@ -100,12 +109,17 @@ impl Packing {
             if daemons.is_zero() {
                 self.daemons.remove(&node);
             }
-        } else if let Some(tree) = tree.filter(|_| self.is_on()) {
+            return;
+        }
+        let large_pods = if is_large(task, &model.nodes[node]) { sign.into() } else { 0 };
+        *self.large_pods_on(node) += large_pods;
+        if let Some(tree) = tree.filter(|_| self.is_on()) {
             for index in tree.upwards(tree.home(node)) {
                 if self.fills[index].idle {
                     break;
                 }
                 self.fills[index].used.shift(task.request(), sign);
+                self.fills[index].large_pods += large_pods;
                 let (step, due) = (self.fills[index].step, self.due_step(index));
                 if due < step && tree.switches[index].nodes.nodes().len() > SMALL_DOMAIN {
                     self.lagging.insert(index);
@@ -114,6 +128,19 @@ impl Packing {
                 }
             }
         }
+    }
+
+    /// The node's size has changed, and with it which of its pods are small.
+    pub(crate) fn resize(&mut self, model: &Model, node: &Node) {
+        let tasks = node.tasks.iter().map(|task| &model.tasks[*task]);
+        *self.large_pods_on(node.id) = tasks.map(|task| i32::from(!is_daemon(task) && is_large(task, node))).sum();
+    }
+
+    fn large_pods_on(&mut self, node: NodeId) -> &mut i32 {
+        if self.large_pods.len() <= node.index() {
+            self.large_pods.resize(node.index() + 1, 0);
+        }
+        &mut self.large_pods[node.index()]
     }
 
     pub(crate) fn catch_up(&mut self, tree: &Tree, now: Time, out: &mut Outbox) {
@@ -136,7 +163,9 @@ impl Packing {
             self.bonuses = homes.map(|home| home.map_or(0.0, |home| by_home[home])).collect();
         }
         let differs = |node: &NodeId| before.get(node.index()).copied().unwrap_or(0.0) != self.bonus(*node);
-        model.nodes.ids().filter(differs).for_each(|node| out.rescore(node));
+        for node in model.nodes.ids().filter(differs) {
+            out.rescore(node);
+        }
     }
 
     fn count_fills(&mut self, tree: &Tree, model: &Model) {
@@ -147,11 +176,13 @@ impl Packing {
             for node in switch.own.nodes().iter().map(|node| &model.nodes[*node]) {
                 fill.total += &node.spec.allocatable;
                 fill.used += &node.used;
+                fill.large_pods += self.large_pods.get(node.id.index()).copied().unwrap_or(0);
                 fill.used -= self.daemons.get(&node.id).unwrap_or(&Resources::ZERO);
             }
             for child in switch.children.iter().map(|child| &self.fills[*child]) {
                 fill.total += &child.total;
                 fill.used += &child.used;
+                fill.large_pods += child.large_pods;
             }
             self.fills.push(fill);
             self.fills[index].step = self.due_step(index);
@@ -159,9 +190,9 @@ impl Packing {
     }
 
     fn due_step(&self, index: usize) -> u8 {
-        let Fill { used, total, idle, .. } = &self.fills[index];
+        let Fill { used, total, idle, large_pods, .. } = &self.fills[index];
         if *idle || used.is_zero() {
-            return 0;
+            return UNUSED;
         }
         let (mut filled, mut weights) = (0.0, 0.0);
         for (resource, weight) in self.resources.iter().filter(|(resource, _)| total.get(resource) > 0) {
@@ -169,7 +200,10 @@ impl Packing {
             weights += weight;
         }
         let fill = if weights > 0.0 { filled / weights } else { 0.0 };
-        ((fill * f64::from(STEPS)).ceil() as u8).clamp(1, STEPS)
+        match ((fill * f64::from(STEPS)).ceil() as u8).clamp(1, STEPS) {
+            1 if *large_pods == 0 => TOUCHED,
+            parts => TOUCHED + parts,
+        }
     }
 
     fn set_step(&mut self, tree: &Tree, index: usize, step: u8, now: Time, out: &mut Outbox) {
@@ -192,8 +226,12 @@ impl Packing {
         if home == tree.root() {
             return self.weight * (NEAREST_IN_USE + NEAREST_FILL + HIGHER_FILL);
         }
-        let fill = |index: usize| f64::from(self.fills[index].step) / f64::from(STEPS);
-        let nearest = if self.fills[home].step > 0 { NEAREST_IN_USE + NEAREST_FILL * fill(home) } else { 0.0 };
+        let fill = |index: usize| f64::from(self.fills[index].step.saturating_sub(TOUCHED)) / f64::from(STEPS);
+        let nearest = match self.fills[home].step {
+            UNUSED => 0.0,
+            TOUCHED => NEAREST_TOUCHED,
+            _ => NEAREST_IN_USE + NEAREST_FILL * fill(home),
+        };
         let (mut filled, mut weights, mut weight) = (0.0, 0.0, self.fading);
         for index in tree.upwards(Some(home)).skip(1).take_while(|index| !self.fills[*index].idle) {
             filled += weight * fill(index);
@@ -202,9 +240,4 @@ impl Packing {
         }
         self.weight * (nearest + HIGHER_FILL * filled / weights.max(1.0))
     }
-}
-
-/// A static pod's mirror is owned by its node.
-fn is_daemon(task: &Task) -> bool {
-    task.template.owner.as_ref().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
 }

@@ -2,10 +2,11 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use basalt_model::{Model, Node, NodeId, Resources, Shape, TaskId};
+use basalt_model::{Job, Model, Node, NodeId, Resources, Shape, TaskId};
 use basalt_session::DomainQuery;
 use rustc_hash::FxHashMap;
 
+use crate::occupancy;
 use crate::tree::Tree;
 
 /// The counts of all shapes together take at most 16 MiB.
@@ -16,6 +17,7 @@ const MOST_SHAPES: usize = 256;
 #[derive(Default)]
 pub(crate) struct Rooms {
     free: Totals<Resources>,
+    used_nodes: Totals<u32>,
     /// By the shape's id, the last used first.
     slots: Vec<(u64, Totals<Slots>)>,
 }
@@ -23,11 +25,14 @@ pub(crate) struct Rooms {
 /// The room for one query's pods, by switch.
 pub(crate) struct Room<'a> {
     pub(crate) free: &'a [Resources],
+    pub(crate) used_nodes: &'a [u32],
     pub(crate) slots: &'a [Slots],
     /// How many of the pods have the shape that `slots` counts.
     pub(crate) needed: u64,
     /// The same with the job's other waiting pods, which will have to join them.
     pub(crate) wanted: u64,
+    /// The unmet `minResources` of the job, which also speak for the pods that do not exist yet.
+    pub(crate) announced: Resources,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -49,11 +54,14 @@ impl Rooms {
             self.slots.len() - 1
         });
         self.slots[..=position].rotate_right(1);
+        let job = confined_job(model, query);
         Room {
             free: self.free.refresh(tree, model, |node| node.free.max(&Resources::ZERO)),
+            used_nodes: self.used_nodes.refresh(tree, model, |node| occupancy::is_used(model, node).into()),
             slots: self.slots[0].1.refresh(tree, model, |node| Slots::on(node, shape)),
             needed,
-            wanted: needed.max(waiting_in_job(model, query, shape)),
+            wanted: needed.max(job.map_or(0, |job| waiting_of_shape(job, shape))),
+            announced: job.map(Job::unmet_resources).unwrap_or_default(),
         }
     }
 }
@@ -70,10 +78,12 @@ fn main_shape<'a>(model: &'a Model, tasks: &[TaskId]) -> Option<(&'a Shape, u64)
     main.map(|(shape, count, _)| (shape, count))
 }
 
-/// Zero if the query is about a sub-group.
-fn waiting_in_job(model: &Model, query: &DomainQuery<'_>, shape: &Shape) -> u64 {
-    let job = query.tasks.first().and_then(|task| model.job_of(*task));
-    let Some(job) = job.filter(|job| job.spec.topology.is_some() && query.within.is_none()) else { return 0 };
+/// `None` if the query is about a sub-group.
+fn confined_job<'a>(model: &'a Model, query: &DomainQuery<'_>) -> Option<&'a Job> {
+    model.job_of(*query.tasks.first()?).filter(|job| job.spec.topology.is_some() && query.within.is_none())
+}
+
+fn waiting_of_shape(job: &Job, shape: &Shape) -> u64 {
     job.waiting.iter().filter(|(lot, _)| lot.shape == shape.id).map(|(_, turns)| turns.len() as u64).sum()
 }
 
@@ -125,7 +135,7 @@ impl<T: Clone + Default + PartialEq + for<'a> AddAssign<&'a T> + for<'a> SubAssi
     fn refresh(&mut self, tree: &Tree, model: &Model, measure: impl Fn(&Node) -> T) -> &[T] {
         self.by_node.resize(model.nodes.span(), T::default());
         self.by_switch.resize(tree.switches.len(), T::default());
-        let recount = |id: NodeId| {
+        let mut recount = |id: NodeId| {
             let node = model.nodes.get(id).filter(|node| node.spec.is_ours() && tree.offline_above(id).is_none());
             let (new, old) = (node.map(&measure).unwrap_or_default(), &mut self.by_node[id.index()]);
             if new != *old {
@@ -136,9 +146,14 @@ impl<T: Clone + Default + PartialEq + for<'a> AddAssign<&'a T> + for<'a> SubAssi
                 *old = new;
             }
         };
-        match self.as_of.replace(model.node_clock()) {
-            Some(clock) => model.nodes_changed_since(clock).for_each(recount),
-            None => model.nodes.ids().for_each(recount),
+        if let Some(clock) = self.as_of.replace(model.node_clock()) {
+            for id in model.nodes_changed_since(clock) {
+                recount(id);
+            }
+        } else {
+            for id in model.nodes.ids() {
+                recount(id);
+            }
         }
         &self.by_switch
     }

@@ -38,7 +38,9 @@ pub(crate) fn fill_order(
     }
     let mut homes: Vec<(usize, usize)> = homes.into_iter().filter(|(home, _)| tree.meet(*home, top) == top).collect();
     homes.sort_by_key(|(_, members)| Reverse(*members));
-    homes.into_iter().for_each(|(home, _)| spill.take_home(home));
+    for (home, _) in homes {
+        spill.take_home(home);
+    }
 
     let near = spill.taken.get(&top).copied().unwrap_or(0);
     spill.descend(top, room.wanted.saturating_sub(near));
@@ -58,10 +60,14 @@ struct Spill<'a> {
 impl Spill<'_> {
     fn take_home(&mut self, home: usize) {
         let mut slots = self.slots[home];
-        self.tree.switches[home].children.iter().for_each(|child| slots -= &self.slots[*child]);
+        for child in &self.tree.switches[home].children {
+            slots -= &self.slots[*child];
+        }
         // Nodes outside the tree are near to nothing.
         if home != self.tree.root() {
-            self.tree.upwards(Some(home)).for_each(|index| *self.taken.entry(index).or_default() += slots.likely);
+            for index in self.tree.upwards(Some(home)) {
+                *self.taken.entry(index).or_default() += slots.likely;
+            }
             self.list(home);
         }
     }

@@ -74,7 +74,9 @@ impl Tree {
         // What two HyperNodes list stays with the lower, and then with the older: a new mistake takes nothing away.
         let mut claimants: Vec<usize> = (0..declared.len()).collect();
         claimants.sort_by_key(|index| (declared[*index].tier(), declared[*index].object.metadata.creation_timestamp));
-        claimants.into_iter().for_each(|index| links.claim(index));
+        for index in claimants {
+            links.claim(index);
+        }
         links.into_tree()
     }
 
@@ -164,7 +166,9 @@ impl<'a> Links<'a> {
     fn claim(&mut self, index: usize) {
         let (all, model) = (self.declared, self.model);
         let lister = all[index];
-        lister.faults.iter().for_each(|fault| self.fault(index, || fault.clone()));
+        for fault in &lister.faults {
+            self.fault(index, || fault.clone());
+        }
         let second_parent = |kind: &str, name: &Text, first: usize| {
             format!("{kind} {name} would have two parents, and stays under {} alone", all[first].name())
         };
@@ -208,7 +212,9 @@ impl<'a> Links<'a> {
         let mut nodes = vec![None; self.homes.len()];
         for (index, declared) in self.declared.iter().enumerate().rev() {
             let Some(cause) = switches[index].clone() else { continue };
-            declared.listed_nodes(self.model).for_each(|node| nodes[node.index()] = Some(cause.clone()));
+            for node in declared.listed_nodes(self.model) {
+                nodes[node.index()] = Some(cause.clone());
+            }
             for child in self.listed_hypernodes(index) {
                 if self.declared[child].tier() < declared.tier() {
                     switches[child].get_or_insert_with(|| cause.clone());
@@ -226,7 +232,9 @@ impl<'a> Links<'a> {
             own[*self.homes[node.id.index()].get_or_insert(root)].push(node.id);
         }
         let mut children = vec![Vec::new(); root + 1];
-        self.parents.iter().enumerate().for_each(|(child, parent)| children[parent.unwrap_or(root)].push(child));
+        for (child, parent) in self.parents.iter().enumerate() {
+            children[parent.unwrap_or(root)].push(child);
+        }
 
         let top_tier = self.declared.last().map_or(1, |top| top.tier().saturating_add(1));
         let mut switches: Vec<Switch> = Vec::with_capacity(root + 1);

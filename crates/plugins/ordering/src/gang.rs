@@ -4,7 +4,9 @@ use basalt_api::PolicyError;
 use basalt_model::{JobId, Model};
 use basalt_session::{JobOrder, Plugin, Setup};
 
-struct Gang;
+struct Gang {
+    derives_from_owners: bool,
+}
 
 /// In the order in which jobs are served. A broken gang holds room that it cannot use.
 enum Standing {
@@ -13,13 +15,17 @@ enum Standing {
     Whole,
 }
 
-pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
-    Ok(Box::new(Gang))
+pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
+    Ok(Box::new(Gang { derives_from_owners: setup.arguments.boolean("deriveFromOwners", false)? }))
 }
 
 basalt_session::plugin!(Gang);
 
-impl basalt_session::Gang for Gang {}
+impl basalt_session::Gang for Gang {
+    fn derives_from_owners(&self) -> bool {
+        self.derives_from_owners
+    }
+}
 
 impl JobOrder for Gang {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {

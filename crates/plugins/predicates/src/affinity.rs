@@ -7,7 +7,7 @@ use basalt_session::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict
 use smallvec::SmallVec;
 
 use crate::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
-use crate::{NAME, full};
+use crate::verdict::{NAME, full};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stance {

@@ -2,19 +2,21 @@
 
 mod affinity;
 pub mod node_rules;
+mod nominees;
 mod ports;
 mod spread;
 pub mod topology_counts;
+mod verdict;
 
-use basalt_api::PolicyError;
+use basalt_api::{PolicyError, Text};
 use basalt_model::{Change, Model, Node, Shape, TaskId};
 use basalt_session::{
-    EventHandler, Filter, Horizon, Outbox, Plugin, PreFilter, Probes, Reason, Registration, Setup, Verdict,
+    Classify, EventHandler, Filter, Horizon, Outbox, Plugin, PreFilter, Probes, Reason, Registration, Setup, Verdict,
 };
 
+use crate::nominees::Nominations;
 use crate::topology_counts::TopologyCounts;
-
-const NAME: &str = "predicates";
+use crate::verdict::NAME;
 
 pub const PLUGINS: &[Registration] = &[Registration::new(&[NAME], build)];
 
@@ -22,6 +24,8 @@ struct Predicates {
     node_affinity: bool,
     taints: bool,
     ports: bool,
+    declared_features: bool,
+    nominations: Nominations,
     affinity: Option<TopologyCounts<affinity::Stance>>,
     spread: Option<TopologyCounts<spread::Bounds>>,
 }
@@ -34,6 +38,8 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
         node_affinity: enabled("predicate.NodeAffinityEnable")?,
         taints: enabled("predicate.TaintTolerationEnable")?,
         ports: enabled("predicate.NodePortsEnable")?,
+        declared_features: enabled("predicate.NodeDeclaredFeaturesEnable")?,
+        nominations: Nominations::default(),
         affinity: enabled("predicate.PodAffinityEnable")?.then(|| TopologyCounts::new(affinity::rules)),
         spread: enabled("predicate.PodTopologySpreadEnable")?.then(|| TopologyCounts::new(spread::rules)),
     }))
@@ -43,8 +49,15 @@ basalt_session::plugin!(Predicates);
 
 impl EventHandler for Predicates {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
-        self.affinity.iter_mut().for_each(|counts| counts.observe(model, change, out));
-        self.spread.iter_mut().for_each(|counts| counts.observe(model, change, out));
+        if let Change::NodeChanged { node, .. } = change {
+            self.nominations.node_changed(&model.nodes[node]);
+        }
+        if let Some(counts) = &mut self.affinity {
+            counts.observe(model, change, out);
+        }
+        if let Some(counts) = &mut self.spread {
+            counts.observe(model, change, out);
+        }
     }
 }
 
@@ -66,6 +79,11 @@ impl Filter for Predicates {
         {
             return Err(Reason::fixed(NAME, "node(s) didn't match Pod's node affinity/selector"));
         }
+        if self.declared_features
+            && let Some(feature) = node_rules::lacking_feature(shape, node)
+        {
+            return Err(Reason::naming(NAME, "node(s) didn't declare the feature {}", Text::new_static(feature)));
+        }
         Ok(())
     }
 }
@@ -76,18 +94,19 @@ impl PreFilter for Predicates {
         if self.ports && !pod.host_ports.is_empty() {
             probes.add(ports::Ports { model, wanted: &pod.host_ports, horizon });
         }
-        self.spread.iter().for_each(|counts| spread::probe(counts, model, pod, horizon, probes));
-        self.affinity.iter().for_each(|counts| affinity::probe(counts, model, pod, horizon, probes));
+        self.nominations.probe(model, task, horizon, probes);
+        if let Some(counts) = &self.spread {
+            spread::probe(counts, model, pod, horizon, probes);
+        }
+        if let Some(counts) = &self.affinity {
+            affinity::probe(counts, model, pod, horizon, probes);
+        }
         Verdict::Fits
     }
 }
 
-/// Lists each holder once, in an order that does not depend on the order of events.
-fn full(reason: Reason, horizon: Horizon, holders: impl Iterator<Item = TaskId>) -> Verdict {
-    Verdict::full(reason, horizon, || {
-        let mut holders: Vec<TaskId> = holders.collect();
-        holders.sort_unstable();
-        holders.dedup();
-        holders
-    })
+impl Classify for Predicates {
+    fn class_of(&self, model: &Model, task: TaskId) -> Option<u64> {
+        nominees::priority_below_job(model, task).map(|priority| priority.cast_unsigned().into())
+    }
 }

@@ -1,7 +1,7 @@
 //! What a pod asks of a node's labels and taints.
 
 use basalt_api::{Labels, NodeSelector, Taint, Text, Toleration};
-use basalt_model::Node;
+use basalt_model::{Node, Shape};
 
 /// Whether the node passes both a `nodeSelector` and a required node affinity.
 pub fn selects(selector: &Labels, affinity: Option<&NodeSelector>, node: &Node) -> bool {
@@ -16,6 +16,10 @@ pub fn untolerated<'a>(tolerations: &[Toleration], node: &'a Node) -> impl Itera
 /// The first taint that keeps the pod off the node.
 pub(crate) fn barring_taint<'a>(tolerations: &[Toleration], node: &'a Node) -> Option<&'a Taint> {
     untolerated(tolerations, node).find(|taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute"))
+}
+
+pub(crate) fn lacking_feature(shape: &Shape, node: &Node) -> Option<&'static str> {
+    shape.node_features.iter().copied().find(|needed| !node.spec.declared_features.iter().any(|name| name == needed))
 }
 
 pub(crate) fn tolerates_cordon(tolerations: &[Toleration]) -> bool {

@@ -3,7 +3,7 @@
 use basalt_model::{HostPort, Model, Node, TaskId, fingerprint};
 use basalt_session::{Horizon, Probe, Reason, Role, Verdict};
 
-use crate::{NAME, full};
+use crate::verdict::{NAME, full};
 
 const ANY_ADDRESS: &str = "0.0.0.0";
 

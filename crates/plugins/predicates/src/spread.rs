@@ -7,7 +7,7 @@ use basalt_session::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict
 use smallvec::SmallVec;
 
 use crate::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
-use crate::{NAME, full};
+use crate::verdict::{NAME, full};
 
 pub(crate) struct Bounds {
     max_skew: i64,
@@ -85,7 +85,9 @@ impl Probe for Spread<'_> {
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
         for Limit { count, lacks_domains, .. } in &self.limits {
             hints.extend([count.topic(Relief::Matches), count.domain_lost()]);
-            hints.extend(lacks_domains.then(|| count.domain_gained()));
+            if *lacks_domains {
+                hints.push(count.domain_gained());
+            }
         }
     }
 }

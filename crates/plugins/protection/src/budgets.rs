@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_api::{Object, PodDisruptionBudget, PolicyError, Text, Time};
+use basalt_api::{Kind, Object, PodDisruptionBudget, PolicyError, Text, Time};
 use basalt_model::{Change, Model, Task, TaskId};
 use basalt_session::{CycleHooks, EventHandler, EvictionRequest, Outbox, Plugin, Setup, VictimPolicy, Vote};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -89,6 +89,12 @@ fn is_guarded(task: &Task) -> bool {
     task.is_bound() && task.running && task.leaving.is_none()
 }
 
+fn may_be_under_unread_budget(model: &Model, task: &Task) -> bool {
+    let mut undecodable = model.objects.undecodable(Kind::PodDisruptionBudget);
+    model.objects.unlistable(Kind::PodDisruptionBudget).is_some()
+        || undecodable.any(|(budget, _)| budget.namespace == *task.namespace())
+}
+
 impl Budgets {
     fn covering<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Budget> {
         self.all.get(task.namespace()).into_iter().flat_map(BTreeMap::values).filter(|budget| budget.covers(task))
@@ -156,10 +162,15 @@ impl VictimPolicy for Budgets {
     fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let mut charged: FxHashMap<(&Text, &Text), usize> = FxHashMap::default();
         for task in victims.iter().map(|victim| &model.tasks[*victim]).filter(|task| is_guarded(task)) {
+            if may_be_under_unread_budget(model, task) {
+                return Vote::Veto("may be under a disruption budget that basalt cannot read");
+            }
             let mut covering = self.covering(task);
             let Some(budget) = covering.next() else { continue };
             if covering.next().is_some() {
-                self.covering(task).for_each(|budget| budget.vetoed.set(true));
+                for budget in self.covering(task) {
+                    budget.vetoed.set(true);
+                }
                 return Vote::Veto("are under more than one disruption budget");
             }
             if budget.charges_for(task) {
@@ -186,12 +197,17 @@ impl EventHandler for Budgets {
             }
             Change::Placed(id, _) if model.tasks[id].is_bound() => self.placed(model, id),
             Change::TaskRemoving(id) if model.tasks[id].is_bound() => {
-                self.covering_mut(&model.tasks[id]).for_each(|budget| _ = budget.lifted.remove(&id));
+                for budget in self.covering_mut(&model.tasks[id]) {
+                    budget.lifted.remove(&id);
+                }
             }
+            Change::Doubt(Kind::PodDisruptionBudget) => out.wake_at(model.now),
             Change::Object { old, new } => {
                 let (old, new) = (as_budget(old), as_budget(new));
                 let gone = old.filter(|old| new.is_none_or(|new| new.metadata.uid != old.metadata.uid));
-                if gone.is_some_and(|old| self.remove(old)) | new.is_some_and(|new| self.apply(model, new)) {
+                let lifted_by_removal = gone.is_some_and(|old| self.remove(old));
+                let lifted_by_change = new.is_some_and(|new| self.apply(model, new));
+                if lifted_by_removal || lifted_by_change {
                     out.wake_at(model.now);
                 }
             }

@@ -1,12 +1,11 @@
 //! `cdp`: a running pod is not evicted until its cooldown is over.
 
 use std::cell::Cell;
+use std::time::Duration;
 
-use basalt_api::{PolicyError, Time, parse_duration};
+use basalt_api::{PolicyError, Time};
 use basalt_model::{Model, Task, TaskId};
 use basalt_session::{CycleHooks, EvictionRequest, Outbox, Plugin, Setup, VictimPolicy, Vote};
-
-pub(crate) const COOLDOWN: &str = "volcano.sh/cooldown-time";
 
 #[derive(Default)]
 struct Cooldown {
@@ -19,9 +18,8 @@ pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 }
 
 fn end_of_cooldown(task: &Task) -> Option<Time> {
-    let text = task.labels().get(COOLDOWN).or_else(|| task.template.annotations.get(COOLDOWN))?;
     let start = task.scheduled.or(task.started).filter(|_| task.running)?;
-    Some(start + parse_duration(text).ok()?)
+    Some(start + task.template.cooldown?)
 }
 
 basalt_session::plugin!(Cooldown);
@@ -36,6 +34,10 @@ impl CycleHooks for Cooldown {
 
 impl VictimPolicy for Cooldown {
     fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
+        let is_unreadable = |task: &Task| task.is_bound() && task.template.cooldown == Some(Duration::MAX);
+        if victims.iter().any(|victim| is_unreadable(&model.tasks[*victim])) {
+            return Vote::Veto("have a cooldown-time that cannot be read");
+        }
         let last_end = victims.iter().filter_map(|victim| end_of_cooldown(&model.tasks[*victim])).max();
         let Some(end) = last_end.filter(|end| *end > model.now) else { return Vote::Abstain };
         self.first_end.set(Some(self.first_end.get().map_or(end, |first| first.min(end))));

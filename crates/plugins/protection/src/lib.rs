@@ -9,7 +9,7 @@ use basalt_session::Registration;
 
 pub const PLUGINS: &[Registration] = &[
     Registration::new(&["conformance"], conformance::build),
-    Registration { annotations: &[cooldown::COOLDOWN], ..Registration::new(&["cdp"], cooldown::build) },
+    Registration::new(&["cdp"], cooldown::build),
     Registration {
         reads: &[Kind::PodDisruptionBudget],
         writes: &[Right::to("create", Kind::Pod).on("eviction")],

@@ -33,7 +33,9 @@ impl Cluster {
             }
             cluster.nodes.insert(name, (if cordoned { 0 } else { cpus }, switches));
         }
-        members.into_iter().for_each(|((tier, name), members)| cluster.lab.add(hypernode(&name, tier, members)));
+        for ((tier, name), members) in members {
+            cluster.lab.add(hypernode(&name, tier, members));
+        }
         cluster
     }
 
@@ -46,6 +48,11 @@ impl Cluster {
             let labels = json!({"basalt.sh/unschedulable": offline.to_string()});
             self.lab.patch(Kind::HyperNode, &switch, json!({"metadata": {"labels": labels}}));
         }
+    }
+
+    fn is_empty(&self, tier: usize, switch: &str) -> bool {
+        let mut used = self.lab.placed("").into_values().map(|node| &self.nodes[node].1);
+        !used.any(|switches| switches[tier - 1] == switch && switches.iter().all(|it| !self.offline.contains(it)))
     }
 
     /// How many such pods fit in each domain, by tier and name.
@@ -63,7 +70,7 @@ impl Cluster {
 }
 
 #[test]
-fn a_hard_gang_gets_the_tightest_domain_of_the_lowest_tier_whenever_there_is_one() {
+fn a_hard_gang_gets_the_tightest_used_domain_of_the_lowest_tier_whenever_there_is_one() {
     let (mut placed, mut refused) = (0, 0);
     for seed in 0..60 {
         let mut rng = Rng::with_seed(seed);
@@ -73,7 +80,9 @@ fn a_hard_gang_gets_the_tightest_domain_of_the_lowest_tier_whenever_there_is_one
             let (name, size, cpu, limit) = (format!("j{job}"), rng.usize(1..8), rng.usize(1..5), rng.usize(1..4));
             let slots = cluster.slots(cpu);
             let fitting = slots.iter().filter(|((tier, _), slots)| *tier <= limit && **slots >= size);
-            let best = fitting.map(|((tier, _), slots)| (*tier, *slots)).min();
+            let ranks: BTreeMap<_, _> =
+                fitting.map(|(key, slots)| (key, (key.0, cluster.is_empty(key.0, &key.1), *slots))).collect();
+            let best = ranks.values().min();
 
             let pods: Vec<String> = (0..size).map(|index| format!("{name}-{index}")).collect();
             cluster.requests.extend(pods.iter().map(|pod| (pod.clone(), cpu)));
@@ -85,7 +94,7 @@ fn a_hard_gang_gets_the_tightest_domain_of_the_lowest_tier_whenever_there_is_one
                 let mut switches: BTreeSet<&String> =
                     nodes.iter().map(|node| &cluster.nodes[*node].1[tier - 1]).collect();
                 let only = switches.pop_first().filter(|_| switches.is_empty())?;
-                Some((tier, slots[&(tier, only.clone())]))
+                ranks.get(&(tier, only.clone()))
             });
             assert_eq!((taken, cluster.lab.bound(&name)), (best, best.map_or(0, |_| size)), "seed {seed}, {name}");
             if best.is_some() {

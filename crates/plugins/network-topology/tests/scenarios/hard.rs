@@ -180,3 +180,39 @@ fn without_the_plugin_a_hard_job_waits_and_a_soft_one_runs() {
     lab.settle();
     assert_eq!(lab.bound("hard"), 2);
 }
+
+#[test]
+fn a_tier_name_is_matched_on_each_domain() {
+    for (deep_tier_name, expected) in [("rack", "r2:2 r3:2"), ("spine", "")] {
+        let mut lab = lab_with(&[&[2, 2], &[2, 2]]);
+        lab.patch(Kind::HyperNode, "s1", json!({"spec": {"tierName": deep_tier_name}}));
+        gang(&mut lab, "gang", 4, json!({"highestTierName": "rack"}));
+        assert_eq!(spread(&lab, "gang"), expected);
+    }
+}
+
+#[test]
+fn a_limit_on_some_of_a_groups_pods_binds_the_group() {
+    let mut lab = lab_with(&[&[2, 2]]);
+    lab.job(
+        basalt_testkit::group("gang", 3),
+        2,
+        pod("").cpu(4).annotation("volcano.sh/network-topology-highest-tier", "1"),
+    );
+    lab.add(pod("gang-leader").cpu(4).group("gang").priority(5));
+    lab.settle();
+    assert_eq!(lab.bound("gang"), 0);
+    lab.patch(Kind::Node, "n0-r1", json!({"status": {"allocatable": {"cpu": "8"}}}));
+    lab.settle();
+    assert_eq!(spread(&lab, "gang"), "r1:3");
+}
+
+#[test]
+fn min_resources_lead_a_driver_to_the_domain_that_comes_nearest_to_holding_them() {
+    for (cpus, expected) in [(2, "r0:1"), (8, "r1:1"), (12, "r2:1"), (100, "r2:1")] {
+        let mut lab = lab_with(&[&[1, 2, 3]]);
+        lab.job(confined("app", 1, within(1)).cpu(cpus), 1, pod(""));
+        lab.settle();
+        assert_eq!(spread(&lab, "app"), expected, "{cpus} CPUs");
+    }
+}

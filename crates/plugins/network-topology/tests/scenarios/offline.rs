@@ -1,6 +1,6 @@
 //! Switches that are marked unschedulable.
 
-use basalt_api::Kind;
+use basalt_api::{Event, Kind, ObjectRef};
 use basalt_testkit::{Lab, node, pod};
 use serde_json::{Value, json};
 
@@ -59,8 +59,56 @@ fn it_covers_a_member_that_has_another_parent() {
 }
 
 #[test]
-fn a_value_that_is_no_boolean_is_warned_of() {
+fn a_value_that_is_no_boolean_takes_it_offline_and_is_warned_of() {
     let mut lab = lab_with(&[&[1]]);
     mark(&mut lab, "r0", "annotations", "yes");
-    assert!(lab.warnings("r0")[0].contains("has no effect"));
+    lab.add(pod("new"));
+    lab.settle();
+    assert_eq!(lab.bound("new"), 0);
+    assert!(lab.warnings("r0")[0].contains("counts as \"true\""));
+}
+
+#[test]
+fn a_rack_stays_offline_when_its_last_node_returns_or_a_new_one_joins() {
+    let racked = |name| node(name).label("volcano.sh/hypernodes", "rack_core");
+    let mut lab = crate::lab();
+    lab.add(racked("first"));
+    lab.advance(2);
+    mark(&mut lab, "rack", "annotations", "true");
+    lab.add(pod("new"));
+    lab.delete(Kind::Node, "first");
+    lab.advance(30);
+    for name in ["first", "second"] {
+        lab.add(racked(name));
+        lab.advance(30);
+        assert_waits(&lab, "new", &["under the unschedulable HyperNode rack"]);
+    }
+    mark(&mut lab, "rack", "annotations", Value::Null);
+    assert_eq!(lab.bound("new"), 1);
+}
+
+#[test]
+fn a_rack_that_becomes_undecodable_stays_offline() {
+    let mut lab = lab_with(&[&[1]]);
+    mark(&mut lab, "r0", "annotations", "true");
+    let object = ObjectRef::named(Kind::HyperNode, "", "r0");
+    lab.engine.apply(Event::Undecodable { object, node: None, error: "garbled".into() });
+    lab.add(pod("new"));
+    lab.advance(2);
+    assert_waits(&lab, "new", &["unschedulable HyperNode r0"]);
+}
+
+#[test]
+fn nodes_that_name_switches_take_nothing_while_those_cannot_be_listed() {
+    let mut lab = crate::lab();
+    lab.settle();
+    lab.engine.apply(Event::Unlistable { kind: Kind::HyperNode, error: "forbidden".into() });
+    lab.refused.insert("rack".into());
+    lab.add(node("racked").label("volcano.sh/hypernodes", "rack"));
+    lab.add(pod("new"));
+    lab.advance(5);
+    assert_waits(&lab, "new", &["HyperNodes that basalt may not list"]);
+    lab.engine.apply(Event::Listed(Kind::HyperNode));
+    lab.advance(2);
+    assert_eq!(lab.bound("new"), 1);
 }

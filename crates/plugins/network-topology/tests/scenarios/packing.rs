@@ -106,3 +106,32 @@ fn a_rack_that_empties_stops_drawing_pods_whatever_its_size() {
         assert_eq!(spread(&lab, "plain"), "r1:3");
     }
 }
+
+/// Three racks with an agent on each node, and one larger pod in `r1`.
+fn with_agents(mut lab: Lab, racks: &[usize]) -> Lab {
+    fabric(&mut lab, &[racks]);
+    for (rack, size) in racks.iter().enumerate() {
+        for index in 0..*size {
+            lab.add(pod(&format!("agent-{index}-{rack}")).cpu("100m").on(&format!("n{index}-r{rack}")));
+        }
+    }
+    lab.add(pod("old").on("n0-r1"));
+    lab
+}
+
+#[test]
+fn an_agent_on_every_node_makes_no_rack_used() {
+    let mut lab = with_agents(spreading("{name: network-topology}"), &[2, 2, 2]);
+    submit(&mut lab, 3, 1);
+    assert_eq!(spread(&lab, "plain"), "r1:3");
+}
+
+#[test]
+fn a_gang_takes_a_used_rack_before_an_empty_one_even_if_that_is_tighter() {
+    for racks in [[2, 2, 2], [2, 4, 2]] {
+        let mut lab = with_agents(crate::lab(), &racks);
+        lab.job(crate::confined("gang", 2, within(1)), 2, pod("").cpu(2));
+        lab.settle();
+        assert_eq!(spread(&lab, "gang"), "r1:2");
+    }
+}

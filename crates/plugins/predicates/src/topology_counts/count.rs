@@ -21,7 +21,7 @@ pub(crate) enum Relief {
     Imposers,
 }
 
-pub(super) struct Books {
+pub(super) struct TermCounts {
     pub(super) term: Rc<Term>,
     pub(super) partition: Serial,
     pub(super) anchor: Option<Anchor>,
@@ -33,7 +33,7 @@ pub(super) struct Books {
     eased: u64,
 }
 
-impl Books {
+impl TermCounts {
     pub(super) fn new(serial: Serial, term: Rc<Term>, partition: Serial, anchor: Option<Anchor>) -> Self {
         let (matches, imposers) = Default::default();
         Self { fingerprint: fingerprint(&term), term, partition, anchor, serial, matches, imposers, eased: 0 }
@@ -57,7 +57,9 @@ impl Books {
     }
 
     pub(super) fn raise_all(&self, out: &mut Outbox) {
-        [Relief::Matches, Relief::NoMatchLeft, Relief::Imposers].into_iter().for_each(|it| out.raise(self.topic(it)));
+        for relief in [Relief::Matches, Relief::NoMatchLeft, Relief::Imposers] {
+            out.raise(self.topic(relief));
+        }
     }
 
     pub(super) fn book_match(&mut self, model: &Model, partition: &Partition, step: Step, out: &mut Outbox) {
@@ -108,7 +110,7 @@ pub(super) struct Step {
 /// Where a term's pods are. "Near" a node means in its domain.
 #[derive(Clone, Copy)]
 pub struct Count<'a> {
-    pub(super) books: &'a Books,
+    pub(super) books: &'a TermCounts,
     pub(super) partition: &'a Partition,
 }
 

@@ -59,10 +59,14 @@ impl Index {
     /// Files the term under the least crowded of its anchors.
     pub(super) fn add_term(&mut self, model: &Model, serial: Serial, term: &Term) -> Option<Anchor> {
         if !std::mem::replace(&mut self.awake, true) {
-            placed(model).for_each(|(id, task)| self.book_pod(id, &task.template, true));
+            for (id, task) in placed(model) {
+                self.book_pod(id, &task.template, true);
+            }
         }
         let anchors = anchors(term);
-        anchors.iter().for_each(|anchor| self.sort_by_value(model, &anchor.key));
+        for anchor in &anchors {
+            self.sort_by_value(model, &anchor.key);
+        }
         let crowding = |anchor: &Anchor| self.buckets(anchor).map(|b| b.pods.len() + b.terms.len()).sum::<usize>();
         let Some(anchor) = anchors.into_iter().min_by_key(crowding) else {
             self.adrift.push(serial);
@@ -79,7 +83,9 @@ impl Index {
         let Some(anchor) = anchor else { return self.adrift.retain(|other| *other != serial) };
         for value in &anchor.values {
             self.change(anchor.key.clone(), value, |_, bucket| {
-                bucket.into_iter().for_each(|bucket| bucket.terms.retain(|other| *other != serial));
+                if let Some(bucket) = bucket {
+                    bucket.terms.retain(|other| *other != serial);
+                }
             });
         }
     }
@@ -154,7 +160,9 @@ fn anchors(term: &Term) -> Vec<Anchor> {
         anchors.extend(selector.match_labels.iter().map(|(key, value)| anchor(Some(key), std::slice::from_ref(value))));
         let listing = selector.match_expressions.iter().filter(|rule| rule.operator == "In");
         anchors.extend(listing.map(|rule| anchor(Some(&rule.key), &rule.values)));
-        anchors.extend(filter.namespace_selector.is_none().then(|| anchor(None, &filter.namespaces)));
+        if filter.namespace_selector.is_none() {
+            anchors.push(anchor(None, &filter.namespaces));
+        }
     }
     anchors
 }

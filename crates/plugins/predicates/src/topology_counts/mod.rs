@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 pub use count::Count;
 pub(crate) use count::Relief;
-use count::{Books, Step};
+use count::{Step, TermCounts};
 use index::Index;
 use partition::{Division, Partition};
 use shared::{Serial, Shared};
@@ -39,7 +39,7 @@ pub struct TopologyCounts<D> {
     read_rules: fn(&Template) -> Vec<Rule<D>>,
     /// By the address of the template, which its tasks keep alive.
     carriers: FxHashMap<*const Template, Carriers<D>>,
-    terms: Shared<Term, Books>,
+    terms: Shared<Term, TermCounts>,
     partitions: Shared<Division, Partition>,
     index: Index,
 }
@@ -124,16 +124,17 @@ impl<D> TopologyCounts<D> {
         self.terms.acquire(term, |serial, term| {
             let partition =
                 self.partitions.acquire(term.division.clone(), |_, division| Partition::new(model, division));
-            let mut books = Books::new(serial, term.clone(), partition, self.index.add_term(model, serial, term));
+            let mut books = TermCounts::new(serial, term.clone(), partition, self.index.add_term(model, serial, term));
             recount(model, &mut books, &self.partitions, &self.index);
             books
         })
     }
 
-    /// Books the step for the terms whose partition is `concerned`.
+    /// TermCounts the step for the terms whose partition is `concerned`.
     fn book(&mut self, model: &Model, step: Step, concerned: impl Fn(Serial) -> bool, out: &mut Outbox) {
         let pod = &model.tasks[step.task].template;
-        let partition_of = |books: &Books| self.partitions.get(books.partition).filter(|_| concerned(books.partition));
+        let partition_of =
+            |books: &TermCounts| self.partitions.get(books.partition).filter(|_| concerned(books.partition));
         for term in self.index.terms_for(pod) {
             if let Some(books) = self.terms.get_mut(term)
                 && let Some(partition) = partition_of(books)
@@ -165,7 +166,9 @@ impl<D> TopologyCounts<D> {
         };
         book_all(self, false, out);
         for serial in &outdated {
-            self.partitions.get_mut(*serial).into_iter().for_each(|partition| partition.rehome(node, out));
+            if let Some(partition) = self.partitions.get_mut(*serial) {
+                partition.rehome(node, out);
+            }
         }
         book_all(self, true, out);
     }
@@ -187,7 +190,7 @@ fn rules_of<'a, D>(carriers: &'a FxHashMap<*const Template, Carriers<D>>, pod: &
     pod.peers.as_ref().and_then(|_| carriers.get(&Rc::as_ptr(pod))).map_or(&[], |carriers| &carriers.rules)
 }
 
-fn recount(model: &Model, books: &mut Books, partitions: &Shared<Division, Partition>, index: &Index) {
+fn recount(model: &Model, books: &mut TermCounts, partitions: &Shared<Division, Partition>, index: &Index) {
     if let Some(partition) = partitions.get(books.partition) {
         books.recount(model, partition, index.pods_for(model, books.anchor.as_ref()));
     }

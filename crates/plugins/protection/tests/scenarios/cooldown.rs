@@ -1,6 +1,8 @@
 //! `cdp`.
 
+use basalt_api::Kind;
 use basalt_testkit::{EVICT, Lab, Manifest, node, pod, policy};
+use serde_json::json;
 
 const COOLDOWN: &str = "volcano.sh/cooldown-time";
 
@@ -27,8 +29,17 @@ fn a_pod_is_evicted_as_soon_as_its_cooldown_ends() {
 }
 
 #[test]
-fn a_cooldown_that_is_over_or_unreadable_protects_nothing() {
-    for time in ["5s", "a while"] {
-        assert_eq!(contest(pod("low").annotation(COOLDOWN, time)).evicted, ["low"]);
-    }
+fn a_cooldown_that_is_over_protects_nothing() {
+    assert_eq!(contest(pod("low").annotation(COOLDOWN, "5s")).evicted, ["low"]);
+}
+
+#[test]
+fn an_unreadable_cooldown_protects_until_it_is_corrected() {
+    let mut lab = contest(pod("low").annotation(COOLDOWN, "1d"));
+    lab.advance(3 * 24 * 3600);
+    assert!(lab.evicted.is_empty());
+    assert!(lab.warnings("low")[0].contains("cooldown-time is \"1d\""));
+    lab.patch(Kind::Pod, "low", json!({"metadata": {"annotations": {COOLDOWN: "24h"}}}));
+    lab.advance(5);
+    assert_eq!(lab.evicted, ["low"]);
 }

@@ -15,7 +15,9 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct Reconciler {
+    /// The scheduler's name.
+    owner: Text,
     seen: BTreeMap<Text, Record>,
     wanted: BTreeMap<Text, Wanted>,
     /// Names at which the two may differ.
@@ -53,7 +55,11 @@ struct Outage {
     retry: Time,
 }
 
-impl Writer {
+impl Reconciler {
+    pub(super) fn new(owner: Text) -> Self {
+        Self { owner, ..Self::default() }
+    }
+
     pub(super) fn seen(&self) -> &BTreeMap<Text, Record> {
         &self.seen
     }
@@ -144,7 +150,9 @@ impl Writer {
 
     fn send(&mut self, name: Text, decisions: &mut Vec<Decision>) {
         let seen = self.seen.get(&name);
-        let Some(operation) = next_write(&name, self.wanted.get(&name), seen) else { return self.recovered(&name) };
+        let Some(operation) = next_write(&name, self.wanted.get(&name), seen, &self.owner) else {
+            return self.recovered(&name);
+        };
         let uid = seen.map(|record| record.uid.clone()).unwrap_or_default();
         let target = ObjectRef { uid, ..ObjectRef::named(Kind::HyperNode, "", name.clone()) };
         self.last_ticket += 1;
