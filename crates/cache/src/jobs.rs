@@ -1,7 +1,7 @@
 //! Keeps jobs in step with their members, groups, owners, namespaces and priority classes.
 
 use basalt_api::{Kind, Object, ObjectRef, Text};
-use basalt_model::{Change, History, JobId, JobKey, Origin, State, Task, Template};
+use basalt_model::{AdmissionState, Change, History, JobId, JobKey, Origin, State, Task, Template};
 use basalt_owners::JOB_SET;
 
 use crate::description::{self, Description, Subject};
@@ -107,7 +107,8 @@ impl Cache {
         if admission(old) != admission(new) {
             let admitted = admission(new).is_some_and(|(_, admitted)| admitted);
             if observed.model.jobs[id].is_admitted() != admitted {
-                observed.model.set_admission(id, admitted, false);
+                let state = if admitted { AdmissionState::Admitted } else { AdmissionState::Pending };
+                observed.model.set_admission(id, state);
                 observed.observer.observe(observed.model, Change::JobChanged(id));
             }
         }

@@ -46,8 +46,6 @@ pub struct JobSpec {
     pub preemptable: bool,
     /// False if its priority class says `preemptionPolicy: Never`.
     pub may_preempt: bool,
-    /// Its group's phase says that its pods have run.
-    pub has_run: bool,
     pub history: History,
     /// Its pods are evicted all together or not at all, even those above its minimum.
     pub is_indivisible: bool,

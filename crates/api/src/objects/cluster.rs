@@ -106,13 +106,54 @@ wire! {
         completions: Option<i32>,
         completion_mode: Text,
         active_deadline_seconds: Option<i64>,
+        backoff_limit: Option<i32>,
+        backoff_limit_per_index: Option<i32>,
+        pod_failure_policy: PodFailurePolicy,
+    }
+
+    struct PodFailurePolicy {
+        rules: Vec<PodFailureRule>,
+    }
+
+    /// One with no conditions is about exit codes.
+    struct PodFailureRule {
+        action: Text,
+        on_pod_conditions: Vec<PodConditionPattern>,
+    }
+
+    struct PodConditionPattern {
+        r#type: Text,
     }
 
     struct WorkloadStatus {
         start_time: Option<Time>,
         succeeded: i32,
+        failed: i32,
         /// Indexes that get no further pod, as in `1,3-5`.
         failed_indexes: Text,
+    }
+}
+
+impl Workload {
+    /// For a Job: whether it is sure to make new pods for so many that are evicted, and not to fail over them.
+    pub fn replaces_evicted_pods(&self, pods: usize) -> bool {
+        const DEFAULT_BACKOFF_LIMIT: i32 = 6;
+        for rule in &self.spec.pod_failure_policy.rules {
+            let is_about_evictions = rule.on_pod_conditions.iter().any(|pattern| pattern.r#type == "DisruptionTarget");
+            // Nobody knows with which code an evicted pod will exit.
+            let may_apply = is_about_evictions || rule.on_pod_conditions.is_empty();
+            match rule.action.as_str() {
+                "Ignore" if is_about_evictions => return true,
+                "Count" if is_about_evictions => break,
+                "FailJob" | "FailIndex" if may_apply => return false,
+                _ => {}
+            }
+        }
+        let (spec, failed) = (&self.spec, self.status.failed);
+        let unlimited = spec.backoff_limit_per_index.map(|_| i32::MAX);
+        let retries = spec.backoff_limit.or(unlimited).unwrap_or(DEFAULT_BACKOFF_LIMIT).saturating_sub(failed);
+        usize::try_from(retries).is_ok_and(|retries| retries >= pods)
+            && spec.backoff_limit_per_index.is_none_or(|per_index| per_index > failed)
     }
 }
 

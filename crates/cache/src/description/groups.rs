@@ -38,7 +38,7 @@ pub(super) fn volcano(subject: &Subject<'_>, group: &PodGroup) -> Description {
         spec.min_roles = roles.filter(|(_, least)| *least > 0).collect();
     }
     if matches!(group.status.phase.as_str(), "Running" | "Unknown" | "Completed") {
-        (spec.history, spec.has_run) = (History::Ran, true);
+        spec.history = History::Ran;
     }
     spec.topology = wanted.network_topology.clone().map(Box::new);
     let policies = wanted.sub_group_policy.iter().map(|policy| SubGroupPolicy {

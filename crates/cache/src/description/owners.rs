@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use basalt_api::{Kind, Object, ObjectMeta, Text, Workload};
+use basalt_api::{Kind, Object, ObjectMeta, Text, Time, Workload};
 use basalt_model::{Origin, Template};
 use basalt_owners::batch;
 
@@ -55,11 +55,22 @@ pub(super) fn with_controller(subject: &Subject<'_>, mut description: Descriptio
     if let Some(owner) = owner {
         description.succeeded = if is_job { batch::settled(owner) } else { 0 };
         follow_rollout(owner, &mut description);
+        if is_job {
+            keep_place_in_line(owner.status.start_time.or(owner.metadata.creation_timestamp), &mut description);
+        }
     }
     if description.spec.origin != Origin::Implicit {
         description.unseen_owner = None;
     }
     description
+}
+
+/// A gang that is evicted or released comes back as new pods, and must not go to the end of the line for that.
+fn keep_place_in_line(submitted: Option<Time>, description: &mut Description) {
+    let spec = &mut description.spec;
+    if let Some(submitted) = submitted.filter(|_| spec.origin == Origin::Implicit && spec.min_member > 1) {
+        spec.created = spec.created.min(submitted);
+    }
 }
 
 fn minimum(text: &str, description: &mut Description) -> Option<u32> {
@@ -139,6 +150,7 @@ pub(super) fn derived(subject: &Subject<'_>, first: &Template) -> Description {
     {
         (description.spec.min_member, description.spec.min_roles) = (least, Vec::new());
     }
+    keep_place_in_line(owner.metadata.creation_timestamp, &mut description);
     description
 }
 

@@ -176,3 +176,19 @@ fn a_deployment_with_a_minimum_rolls() {
         assert_eq!((lab.bound("old"), lab.bound("new")), (2, 1));
     }
 }
+
+#[test]
+fn a_gang_whose_pods_are_all_made_anew_keeps_its_place_in_line() {
+    let mut lab = cluster(2);
+    lab.add(pod("blocker").cpu(2).on("n0"));
+    lab.add(owner(Kind::Job, "early").annotation(MINIMUM, "2"));
+    lab.advance(60);
+    lab.add(pod("later").cpu(2));
+    lab.advance(60);
+    for index in 0..2 {
+        lab.add(owned(Kind::Job, "early", index));
+    }
+    lab.finish("blocker");
+    lab.advance(1);
+    assert_eq!((lab.bound("early"), lab.bound("later")), (2, 0));
+}

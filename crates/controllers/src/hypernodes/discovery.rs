@@ -8,13 +8,13 @@ use super::chain::MOST_TIERS;
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 
-#[derive(Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Discovery {
     fabrics: Vec<Fabric>,
 }
 
 /// One entry of `networkTopologyTypes`.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Fabric {
     name: Text,
     /// Nearest first, and at least one.

@@ -29,7 +29,7 @@ const LONGEST_BURST: Duration = Duration::from_secs(10);
 const FIRST_TREE_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Keeps the HyperNodes that nodes ask for, and touches no others.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HyperNodeController {
     discovery: Discovery,
     nodes: BTreeMap<Text, Member>,

@@ -10,6 +10,7 @@ use super::discovery::{Discovery, Path};
 use super::forest::Forest;
 use super::record::{Record, Wanted};
 
+#[derive(Clone)]
 pub(super) struct Member {
     pub(super) node: Arc<Node>,
     /// The chain that was last accepted. It outlasts a change that is refused.

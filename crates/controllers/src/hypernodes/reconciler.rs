@@ -14,7 +14,7 @@ const WATCH_PATIENCE: Duration = Duration::from_secs(120);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Reconciler {
     /// The scheduler's name.
     owner: Text,
@@ -44,6 +44,7 @@ enum Busy {
     Until(Time),
 }
 
+#[derive(Clone)]
 struct Sent {
     target: ObjectRef,
     creates: bool,

@@ -19,7 +19,7 @@ const FROM_LABELS: &str = "labels";
 /// A pattern that matches no node, as the CRD allows no empty list of members.
 const NOBODY: &str = "^$";
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Wanted {
     pub(super) tier: usize,
     /// Its own name and those above it, with commas between.
@@ -29,7 +29,7 @@ pub(super) struct Wanted {
     pub(super) members: BTreeSet<Text>,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Record {
     pub(super) uid: Text,
     /// `None` if somebody else made it.

@@ -138,3 +138,22 @@ fn kuberays_labels_name_the_queue_and_the_topology() {
     lab.advance(2);
     assert_eq!(lab.bound("ray"), 0);
 }
+
+#[test]
+fn a_job_replaces_evicted_pods_only_while_it_has_retries_or_ignores_evictions() {
+    let rule = |action| json!({"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]});
+    let on_exit = json!({"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}});
+    let cases = [
+        (json!({}), true),
+        (json!({"backoffLimit": 2}), false),
+        (json!({"backoffLimitPerIndex": 1}), false),
+        (json!({"backoffLimitPerIndex": 2}), true),
+        (json!({"backoffLimit": 0, "podFailurePolicy": {"rules": [rule("Ignore"), on_exit]}}), true),
+        (json!({"podFailurePolicy": {"rules": [on_exit, rule("Ignore")]}}), false),
+        (json!({"podFailurePolicy": {"rules": [rule("FailJob")]}}), false),
+    ];
+    for (spec, replaces) in cases {
+        let job: basalt_api::Workload = serde_json::from_value(json!({"spec": spec, "status": {"failed": 1}})).unwrap();
+        assert_eq!(job.replaces_evicted_pods(2), replaces, "{spec}");
+    }
+}

@@ -155,6 +155,11 @@ fn as_budget(object: Option<&Object>) -> Option<&Arc<PodDisruptionBudget>> {
 basalt_session::plugin!(Budgets);
 
 impl VictimPolicy for Budgets {
+    fn budget_of(&self, model: &Model, victim: TaskId) -> Option<Text> {
+        let task = &model.tasks[victim];
+        self.covering(task).next().filter(|_| task.running).map(|budget| budget.object.metadata.name.clone())
+    }
+
     fn needs_eviction_api(&self) -> bool {
         true
     }

@@ -22,6 +22,10 @@ fn end_of_cooldown(task: &Task) -> Option<Time> {
     Some(start + task.template.cooldown?)
 }
 
+fn is_unreadable(task: &Task) -> bool {
+    task.is_bound() && task.template.cooldown == Some(Duration::MAX)
+}
+
 basalt_session::plugin!(Cooldown);
 
 impl CycleHooks for Cooldown {
@@ -33,8 +37,12 @@ impl CycleHooks for Cooldown {
 }
 
 impl VictimPolicy for Cooldown {
+    fn protected_until(&self, model: &Model, victim: TaskId) -> Option<Time> {
+        let task = &model.tasks[victim];
+        end_of_cooldown(task).filter(|end| *end > model.now && !is_unreadable(task))
+    }
+
     fn vote(&self, model: &Model, _: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
-        let is_unreadable = |task: &Task| task.is_bound() && task.template.cooldown == Some(Duration::MAX);
         if victims.iter().any(|victim| is_unreadable(&model.tasks[*victim])) {
             return Vote::Veto("have a cooldown-time that cannot be read");
         }
