@@ -2,7 +2,7 @@
 
 use basalt_api::{Kind, Text};
 use basalt_model::{Model, Node, State, TaskId, fingerprint};
-use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
+use basalt_session::{Cause, Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 use basalt_storage::{Disk, unreadable};
 
 use crate::catalog::Volumes;
@@ -109,11 +109,7 @@ impl FreeSlots<'_> {
         let short = by_driver(disks).filter_map(|(driver, own)| Some((driver, own, self.shortage(node, driver, own)?)));
         let Some((driver, own, _)) = short.clone().next() else { return Verdict::Fits };
         let (asked, limit) = (own.len() as u32, node.spec.attach_limit(driver).unwrap_or_default());
-        let reason = Reason::naming(
-            NAME,
-            "node(s) exceed max volume count of driver {}",
-            format!("{driver} (mounts {asked}, limit {limit})"),
-        );
+        let reason = Reason::new(NAME, Cause::AttachLimit { driver: driver.clone(), asked, limit });
         Verdict::full(reason, self.horizon, || {
             let curable = short.filter(|(.., shortage)| *shortage == Shortage::Pods);
             let mut holders: Vec<TaskId> =
