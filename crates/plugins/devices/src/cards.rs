@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use basalt_api::Text;
-use basalt_model::Node;
+use basalt_model::{Node, TaskId};
 
 use crate::counters::{SharedCounters, ratio};
 use crate::device::Device;
+use crate::ledger::Ledger;
 use crate::occupancy::Occupancy;
 
 pub(crate) struct Card {
@@ -14,6 +15,18 @@ pub(crate) struct Card {
     /// From 0 to 1.
     pub(crate) used: f64,
     pub(crate) devices: Vec<Rc<Device>>,
+}
+
+impl Card {
+    /// The placed pods that have some of it.
+    pub(crate) fn pods(&self, ledger: &Ledger) -> Vec<TaskId> {
+        let takers = self.devices.iter().flat_map(|device| ledger.takers(&device.id));
+        let mut pods: Vec<TaskId> =
+            takers.filter_map(|key| ledger.get(key)).flat_map(|it| &it.placed).copied().collect();
+        pods.sort_unstable();
+        pods.dedup();
+        pods
+    }
 }
 
 /// How much of the device is in use, from 0 to 1. For a shared one it is that of its fullest capacity.

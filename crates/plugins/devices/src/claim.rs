@@ -10,6 +10,7 @@ use basalt_session::{QueueingHint, RELEASE_PATIENCE};
 
 use crate::device::DeviceId;
 use crate::needs::Needs;
+use crate::packing::Appetite;
 use crate::writes::ClaimWriter;
 
 /// While a claim has it, Kubernetes' claim controller deallocates the claim when its last pod ends.
@@ -48,6 +49,10 @@ pub(crate) struct Claim {
     /// The newest version that is known to be stored: from the watch, or from a write that was confirmed.
     pub(crate) object: Option<Arc<ResourceClaim>>,
     pub(crate) needs: Needs,
+    /// Known once a cycle has opened with a pod that uses it.
+    pub(crate) appetite: Appetite,
+    /// Whether packing has counted it among the arrivals.
+    pub(crate) has_arrived: bool,
     /// The devices chosen for a placed task, until they are stored.
     pub(crate) plan: Option<Plan>,
     pub(crate) writer: ClaimWriter,

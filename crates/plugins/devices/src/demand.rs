@@ -8,11 +8,13 @@ use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 
 use crate::NAME;
 use crate::allocation::{describe, is_available_on};
+use crate::cards::{self, Card};
 use crate::claim::{Claim, ClaimKey, is_reserved_for};
 use crate::device::DeviceId;
 use crate::inventory::Reachable;
-use crate::needs::{MOST_DEVICES, Needs};
+use crate::needs::Needs;
 use crate::occupancy::{Counted, Occupancy};
+use crate::packing::Appetite;
 use crate::plugin::{Devices, roaming_hint};
 use crate::search::{self, Order, SHORTAGE};
 use crate::sieve::Sieve;
@@ -172,11 +174,9 @@ impl<'a> Demand<'a> {
         Sieve::new(&self.devices.classes, &self.devices.taints, reachable, self.occupancy(counted))
     }
 
-    /// How many devices its first choices take, at most.
-    pub(crate) fn count(&self) -> usize {
-        let first_choices = self.needs.iter().flat_map(|needs| &needs.requests).filter_map(|request| request.first());
-        let taking = first_choices.filter(|choice| !choice.admin_access);
-        taking.map(|choice| choice.count.unwrap_or(MOST_DEVICES).min(MOST_DEVICES)).sum()
+    /// What its unallocated claims ask for, as far as packing goes.
+    pub(crate) fn appetite(&self) -> Appetite {
+        self.open.iter().filter_map(|(key, _)| self.devices.ledger.get(key)).map(|claim| claim.appetite).sum()
     }
 
     pub(crate) fn open_claims(&self) -> impl Iterator<Item = &ClaimKey> {
@@ -279,6 +279,23 @@ impl Probe for Demand<'_> {
                 Verdict::full(Reason::new(NAME, cause), self.horizon, || self.holders(&reachable, &sieve.contested))
             }
         }
+    }
+
+    /// The pods of each card that is shared or partitioned, those with the most devices first.
+    fn alternatives(&self, node: &Node) -> Vec<Vec<TaskId>> {
+        if self.open.is_empty() {
+            return Vec::new();
+        }
+        let cards = cards::of_node(&self.occupancy(Counted::WithoutVictims), node);
+        let pods_of = |card: &Card| {
+            let mut pods = card.pods(&self.devices.ledger);
+            pods.sort_by(|a, b| {
+                self.model.tasks[*b].charge().accelerators().total_cmp(&self.model.tasks[*a].charge().accelerators())
+            });
+            pods
+        };
+        let is_split = |card: &&Card| card.devices.iter().any(|device| device.is_shareable() || device.is_partition());
+        cards.iter().filter(is_split).map(pods_of).filter(|pods| !pods.is_empty()).collect()
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {

@@ -9,6 +9,7 @@ use basalt_session::{Outbox, RELEASE_PATIENCE};
 use super::Devices;
 use crate::claim::{Claim, ClaimKey};
 use crate::occupancy::Counted;
+use crate::packing::Appetite;
 use crate::shares;
 use crate::writes::Standing;
 
@@ -62,6 +63,12 @@ impl Devices {
             }
             claim.payers = shares::payers(model, claim);
             users.extend(&claim.users);
+            if let Some(user) = claim.users.first().filter(|_| self.pack_weight > 0.0 && claim.object.is_some()) {
+                claim.appetite = Appetite::of(&claim.needs, &self.supply.cost(claim, &self.inventory, &self.classes));
+                if !mem::replace(&mut claim.has_arrived, true) {
+                    self.experience.arrived(&model.tasks[*user], claim.appetite);
+                }
+            }
             if claim.allocation().is_none() {
                 unserved.extend(&claim.placed);
             }

@@ -23,7 +23,7 @@ use crate::inventory::Inventory;
 use crate::ledger::Ledger;
 use crate::needs::Classes;
 use crate::occupancy::{Counted, Occupancy};
-use crate::packing::Packing;
+use crate::packing::{Appetite, Experience, Packing};
 use crate::selector::Selectors;
 use crate::shares::Supply;
 use crate::taints::TaintRules;
@@ -39,6 +39,7 @@ pub(crate) struct Devices {
     pub(crate) epoch: u64,
     /// The unused claims whose allocation kept a pod off a node in this cycle.
     pub(crate) confining: RefCell<BTreeSet<ClaimKey>>,
+    experience: Experience,
     selectors: Selectors,
     supply: Supply,
     classes_changed: bool,
@@ -132,6 +133,11 @@ impl CycleHooks for Devices {
         self.take_stock(model, out);
         self.review_claims(model, out);
         self.watch_idle_claims(model, out);
+        if self.pack_weight > 0.0 {
+            let mut experience = std::mem::take(&mut self.experience);
+            experience.learn(model, &self.occupancy(model, Counted::All));
+            self.experience = experience;
+        }
     }
 
     fn close(&mut self, model: &Model, out: &mut Outbox) {
@@ -149,18 +155,24 @@ impl OutcomeHandler for Devices {
 
 impl PreFilter for Devices {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
-        let mut wanted = 0;
+        let mut appetite = Appetite::default();
         if !model.tasks[task].devices().is_empty() {
             match Demand::of(self, model, task, horizon) {
                 Ok(demand) => {
-                    wanted = demand.count();
+                    appetite = demand.appetite();
                     probes.add(demand);
                 }
                 Err(verdict) => return verdict,
             }
         }
         if self.pack_weight > 0.0 && self.inventory.has_local() {
-            probes.add(Packing { devices: self, model, request: model.tasks[task].request(), wanted });
+            probes.add(Packing {
+                occupancy: self.occupancy(model, Counted::All),
+                experience: &self.experience,
+                weight: self.pack_weight,
+                request: model.tasks[task].request(),
+                appetite,
+            });
         }
         Verdict::Fits
     }

@@ -12,13 +12,11 @@ impl Report for Devices {
     fn view(&self, model: &Model, views: &mut Views) {
         let occupancy = self.occupancy(model, Counted::Written);
         for node in model.nodes.values() {
-            for Card { name, used, devices } in cards::of_node(&occupancy, node) {
-                let takers = devices.iter().flat_map(|device| self.ledger.takers(&device.id));
-                let tasks = takers.filter_map(|key| self.ledger.get(key)).flat_map(|claim| &claim.placed);
-                let bound = tasks.map(|task| &model.tasks[*task]).filter(|task| task.is_bound());
-                let mut pods: Vec<String> = bound.map(ToString::to_string).collect();
+            for card in cards::of_node(&occupancy, node) {
+                let tasks = card.pods(&self.ledger).into_iter().map(|task| &model.tasks[task]);
+                let mut pods: Vec<String> = tasks.filter(|task| task.is_bound()).map(ToString::to_string).collect();
                 pods.sort_unstable();
-                pods.dedup();
+                let Card { name, used, .. } = card;
                 views.cards.entry(node.name.clone()).or_default().push(CardView { name, used, pods });
             }
         }

@@ -184,3 +184,28 @@ fn no_device_is_ever_overfilled_and_no_share_that_fits_waits() {
     }
     assert!(allocated > 500, "only {allocated} shares were seen");
 }
+
+#[test]
+fn small_shares_fill_the_leftovers_of_large_ones_across_nodes() {
+    let mut lab = shipped();
+    for index in 0..8 {
+        shared_node(&mut lab, &format!("n{index}"), 1, &forty());
+    }
+    // Small ones that shared a card would leave a large one without any.
+    for (index, size) in [28, 12, 28, 12, 12, 12, 12, 12, 28, 28, 28, 28, 28, 12, 28, 12].into_iter().enumerate() {
+        submit(&mut lab, &format!("p{index}"), gib(size));
+    }
+    assert_eq!(lab.bound("p"), 16);
+}
+
+#[test]
+fn the_device_whose_victims_cost_least_is_cleared() {
+    let mut lab = lab_with(EVICT, &[]);
+    shared_node(&mut lab, "n1", 2, &forty());
+    for (name, size) in [("large", 40), ("medium", 15), ("small", 10), ("high", 25)] {
+        let pod = claiming(&mut lab, name, gib(size)).priority(if name == "high" { 100 } else { 1 });
+        lab.add(pod);
+        lab.settle();
+    }
+    assert_eq!(lab.evicted, ["small"]);
+}
