@@ -5,6 +5,7 @@ use basalt_session::Registration;
 const PLUGINS: &[&[Registration]] = &[
     basalt_ordering::PLUGINS,
     basalt_protection::PLUGINS,
+    basalt_lostwork::PLUGINS,
     basalt_queues::PLUGINS,
     basalt_elasticquota::PLUGINS,
     basalt_predicates::PLUGINS,

@@ -42,26 +42,32 @@ impl Resource {
             || domain == "deviceclass" && kind.contains("gpu")
     }
 
-    pub fn is_bytes(&self) -> bool {
-        matches!(self.name(), "memory" | "ephemeral-storage") || self.name().starts_with("hugepages-")
+    /// CPUs and devices are handed out in fractions.
+    fn is_divisible(&self) -> bool {
+        *self == Self::Cpu || self.name().starts_with("deviceclass/")
     }
 
-    /// Millicores for CPU and whole units otherwise, rounded up.
+    pub fn is_bytes(&self) -> bool {
+        matches!(self.name(), "memory" | "ephemeral-storage")
+            || ["hugepages-", "memory.deviceclass/"].iter().any(|prefix| self.name().starts_with(prefix))
+    }
+
+    /// Thousandths for CPUs and devices, and whole units otherwise, rounded up.
     pub fn amount(&self, quantity: Quantity) -> i128 {
-        if *self == Self::Cpu { quantity.milli() } else { quantity.whole() }
+        if self.is_divisible() { quantity.milli() } else { quantity.whole() }
     }
 
     /// The inverse of [`Self::amount`], for status. Messages use [`Self::display`].
     pub fn quantity(&self, amount: i128) -> Quantity {
-        if *self == Self::Cpu { Quantity::from_milli(amount) } else { Quantity::from_whole(amount) }
+        if self.is_divisible() { Quantity::from_milli(amount) } else { Quantity::from_whole(amount) }
     }
 
     /// The amount as a quantity in a unit that suits the resource: 4,096 bytes are `4Ki`, and as many GPUs `4096`.
     pub fn display(&self, amount: i128) -> String {
         match self {
             _ if self.is_bytes() => self.quantity(amount).to_string(),
-            Self::Cpu if amount % 1000 == 0 => (amount / 1000).to_string(),
-            Self::Cpu => format!("{amount}m"),
+            _ if self.is_divisible() && amount % 1000 == 0 => (amount / 1000).to_string(),
+            _ if self.is_divisible() => format!("{amount}m"),
             _ => amount.to_string(),
         }
     }
@@ -155,7 +161,10 @@ impl Resources {
     /// How many accelerators of all kinds it has.
     pub fn accelerators(&self) -> f64 {
         let others = self.extended().filter(|resource| resource.is_accelerator());
-        self.approximate(&Resource::Gpu) + others.map(|resource| self.approximate(resource)).sum::<f64>()
+        self.approximate(&Resource::Gpu)
+            + others
+                .map(|resource| self.approximate(resource) / if resource.is_divisible() { 1000.0 } else { 1.0 })
+                .sum::<f64>()
     }
 
     pub fn is_zero(&self) -> bool {

@@ -45,8 +45,10 @@ pub(crate) enum Note {
     JobChanged(JobId),
     JobRemoved(JobId),
     NodeChanged(NodeId),
-    /// A bind or an eviction was refused, which may have left the job below its minimum.
-    GangHarmed(JobId),
+    /// A member's plan failed at its bind, or its kubelet rejected it.
+    MemberRefused(JobId),
+    /// The job may have been evicted only in part.
+    EvictionRefused(JobId),
     Other,
 }
 
@@ -422,10 +424,25 @@ impl Framework {
 
     pub(crate) fn tell_growers(&mut self, model: &Model, job: JobId, lack: Lack) {
         for index in &self.phases.growers {
+            let on_order = self.plugins[*index].plugin.as_grow().map(|grower| grower.on_order(model, job));
+            let is_beyond =
+                lack == Lack::Room && on_order.is_some_and(|ordered| self.exceeds_limits(model, job, ordered));
             if let Some(grower) = self.plugins[*index].plugin.as_grow_mut() {
-                grower.waits(model, job, lack, &mut self.out);
+                grower.waits(model, job, if is_beyond { Lack::RoomBeyondOrders } else { lack }, &mut self.out);
             }
         }
+    }
+
+    /// Whether the job's minimum would pass a hard limit, on top of what has been ordered for others.
+    fn exceeds_limits(&self, model: &Model, id: JobId, ordered: Resources) -> bool {
+        if ordered.is_zero() {
+            return false;
+        }
+        let job = &model.jobs[id];
+        let missing = job.spec.min_member.saturating_sub(job.counts.standing()).max(1) as usize;
+        let of_pods: Resources = job.waiting_tasks().take(missing).map(|task| model.tasks[task].charge()).sum();
+        let need = &(ordered + &of_pods.max(&job.unmet_resources()));
+        self.enqueue(model, &Applicant { job: id, need, credit: &Resources::ZERO }).is_err_and(|reason| reason.hard)
     }
 }
 
@@ -446,7 +463,9 @@ impl Observer for Framework {
             }
             Change::TaskEnding { task, failure } => match model.tasks[task].job {
                 // The kubelet rejected the pod, as when another scheduler filled its node at the same moment.
-                Some(job) if failure.is_some_and(is_rejection) && !model.tasks[task].running => Note::GangHarmed(job),
+                Some(job) if failure.is_some_and(is_rejection) && !model.tasks[task].running => {
+                    Note::MemberRefused(job)
+                }
                 _ => return,
             },
             Change::Unplaced(_, node) => return self.out.freed.push(node),

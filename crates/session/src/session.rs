@@ -1,5 +1,7 @@
 //! The model under plan, with the plugins that follow it and all that is cached about it.
 
+use std::collections::BTreeMap;
+
 use basalt_api::{Decision, Evict, EvictionCause, Lane, Time, Wait, WaitReason};
 use basalt_model::{AdmissionState, Change, Job, JobId, Model, NodeId, Observer, State, TaskId, fingerprint};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,6 +32,8 @@ pub(crate) struct Session {
     pub(crate) spared: FxHashMap<TaskId, Time>,
     /// The work that searches have done so far, in steps of about a tenth of a microsecond.
     pub(crate) steps: usize,
+    /// The accelerator-seconds that evicted pods had run.
+    pub(crate) lost_work: BTreeMap<EvictionCause, f64>,
     pub(crate) undo: UndoLog,
 }
 
@@ -102,6 +106,8 @@ impl Session {
             return self.abandon(id);
         }
         let (pod, due) = (task.reference(), self.model.now + task.template.grace_period);
+        let ran = self.model.now.since(task.running_since().unwrap_or(self.model.now));
+        *self.lost_work.entry(cause).or_default() += task.charge().accelerators() * ran.as_secs_f64();
         let respect_budgets = self.framework.features.respects_budgets;
         let budget = self.framework.budget_of(&self.model, id);
         self.framework.out.decisions.push(Decision::Evict(Evict {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use basalt_api::{Arguments, EvictionCause, PolicyError, Time, WaitReason, format_duration};
-use basalt_model::{Job, JobId, Model, TaskId};
+use basalt_model::{Job, JobId, Model, State, Task, TaskId};
 
 use super::action::Action;
 use crate::cycle::{Budget, Cycle};
@@ -12,6 +12,9 @@ use crate::framework::Note;
 use crate::options::{Options, WholeGangs};
 use crate::session::Session;
 use crate::victims::EvictionPolicy;
+
+/// Creation times have whole seconds, and come from another clock.
+const CLOCK_SKEW: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Repair {
@@ -49,7 +52,8 @@ impl Action for Repair {
     fn notice(&mut self, cycle: &Cycle, note: Note) {
         let model = &cycle.session.model;
         match note {
-            Note::GangHarmed(job) => {
+            Note::MemberRefused(job) if model.jobs.get(job).is_none_or(|job| has_work_to_lose(model, job)) => {}
+            Note::MemberRefused(job) | Note::EvictionRefused(job) => {
                 let since = self.broken.get(&job).map_or(model.now, |(_, since)| *since);
                 self.broken.insert(job, (Damage::HalfStarted, since));
             }
@@ -96,10 +100,22 @@ impl Action for Repair {
     }
 }
 
+/// Whether a member ran before any of the unbound ones was created, which then replace members that were lost.
+fn has_work_to_lose(model: &Model, job: &Job) -> bool {
+    let members = || job.tasks.iter().map(|task| &model.tasks[*task]).filter(|task| task.leaving.is_none());
+    let first_start = members().filter_map(Task::running_since).min();
+    let unbound = members().filter(|task| !task.is_bound() && task.state != State::Succeeded);
+    first_start
+        .zip(unbound.map(|task| task.created).min())
+        .is_some_and(|(started, created)| started + CLOCK_SKEW < created)
+}
+
 /// Whether an earlier leader had begun to bind the gang, which never ran.
 fn was_left_half_bound(model: &Model, job: &Job) -> bool {
     let was_refused = |task| model.tasks[task].shown.is_some_and(|(reason, _)| reason == WaitReason::SchedulerError);
-    job.counts.waiting > 0 && (job.reference().is_some() && !job.spec.has_run() || job.waiting_tasks().any(was_refused))
+    job.counts.waiting > 0
+        && !has_work_to_lose(model, job)
+        && (job.reference().is_some() && !job.spec.has_run() || job.waiting_tasks().any(was_refused))
 }
 
 /// Evicts all that is left of the gang, unless any of it is protected. Says whether it did.

@@ -1,6 +1,6 @@
 //! The phase that gets new nodes for the jobs that lack room.
 
-use basalt_model::{JobId, Model};
+use basalt_model::{JobId, Model, Resources};
 
 use super::admission::Applicant;
 use crate::Outbox;
@@ -12,6 +12,9 @@ pub trait Grow {
     /// Whether the cluster has grown or can grow to hold the applicant. It waives a rejection that is not hard.
     fn expects_room(&self, model: &Model, applicant: &Applicant<'_>) -> bool;
 
+    /// The room that is being bought for other jobs of this job's queue.
+    fn on_order(&self, model: &Model, job: JobId) -> Resources;
+
     /// While it says no, nobody is evicted for the job or its cohort. The plugin sets a timer for when that ends.
     fn may_evict(&self, model: &Model, job: JobId) -> bool;
 }
@@ -20,6 +23,8 @@ pub trait Grow {
 pub enum Lack {
     /// More nodes could help.
     Room,
+    /// It lacks room, but its hard limits leave none beside what is on order.
+    RoomBeyondOrders,
     /// A hard limit, a missing object or missing pods.
     #[default]
     Other,

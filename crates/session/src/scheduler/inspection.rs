@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use basalt_api::{Decision, Evict, ObjectRef, Sample, Text, Time, WaitReason};
+use basalt_api::{Decision, Evict, EvictionCause, ObjectRef, Sample, Text, Time, WaitReason};
 use basalt_model::{JobId, NodeId, State, TaskId, fingerprint};
 use basalt_views::Views;
 
@@ -135,6 +135,11 @@ impl Scheduler {
         for ((event, plugin), count) in &self.cycle.backlog.wake_ups {
             let labels = vec![("event", (*event).to_owned()), ("plugin", (*plugin).to_owned())];
             add("basalt_wakeups_total", "Times that an event woke a group of like jobs.", labels, *count as f64);
+        }
+        for cause in EvictionCause::ALL {
+            let (labels, lost) = (vec![("cause", cause.as_str().to_owned())], self.cycle.session.lost_work.get(&cause));
+            let help = "Accelerator time that evicted pods had run.";
+            add("basalt_evicted_accelerator_seconds_total", help, labels, lost.copied().unwrap_or(0.0));
         }
         let mut waiting: BTreeMap<(&str, Text, &str), u32> = BTreeMap::new();
         for (id, task) in

@@ -186,7 +186,7 @@ impl Scheduler {
                 }
                 self.forget_failures(task);
             }
-            Note::JobChanged(job) | Note::GangHarmed(job) => {
+            Note::JobChanged(job) | Note::MemberRefused(job) | Note::EvictionRefused(job) => {
                 session.feasible_nodes.fits_when_empty.remove(&job);
                 backlog.retry(job);
                 reporter.changed.insert(job);
@@ -256,7 +256,7 @@ impl Scheduler {
         self.backoffs.begin(session, id);
         session.set_condition(id, WaitReason::SchedulerError, &message);
         holds.renominated.insert(id);
-        session.framework.notes.push(Note::GangHarmed(job));
+        session.framework.notes.push(Note::MemberRefused(job));
     }
 
     fn eviction_failed(&mut self, pod: &ObjectRef) {
@@ -266,7 +266,7 @@ impl Scheduler {
             model.set_leaving(id, None, framework);
             spared.insert(id, model.now + REPRIEVE);
             framework.out.wake_at(model.now + REPRIEVE);
-            framework.notes.push(Note::GangHarmed(job));
+            framework.notes.push(Note::EvictionRefused(job));
         }
     }
 }

@@ -272,7 +272,7 @@ impl Scheduler {
                 session.set_condition(task, WaitReason::Unschedulable, &reason.to_string());
             }
             if session.model.jobs.get(job).is_some_and(Job::is_broken) {
-                session.framework.notes.push(Note::GangHarmed(job));
+                session.framework.notes.push(Note::MemberRefused(job));
             }
         }
     }

@@ -98,6 +98,8 @@ impl Candidates {
             }
         };
         if let Err(Refusal::Protected(why)) = answer {
+            // It was judged with other victims gone, and might have been allowed in their place.
+            self.hit_budget |= !self.causes.is_empty();
             *self.protections.pods.entry(why).or_default() += 1;
             self.protections.release_at(
                 session.framework.victim_policies().filter_map(|it| it.protected_until(&session.model, task)).max(),
@@ -105,6 +107,11 @@ impl Candidates {
         }
         self.known.insert(task, answer.ok());
         answer.ok()
+    }
+
+    /// Forgets every verdict, as some may hold only for a plan that has been undone.
+    pub(super) fn forget(&mut self) {
+        (self.known, self.likes, self.protections) = Default::default();
     }
 
     /// The candidates that are known so far, in no order.

@@ -38,6 +38,7 @@ impl Search {
             Err(failure) if self.candidates.hit_budget => failure,
             outcome => return outcome,
         };
+        self.start_afresh();
         self.plan_for_least_loss(session, claimant).ok().or_else(|| self.exhaustively(session, claimant)).ok_or(failure)
     }
 
@@ -156,6 +157,10 @@ impl Search {
     }
 
     fn exhaustively(&mut self, session: &mut Session, claimant: &Claimant) -> Option<Plan> {
+        if self.candidates.known().nth(FEW_CANDIDATES).is_some() {
+            return None;
+        }
+        self.start_afresh();
         for task in &claimant.tasks {
             let shape = session.model.tasks[*task].shape().clone();
             if self.candidates.known().nth(FEW_CANDIDATES).is_some() {

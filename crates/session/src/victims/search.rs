@@ -45,6 +45,11 @@ impl Search {
         self.surveys.clear();
     }
 
+    pub(super) fn start_afresh(&mut self) {
+        self.candidates.forget();
+        self.surveys.clear();
+    }
+
     /// Runs `work` on the shape's survey, brought up to date.
     fn with_survey<T>(
         &mut self,

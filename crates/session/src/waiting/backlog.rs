@@ -193,6 +193,9 @@ impl Backlog {
     /// Moves the job to a cohort of its own, with what its present one sleeps on.
     pub(crate) fn isolate(&mut self, job: JobId) -> Option<CohortId> {
         let (id, key) = self.sleepers.get(&job).cloned()?;
+        if id == CohortId::Alone(job) {
+            return Some(id);
+        }
         let (wake, outlook) = self.cohorts.get(&id).map(|cohort| (cohort.wake.clone(), cohort.outlook))?;
         self.remove(job);
         self.sleep(CohortId::Alone(job), key, wake, true);

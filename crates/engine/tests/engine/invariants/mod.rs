@@ -2,6 +2,7 @@
 
 mod backfill;
 mod churn;
+mod layouts;
 mod ranking;
 mod victims;
 

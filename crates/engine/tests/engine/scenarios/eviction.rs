@@ -32,7 +32,7 @@ fn a_gang_stays_if_whole_bundles_are_not_allowed() {
 }
 
 #[test]
-fn victims_are_of_low_priority_then_few_then_young() {
+fn victims_are_of_low_priority_and_then_lose_least() {
     let started =
         |lab: &Lab, seconds: i64| json!({"status": {"startTime": basalt_api::Time(lab.now.0 - seconds * 1000)}});
     let mut lab = cluster(EVICT, 4);
@@ -41,7 +41,7 @@ fn victims_are_of_low_priority_then_few_then_young() {
     lab.add(running("old", 4, 1, "n2").with(started(&lab, 3600)));
     lab.add(running("young", 4, 1, "n3").with(started(&lab, 60)));
     for (claimant, victims) in
-        [("a", &["young"][..]), ("b", &["old"]), ("c", &["pair-0", "pair-1"]), ("d", &["important"])]
+        [("a", &["young"][..]), ("b", &["pair-0", "pair-1"]), ("c", &["old"]), ("d", &["important"])]
     {
         lab.evicted.clear();
         lab.add(pod(claimant).cpu(4).priority(100));
@@ -143,7 +143,7 @@ fn an_elastic_job_reclaims_up_to_its_share_and_then_all_is_quiet() {
 #[test]
 fn a_gang_may_need_both_preempt_and_reclaim() {
     let mut lab = with_nodes(Lab::new(&policy(EVICT, &["capacity"])), 3);
-    lab.add(running("foreign", 4, 1, "n2").spec(json!({"schedulerName": "other"})));
+    lab.patch(Kind::Node, "n2", json!({"spec": {"taints": [{"key": "closed", "effect": "NoSchedule"}]}}));
     lab.add(queue("ours").spec(json!({"deserved": {"cpu": "12"}})));
     lab.add(queue("theirs"));
     lab.add(running("own", 4, 1, "n0").queue("ours"));

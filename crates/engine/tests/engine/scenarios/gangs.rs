@@ -30,7 +30,10 @@ fn a_gang_that_lacks_pods_says_how_many() {
     lab.job(group("gang", 3), 1, pod(""));
     lab.add(pod("gated").group("gang").spec(json!({"schedulingGates": [{"name": "wait"}]})));
     lab.settle();
-    assert_eq!(lab.why("gang-0"), "gang default/gang has 1 of the 3 pods that it needs; 1 more have scheduling gates");
+    assert_eq!(
+        lab.why("gang-0"),
+        "gang default/gang has 1 of the 3 pods that it needs; 1 more have scheduling gates, such as wait on pod gated"
+    );
     assert_eq!(lab.why("gated"), "");
 }
 

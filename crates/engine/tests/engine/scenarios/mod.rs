@@ -3,12 +3,19 @@ mod eviction;
 mod expediting;
 mod faults;
 mod gangs;
+mod layouts;
+mod lost_work;
 mod membership;
+mod moves;
 mod nominations;
 mod policy;
+mod repair;
 mod reservation;
+mod store;
 
-use basalt_testkit::{Lab, node, policy};
+use basalt_api::Time;
+use basalt_testkit::{Lab, Manifest, node, policy};
+use serde_json::json;
 
 /// With a queue plugin, and 4-CPU nodes `n0`, `n1`, and so on.
 fn cluster(actions: &str, nodes: usize) -> Lab {
@@ -30,4 +37,13 @@ fn assert_evicted(lab: &Lab, pods: &[&str]) {
     let mut evicted = lab.evicted.clone();
     evicted.sort();
     assert_eq!(evicted, pods);
+}
+
+fn started_ago(lab: &Lab, seconds: i64, pod: Manifest) -> Manifest {
+    pod.with(json!({"status": {"startTime": Time(lab.now.0 - seconds * 1000)}}))
+}
+
+fn owned_by(kind: &str, owner: &str, pod: Manifest) -> Manifest {
+    let reference = json!({"apiVersion": "apps/v1", "kind": kind, "name": owner, "uid": owner, "controller": true});
+    pod.with(json!({"metadata": {"ownerReferences": [reference]}}))
 }
