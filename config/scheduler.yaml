@@ -4,6 +4,8 @@ tiers:
 - plugins:
   - name: priority
   - name: gang
+    arguments:
+      deriveFromOwners: true
   - name: conformance
   - name: pdb
   - name: cdp

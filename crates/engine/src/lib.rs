@@ -13,7 +13,7 @@ pub use basalt_api::{CONFIG_MAP, Settings};
 use basalt_api::{
     Call, Decision, Event, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Problem, Sample, Text, Time,
 };
-use basalt_cache::{Books, Cache, Scope};
+use basalt_cache::{Cache, CacheOptions, Grouping, Observed};
 use basalt_controllers::{GroupController, HyperNodeController, QueueController};
 use basalt_model::{JobId, JobKey, Model, NodeId, TaskId};
 use basalt_session::Scheduler;
@@ -56,16 +56,16 @@ pub struct Engine {
 impl Engine {
     pub fn new(policy: &Policy, settings: Settings) -> Result<Self, PolicyError> {
         let mut assembly = Assembly::of(policy, &settings).checked()?;
-        let mut hypernodes = HyperNodeController::default();
+        let mut hypernodes = HyperNodeController::new(settings.scheduler_names.first().cloned().unwrap_or_default());
         assembly.warnings.extend(hypernodes.configure(&policy.topology_discovery)?);
         let mut scheduler = Scheduler::new(assembly.plugins, assembly.options);
         let Settings { scheduler_names, default_queue, node_selector, priority_classes, .. } = settings.clone();
         let annotations = needs::annotation_lists().flatten().copied().collect();
-        let scope = Scope { scheduler_names, default_queue, node_selector, priority_classes, annotations };
-        let cache = scheduler.update(|model, observer| Cache::new(scope, &mut Books { model, observer }));
+        let options = CacheOptions { scheduler_names, default_queue, node_selector, priority_classes, annotations };
+        let cache = scheduler.update(|model, observer| Cache::new(options, &mut Observed { model, observer }));
         let ((groups, stirred), queues) =
             (Default::default(), QueueController::new(!settings.node_selector.is_empty()));
-        Ok(Self {
+        let mut engine = Self {
             settings,
             warnings: assembly.warnings,
             cache,
@@ -76,23 +76,29 @@ impl Engine {
             hypernodes,
             store: Store::default(),
             outgoing: Vec::new(),
-        })
+        };
+        engine.regroup();
+        Ok(engine)
     }
 
     /// A second engine that knows the same cluster, under this policy. It starts as a new leader would, but reads no
-    /// event again. It writes no HyperNodes for the nodes that it already knows.
+    /// event again.
     pub fn fork(&self, policy: &Policy) -> Result<Self, PolicyError> {
         let assembly = Assembly::of(policy, &self.settings).checked()?;
         let mut fork = Self::new(policy, self.settings.clone())?;
         fork.scheduler = self.scheduler.fork(assembly.plugins, assembly.options);
         fork.cache = self.cache.clone();
+        fork.hypernodes = self.hypernodes.clone();
+        fork.hypernodes.configure(&policy.topology_discovery)?;
+        fork.regroup();
         fork.store = self.store.fork(&self.scheduler, &mut fork.scheduler);
         Ok(fork)
     }
 
     /// What the policy in force needs of the API server. It may change with a reload.
     pub fn needs(&self) -> Needs {
-        let mut needs = Needs::of(self.scheduler.plugins().iter().map(|loaded| loaded.registration));
+        let registrations = self.scheduler.plugins().iter().map(|loaded| loaded.registration);
+        let mut needs = Needs::of(self.cache.grouping(), registrations);
         for configured in self.scheduler.plugins().iter().filter_map(|loaded| loaded.plugin.as_configured_needs()) {
             needs.watches.extend(configured.watches());
             needs.rights.extend(configured.rights());
@@ -132,6 +138,7 @@ impl Engine {
         self.scheduler.reconfigure(assembly.plugins, assembly.options);
         self.store.take_over(&mut self.scheduler, saved, &kept);
         self.warnings = assembly.warnings;
+        self.regroup();
         Ok(())
     }
 
@@ -140,7 +147,7 @@ impl Engine {
         if let Event::Applied(object) = &event {
             self.stirred.extend(job_of(self.model(), object));
         }
-        self.with_cache(|cache, books| cache.apply(event, books));
+        self.with_cache(|cache, observed| cache.apply(event, observed));
     }
 
     pub fn settle(&mut self, outcome: Outcome) {
@@ -276,15 +283,23 @@ impl Engine {
         self.scheduler.model()
     }
 
+    /// Tells the cache what the policy in force makes a job of.
+    fn regroup(&mut self) {
+        let mut gangs = self.scheduler.plugins().iter().filter_map(|loaded| loaded.plugin.as_gang());
+        let derives = gangs.any(|gang| gang.derives_from_owners());
+        let grouping = if derives { Grouping::FromOwners } else { Grouping::ByController };
+        self.with_cache(|cache, observed| cache.set_grouping(grouping, observed));
+    }
+
     fn catch_up(&mut self, now: Time) {
-        self.with_cache(|cache, books| {
-            books.model.now = now;
-            cache.catch_up(books);
+        self.with_cache(|cache, observed| {
+            observed.model.now = now;
+            cache.catch_up(observed);
         });
     }
 
-    fn with_cache(&mut self, work: impl FnOnce(&mut Cache, &mut Books<'_>)) {
-        self.scheduler.update(|model, observer| work(&mut self.cache, &mut Books { model, observer }));
+    fn with_cache(&mut self, work: impl FnOnce(&mut Cache, &mut Observed<'_>)) {
+        self.scheduler.update(|model, observer| work(&mut self.cache, &mut Observed { model, observer }));
         for (node, error) in self.scheduler.take_unfinished() {
             self.cache.retry_node(self.scheduler.model(), node, error);
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{Kind, Right, Watch, is_listed};
+use basalt_cache::Grouping;
 use basalt_session::Registration;
 
 use crate::registry;
@@ -25,12 +26,12 @@ pub struct Needs {
 impl Needs {
     /// What a policy with every plugin would need, but for the store, whose place depends on the settings.
     pub fn of_any_policy() -> Self {
-        Self::of(registry::plugins())
+        Self::of(Grouping::FromOwners, registry::plugins())
     }
 
-    pub(crate) fn of(plugins: impl Iterator<Item = &'static Registration>) -> Self {
+    pub(crate) fn of(grouping: Grouping, plugins: impl Iterator<Item = &'static Registration>) -> Self {
         let mut kinds: BTreeMap<Kind, bool> =
-            basalt_cache::watches().into_iter().map(|watch| (watch.kind, watch.is_required)).collect();
+            grouping.watches().into_iter().map(|watch| (watch.kind, watch.is_required)).collect();
         let mut rights: BTreeSet<Right> = OWN_RIGHTS.iter().chain(basalt_controllers::RIGHTS).copied().collect();
         for kind in basalt_controllers::READS {
             kinds.entry(*kind).or_default();

@@ -247,7 +247,7 @@ impl Model {
                 self.tasks[*moved].node_slot = slot;
             }
         }
-        self.recency.touch(node_id);
+        self.recency.touch(node_id.index());
     }
 
     /// The task's part in the books of its job and queue.
@@ -295,7 +295,9 @@ impl Model {
     /// The part of a queue's books that depends on the job as a whole.
     fn book_job(&mut self, id: JobId, sign: i8) {
         let job = &self.jobs[id];
-        let Some(queue) = job.spec.queue.map(|queue| &mut self.queues[queue]) else { return };
+        let Some(queue) = job.spec.queue else { return };
+        self.queue_recency.touch(queue.index());
+        let queue = &mut self.queues[queue];
         queue.version += 1;
         if job.spec.min_resources.is_some() {
             queue.inqueue.shift(&job.inqueue(), sign);

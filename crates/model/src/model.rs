@@ -31,6 +31,7 @@ pub struct Model {
     pub leaving: std::collections::BTreeSet<TaskId>,
     pub(crate) ignores_task_priority: bool,
     pub(crate) recency: Recency,
+    pub(crate) queue_recency: Recency,
     total_as_of: u64,
     jobs_seen: u64,
     node_ids: FxHashMap<Text, NodeId>,
@@ -76,12 +77,22 @@ impl Model {
 
     /// Each node that changed after that reading of [`Self::node_clock`], once. It may have been removed since.
     pub fn nodes_changed_since(&self, clock: u64) -> impl Iterator<Item = NodeId> + Clone {
-        self.recency.since(clock)
+        self.recency.since(clock).map(NodeId::from_index)
+    }
+
+    /// Rises whenever a queue's object or books change.
+    pub fn queue_clock(&self) -> u64 {
+        self.queue_recency.clock()
+    }
+
+    /// Each queue that changed after that reading of [`Self::queue_clock`] and still exists, once.
+    pub fn queues_changed_since(&self, clock: u64) -> impl Iterator<Item = QueueId> {
+        self.queue_recency.since(clock).filter_map(|position| self.queues.id_at(position))
     }
 
     /// Outdates what is cached about the node.
     pub fn touch(&mut self, node: NodeId, spec: bool) {
-        self.recency.touch(node);
+        self.recency.touch(node.index());
         if spec && self.nodes.get(node).is_some() {
             self.nodes[node].spec_stamp = self.recency.clock();
         }
@@ -105,7 +116,7 @@ impl Model {
     /// Brings [`Self::total`] up to date, and says whether it changed.
     pub fn refresh_total(&mut self) -> bool {
         let before = self.total.clone();
-        for id in self.recency.since(self.total_as_of) {
+        for id in self.recency.since(self.total_as_of).map(NodeId::from_index) {
             let Some(node) = self.nodes.get(id) else { continue };
             let supply = if node.spec.is_usable() {
                 node.spec.allocatable.beyond(&node.foreign)
@@ -154,7 +165,7 @@ impl Model {
             self.total -= &node.supply;
             self.idle -= &node.idle;
             self.node_ids.remove(&node.name);
-            self.recency.touch(id);
+            self.recency.touch(id.index());
         }
     }
 
@@ -162,6 +173,7 @@ impl Model {
         self.queue_named(name).unwrap_or_else(|| {
             let id = self.queues.insert_with(|_| Queue { name: name.into(), ..Queue::default() });
             self.queue_ids.insert(name.into(), id);
+            self.queue_recency.touch(id.index());
             observer.observe(self, Change::QueueChanged(id));
             id
         })
@@ -173,6 +185,7 @@ impl Model {
             let closed = !matches!(queue.status.state.as_str(), "" | "Open");
             (queue.metadata.uid.clone(), queue.metadata.annotations.clone(), queue.spec.clone(), closed)
         };
+        self.queue_recency.touch(id.index());
         let queue = &mut self.queues[id];
         let changed = queue.object.as_ref().map(essence) != object.as_ref().map(essence);
         queue.object = object;
@@ -209,7 +222,7 @@ impl Model {
         if self.jobs[id].spec.priority != spec.priority {
             let nodes = self.jobs[id].tasks.iter().filter_map(|task| self.tasks[*task].node());
             for node in nodes {
-                self.recency.touch(node);
+                self.recency.touch(node.index());
             }
         }
         self.rebook_job(id, |job| job.spec = spec);

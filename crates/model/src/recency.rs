@@ -1,19 +1,17 @@
-//! Which nodes changed since a given moment, in constant space and in time proportional to the answer.
-
-use crate::NodeId;
+//! Which positions of a table changed since a given moment, in constant space and in time proportional to the answer.
 
 #[derive(Clone, Copy, Default)]
 struct Link {
     stamp: u64,
-    older: Option<NodeId>,
-    newer: Option<NodeId>,
+    older: Option<usize>,
+    newer: Option<usize>,
 }
 
-/// A list of nodes, most recently changed first.
+/// A list of positions, most recently changed first.
 #[derive(Clone, Default)]
 pub(crate) struct Recency {
     links: Vec<Link>,
-    newest: Option<NodeId>,
+    newest: Option<usize>,
     clock: u64,
 }
 
@@ -22,32 +20,32 @@ impl Recency {
         self.clock
     }
 
-    pub(crate) fn touch(&mut self, node: NodeId) {
-        if self.links.len() <= node.index() {
-            self.links.resize(node.index() + 1, Link::default());
+    pub(crate) fn touch(&mut self, position: usize) {
+        if self.links.len() <= position {
+            self.links.resize(position + 1, Link::default());
         }
         self.clock += 1;
-        let Link { older, newer, .. } = self.links[node.index()];
-        if self.newest == Some(node) {
-            self.links[node.index()].stamp = self.clock;
+        let Link { older, newer, .. } = self.links[position];
+        if self.newest == Some(position) {
+            self.links[position].stamp = self.clock;
             return;
         }
         if let Some(newer) = newer {
-            self.links[newer.index()].older = older;
+            self.links[newer].older = older;
         }
         if let Some(older) = older {
-            self.links[older.index()].newer = newer;
+            self.links[older].newer = newer;
         }
         if let Some(newest) = self.newest {
-            self.links[newest.index()].newer = Some(node);
+            self.links[newest].newer = Some(position);
         }
-        self.links[node.index()] = Link { stamp: self.clock, older: self.newest, newer: None };
-        self.newest = Some(node);
+        self.links[position] = Link { stamp: self.clock, older: self.newest, newer: None };
+        self.newest = Some(position);
     }
 
-    pub(crate) fn since(&self, moment: u64) -> impl Iterator<Item = NodeId> + Clone {
-        std::iter::successors(self.newest, |node| self.links[node.index()].older)
-            .take_while(move |node| self.links[node.index()].stamp > moment)
+    pub(crate) fn since(&self, moment: u64) -> impl Iterator<Item = usize> + Clone {
+        std::iter::successors(self.newest, |position| self.links[position].older)
+            .take_while(move |position| self.links[position].stamp > moment)
     }
 }
 
@@ -56,12 +54,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_changed_node_is_listed_once() {
+    fn each_changed_position_is_listed_once() {
         let mut recency = Recency::default();
-        [0, 1, 2, 3].into_iter().for_each(|index| recency.touch(NodeId::from_index(index)));
+        for index in [0, 1, 2, 3] {
+            recency.touch(index);
+        }
         let moment = recency.clock();
-        [2, 0, 2, 2].into_iter().for_each(|index| recency.touch(NodeId::from_index(index)));
-        assert_eq!(recency.since(moment).map(NodeId::index).collect::<Vec<_>>(), [2, 0]);
-        assert_eq!(recency.since(0).map(NodeId::index).collect::<Vec<_>>(), [2, 0, 3, 1]);
+        for index in [2, 0, 2, 2] {
+            recency.touch(index);
+        }
+        assert_eq!(recency.since(moment).collect::<Vec<_>>(), [2, 0]);
+        assert_eq!(recency.since(0).collect::<Vec<_>>(), [2, 0, 3, 1]);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use basalt_api::EvictionCause;
-use basalt_model::{Job, JobId, Resources, Task, TaskId};
+use basalt_api::{EvictionCause, Kind, Object};
+use basalt_model::{Job, JobId, Model, Resources, Task, TaskId};
 use rustc_hash::FxHashSet;
 
 use crate::EvictionRequest;
@@ -165,14 +165,21 @@ fn protection(session: &Session, owner: &Job, id: TaskId, cause: EvictionCause) 
         Some("were refused eviction by the API server")
     } else if session.preparing.contains(&id) {
         Some("are waiting for their volumes or devices")
-    } else if matches!(cause, EvictionCause::Consolidate | EvictionCause::Shuffle) && !comes_back(task) {
+    } else if matches!(cause, EvictionCause::Consolidate | EvictionCause::Shuffle) && !comes_back(&session.model, task)
+    {
         Some("could not be moved, as no controller would make them again")
     } else {
         None
     }
 }
 
-fn comes_back(task: &Task) -> bool {
-    let owner = task.template.owner.as_ref().map(|owner| owner.kind.as_str());
-    task.is_bound() && matches!(owner, Some("ReplicaSet" | "StatefulSet" | "ReplicationController" | "Job"))
+fn comes_back(model: &Model, task: &Task) -> bool {
+    let Some(owner) = task.template.owner.as_ref().filter(|_| task.is_bound()) else { return false };
+    match model.objects.get(Kind::Job, task.namespace(), &owner.name) {
+        Some(Object::Job(job)) if job.metadata.uid == owner.uid => {
+            let lifted = |job: &Job| job.tasks.iter().filter(|task| model.tasks[**task].lifted).count();
+            job.replaces_evicted_pods(1 + task.job.map_or(0, |job| lifted(&model.jobs[job])))
+        }
+        _ => matches!(owner.kind.as_str(), "ReplicaSet" | "StatefulSet" | "ReplicationController"),
+    }
 }
