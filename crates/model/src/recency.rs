@@ -44,8 +44,8 @@ impl Recency {
     }
 
     pub(crate) fn since(&self, moment: u64) -> impl Iterator<Item = usize> + Clone {
-        std::iter::successors(self.newest, |position| self.links[position].older)
-            .take_while(move |position| self.links[position].stamp > moment)
+        std::iter::successors(self.newest, |position| self.links[*position].older)
+            .take_while(move |position| self.links[*position].stamp > moment)
     }
 }
 
