@@ -16,6 +16,8 @@ const AVOIDED_SCORE: f64 = -1.0;
 pub(super) struct Options {
     /// Whether a queue with no affinity is kept off unlabelled nodes too.
     pub(super) strict: bool,
+    /// Whether a group is only for the queues that name it. If not, only what a queue requires restricts it.
+    pub(super) exclusive: bool,
     /// Whether an earlier preferred group beats a later one.
     pub(super) ordered: bool,
     pub(super) inherits: bool,
@@ -32,6 +34,9 @@ pub(super) struct Affinities {
 struct Groups {
     /// Of the groups that the queue may use.
     scores: BTreeMap<Text, f64>,
+    /// Empty if the queue requires none.
+    required: BTreeSet<Text>,
+    forbidden: Vec<Text>,
     key: u64,
 }
 
@@ -40,8 +45,10 @@ impl Affinities {
         Self { options, by_queue: BTreeMap::new(), outdated: false }
     }
 
-    pub(super) fn outdate(&mut self) {
-        self.outdated = true;
+    pub(super) fn queue_changed(&mut self, queue: &Queue) {
+        let has_affinity = queue.object.as_ref().is_some_and(|object| object.spec.affinity.is_some());
+        // An affinity that names no group still hides an ancestor's, which is then in `by_queue`.
+        self.outdated |= has_affinity || !self.by_queue.is_empty();
     }
 
     pub(super) fn refresh(&mut self, model: &Model, out: &mut Outbox) {
@@ -55,12 +62,17 @@ impl Affinities {
             if groups.as_ref() != before.get(&id) {
                 out.raise(changed(id));
             }
-            self.by_queue.extend(groups.map(|groups| (id, groups)));
+            if let Some(groups) = groups {
+                self.by_queue.insert(id, groups);
+            }
         }
     }
 
     pub(super) fn probe<'a>(&'a self, queue: QueueId, probes: &mut Probes<'a>) {
-        probes.add(Membership { queue, groups: self.by_queue.get(&queue), strict: self.options.strict });
+        let groups = self.by_queue.get(&queue);
+        if groups.is_some() || self.options.exclusive {
+            probes.add(Membership { queue, groups, options: &self.options });
+        }
     }
 
     /// The queue's own, or that of its nearest ancestor that has one.
@@ -87,14 +99,20 @@ impl Groups {
             let discount = if ordered { rank as f64 / sought.preferred.len() as f64 } else { 0.0 };
             scores.entry(group.clone()).or_insert(PREFERRED_SCORE * (1.0 - discount));
         }
-        for group in sought.required.into_iter().collect::<BTreeSet<_>>() {
-            *scores.entry(group).or_default() += REQUIRED_SCORE;
+        let required: BTreeSet<Text> = sought.required.into_iter().collect();
+        for group in &required {
+            *scores.entry(group.clone()).or_default() += REQUIRED_SCORE;
         }
         scores.extend(shunned.preferred.into_iter().map(|group| (group, AVOIDED_SCORE)));
         for group in &shunned.required {
             scores.remove(group);
         }
-        Some(Self { scores, key: fingerprint(affinity) })
+        Some(Self { scores, required, forbidden: shunned.required, key: fingerprint(affinity) })
+    }
+
+    fn requirements_allow(&self, group: Option<&str>) -> bool {
+        let is_required = self.required.is_empty() || group.is_some_and(|group| self.required.contains(group));
+        is_required && self.forbidden.iter().all(|forbidden| Some(forbidden.as_str()) != group)
     }
 }
 
@@ -105,7 +123,7 @@ fn changed(queue: QueueId) -> QueueingHint {
 struct Membership<'a> {
     queue: QueueId,
     groups: Option<&'a Groups>,
-    strict: bool,
+    options: &'a Options,
 }
 
 impl Probe for Membership<'_> {
@@ -119,8 +137,13 @@ impl Probe for Membership<'_> {
 
     fn check(&self, node: &Node) -> Verdict {
         let text = match (group_of(&node.spec), self.groups) {
-            (None, None) if !self.strict => return Verdict::Fits,
-            (Some(group), Some(groups)) if groups.scores.contains_key(group) => return Verdict::Fits,
+            (None, None) if !self.options.strict => return Verdict::Fits,
+            (group, Some(groups)) if !self.options.exclusive && groups.requirements_allow(group) => {
+                return Verdict::Fits;
+            }
+            (Some(group), Some(groups)) if self.options.exclusive && groups.scores.contains_key(group) => {
+                return Verdict::Fits;
+            }
             (None, _) => "node(s) had no node group label",
             (Some(_), None) => "node(s) were in a node group, and the queue has no node group affinity",
             (Some(_), Some(_)) => "node(s) didn't match the queue's node group affinity",

@@ -57,7 +57,9 @@ impl Limits {
             self.by_queue.insert(id, accounts);
             self.queue_by_job.extend(queue.jobs.iter().map(|job| (*job, id)));
             for task in queue.jobs.iter().flat_map(|job| &model.jobs[*job].tasks) {
-                model.tasks[*task].node().into_iter().for_each(|node| self.book(model, *task, node, 1, out));
+                if let Some(node) = model.tasks[*task].node() {
+                    self.book(model, *task, node, 1, out);
+                }
             }
         }
     }

@@ -23,6 +23,7 @@ struct NodeGroup {
 pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let options = Options {
         strict: setup.arguments.boolean("strict", true)?,
+        exclusive: setup.arguments.boolean("exclusiveGroups", true)?,
         ordered: setup.arguments.boolean("enablePreferredOrder", false)?,
         inherits: setup.switches.hierarchy,
     };
@@ -34,8 +35,8 @@ basalt_session::plugin!(NodeGroup);
 
 impl EventHandler for NodeGroup {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
-        if let Change::QueueChanged(_) | Change::QueueRemoving(_) = change {
-            self.affinities.outdate();
+        if let Change::QueueChanged(queue) | Change::QueueRemoving(queue) = change {
+            self.affinities.queue_changed(&model.queues[queue]);
         }
         if self.filters {
             self.limits.observe(model, change, out);

@@ -48,3 +48,15 @@ fn other_accelerators_are_named_by_an_argument() {
     assert_eq!(place(&mut scored_by(plugin, nodes()), pod("p")), "plain");
     assert_eq!(place(&mut scored_by(GPUPACK, nodes()), pod("p")), "npu");
 }
+
+#[test]
+fn learning_keeps_a_scarce_model_for_the_pods_that_need_it() {
+    const MODEL: &str = "nvidia.com/gpu.product";
+    let cluster = || {
+        let picky = pod("picky").gpu(4).spec(serde_json::json!({"nodeSelector": {MODEL: "H100"}})).on("rare");
+        [gpu_node("rare").label(MODEL, "H100"), gpu_node("common").label(MODEL, "T4"), picky]
+    };
+    assert_eq!(place(&mut scored_by(GPUPACK, cluster()), pod("any").gpu(1)), "rare");
+    let learning = "{name: gpupack, arguments: {gpupack.learn: true}}";
+    assert_eq!(place(&mut scored_by(learning, cluster()), pod("any").gpu(1)), "common");
+}

@@ -97,3 +97,13 @@ fn unreadable_limits_stop_only_their_own_queue() {
     lab.settle();
     assert_eq!(lab.node_of("p"), Some("a"));
 }
+
+#[test]
+fn groups_that_are_not_exclusive_restrict_only_by_what_is_required() {
+    let plugin = "{name: nodegroup, arguments: {exclusiveGroups: false}}";
+    let shunning = queue("q").spec(json!({"affinity": {"nodeGroupAntiAffinity": terms(&["a"], &["b"])}}));
+    assert_eq!(fill(&mut pools(plugin, [queue("q"), seeking("r", &["a"], &[])])), ["unlabelled", "a", "b", "c", "d"]);
+    assert_eq!(fill(&mut pools(plugin, [shunning])), ["unlabelled", "c", "d", "b", ""]);
+    assert_eq!(fill(&mut pools(plugin, [seeking("q", &[], &["c"])])), ["c", "unlabelled", "a"]);
+    assert_eq!(fill(&mut pools(plugin, [seeking("q", &["b", "d"], &["c", "d"])])), ["d", "b", ""]);
+}

@@ -1,10 +1,13 @@
 //! `gpupack`: keeps accelerators usable.
 
+mod learning;
+
 use basalt_api::PolicyError;
 use basalt_model::{Node, Resource, Shape};
 use basalt_packing::{Accelerators, ENTRY, cost};
 use basalt_session::{Plugin, Score, Setup};
 
+use self::learning::LearningGpuPack;
 use crate::usage::{resources_in, taken_after};
 
 const DEFAULT_RESOURCES: &str = "nvidia.com/gpu, amd.com/gpu";
@@ -19,10 +22,12 @@ struct GpuPack {
 
 pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let list = setup.arguments.text("gpupack.resources")?;
-    Ok(Box::new(GpuPack {
-        weight: setup.arguments.weight("gpupack.weight", 1)? as f64,
-        accelerators: resources_in(list.as_deref().unwrap_or(DEFAULT_RESOURCES)),
-    }))
+    let weight = setup.arguments.weight("gpupack.weight", 1)? as f64;
+    let accelerators = resources_in(list.as_deref().unwrap_or(DEFAULT_RESOURCES));
+    if setup.arguments.boolean("gpupack.learn", false)? {
+        return Ok(Box::new(LearningGpuPack::new(weight, accelerators)));
+    }
+    Ok(Box::new(GpuPack { weight, accelerators }))
 }
 
 basalt_session::plugin!(GpuPack);
