@@ -83,6 +83,16 @@ pub fn node(name: &str, cpus: u32) -> Manifest {
         .with(json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}))
 }
 
+/// A node whose cards, of 16,000 MiB each, are shared through Volcano's vGPU device plugin.
+pub fn node_with_shared_cards(name: &str, cpus: u32, cards: u32) -> Manifest {
+    let register: String =
+        (0..cards).map(|card| format!("GPU-{name}-{card},10,16000,NVIDIA-A10,true,hami-core:")).collect();
+    let total = |each: u32| (each * cards).to_string();
+    node(name, cpus).annotation("volcano.sh/node-vgpu-register", &register).offering(json!({
+        "volcano.sh/vgpu-number": total(10), "volcano.sh/vgpu-memory": total(16_000), "volcano.sh/vgpu-cores": total(100),
+    }))
+}
+
 /// A container whose limits equal its requests, as extended resources need.
 pub fn container(name: &str, requests: Json) -> Json {
     json!({"name": name, "image": "worker", "resources": {"requests": requests, "limits": requests}})

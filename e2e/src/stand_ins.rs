@@ -13,6 +13,7 @@ use crate::{Api, Json, Refusal, Watch, text};
 
 /// A pod with this annotation succeeds after that many seconds. Any other runs until it is deleted.
 pub const RUN_SECONDS: &str = "e2e.basalt.sh/run-seconds";
+const BIND_PHASE: &str = "volcano.sh/bind-phase";
 
 /// The kubelet of every node: it reports bound pods as running, and lets deleted ones go.
 pub fn kubelet(api: &Api) -> Watch {
@@ -34,6 +35,11 @@ fn tend(api: &Api, pod: &Json) -> Result<()> {
     }
     if text(pod, "/status/phase") != "Pending" {
         return Ok(());
+    }
+    // The vGPU device plugin's part. The change brings the pod here again.
+    if metadata["annotations"][BIND_PHASE] == "allocating" {
+        let served = json!({BIND_PHASE: "success", "volcano.sh/devices-to-allocate": ""});
+        return api.call("PATCH", &path, Some(&json!({"metadata": {"annotations": served}}))).map(drop);
     }
     let status_path = format!("{path}/status");
     let now = Timestamp::now().to_string();

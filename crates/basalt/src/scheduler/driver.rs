@@ -9,8 +9,11 @@ use anyhow::{Context, Result};
 use basalt_api::{Decision, Event, Kind, Lane, Object, Outcome, Pod, PolicyError, Time};
 use basalt_cluster::Clock;
 use basalt_engine::{Engine, Settings};
+use basalt_outside::Outside;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use super::calls::Caller;
 use super::handle::{EngineHandle, Input, Role};
 use super::rehearsal::Rehearsal;
 use super::{Health, profile, shadow};
@@ -42,13 +45,14 @@ pub(super) struct Setup {
 }
 
 /// Starts the thread, and fails if the engine refuses the policy. The receiver resolves if the thread ends.
-pub(super) async fn spawn(setup: Setup) -> Result<(EngineHandle, oneshot::Receiver<()>)> {
+pub(super) async fn spawn(setup: Setup, outside: Outside) -> Result<(EngineHandle, oneshot::Receiver<()>)> {
     let (handle, inputs) = mpsc::channel();
+    let caller = Caller { outside, runtime: Handle::current(), engine: EngineHandle(handle.clone()), term: 0 };
     let (report, started) = oneshot::channel();
     let (alive, ended) = oneshot::channel();
     thread::Builder::new().name("engine".to_owned()).stack_size(STACK_SIZE).spawn(move || {
         let _alive = alive;
-        match Driver::new(setup) {
+        match Driver::new(setup, caller) {
             Err(error) => drop(report.send(Err(error))),
             Ok(driver) => {
                 let _ = report.send(Ok(()));
@@ -65,6 +69,7 @@ pub(super) async fn spawn(setup: Setup) -> Result<(EngineHandle, oneshot::Receiv
 struct Driver {
     setup: Setup,
     engine: Engine,
+    caller: Caller,
     role: Role,
     clock: Clock,
     /// Whether anything has come in since the last cycle.
@@ -73,10 +78,18 @@ struct Driver {
 }
 
 impl Driver {
-    fn new(setup: Setup) -> Result<Self, PolicyError> {
+    fn new(setup: Setup, caller: Caller) -> Result<Self, PolicyError> {
         let engine = Engine::new(&setup.version.policy, setup.settings.clone())?;
         log_warnings(&engine);
-        Ok(Self { setup, engine, role: Role::Syncing, clock: Clock::default(), changed: false, unanswered_binds: 0 })
+        Ok(Self {
+            setup,
+            engine,
+            caller,
+            role: Role::Syncing,
+            clock: Clock::default(),
+            changed: false,
+            unanswered_binds: 0,
+        })
     }
 
     fn run(mut self, inputs: &Receiver<Input>) -> Result<(), PolicyError> {
@@ -127,6 +140,11 @@ impl Driver {
                 }
             }
             Input::Outcome(outcome) => self.settle(outcome),
+            Input::Reply { term, .. } if term != self.caller.term => {}
+            Input::Reply { outcome, .. } => match &mut self.role {
+                Role::Shadow(shadow) => shadow.replies.store(outcome),
+                _ => self.settle(outcome),
+            },
             Input::Role(role) => self.assume(role),
             Input::Policy(policy) => self.reload(policy),
             Input::StepDown(reply) => {
@@ -135,6 +153,7 @@ impl Driver {
             }
             Input::StartOver => {
                 self.assume(Role::Syncing);
+                self.caller.term += 1;
                 self.setup.metrics.forget_queues();
                 self.engine = Engine::new(&self.setup.version.policy, self.setup.settings.clone())?;
             }
@@ -250,6 +269,7 @@ impl Driver {
                 let mut timer = metrics.stages.start();
                 let decisions = self.engine.cycle_staged(now, &mut |stage| timer.finished(stage));
                 timer.stop();
+                self.caller.send(self.engine.take_calls());
                 if !decisions.is_empty() {
                     metrics.decided(&decisions, now);
                     for decision in &decisions {
@@ -261,7 +281,11 @@ impl Driver {
             }
             Role::Shadow(shadow) => {
                 self.engine.take_stock(now);
-                let rehearsal = Rehearsal::play(self.engine.fork(&self.setup.version.policy)?, now);
+                // Only the fork's calls are answered.
+                self.engine.take_calls();
+                let rehearsal =
+                    Rehearsal::play(self.engine.fork(&self.setup.version.policy)?, now, &mut shadow.replies);
+                self.caller.send(shadow.replies.take_unsent(now));
                 shadow.report(rehearsal, now, &metrics.shadow);
             }
             Role::Syncing | Role::Standby => {}

@@ -15,6 +15,11 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) enum Input {
     Events(Vec<Event>),
     Outcome(Outcome),
+    /// The outcome of a call that the engine of that term made.
+    Reply {
+        term: u64,
+        outcome: Outcome,
+    },
     Role(Role),
     /// The policy file has changed.
     Policy(Result<Box<PolicyVersion>, String>),

@@ -1,5 +1,6 @@
 //! The live scheduler: the engine on one thread, and the cluster's I/O on another.
 
+mod calls;
 mod driver;
 mod handle;
 mod health;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use basalt_cluster::{Election, Rate, Reporter};
 use basalt_engine::{DEFAULT_POLICY, Engine};
+use basalt_outside::Outside;
 use driver::Setup;
 pub(crate) use handle::EngineHandle;
 pub(crate) use health::Health;
@@ -69,7 +71,7 @@ async fn schedule(flags: &SchedulerFlags) -> Result<()> {
     let health = Arc::new(Health::default());
     let setup =
         Setup { version, settings, period: flags.schedule_period, metrics: metrics.clone(), health: health.clone() };
-    let (engine, engine_ended) = driver::spawn(setup).await?;
+    let (engine, engine_ended) = driver::spawn(setup, Outside::new(api.client())).await?;
     for (address, exposure) in flags.serving.listeners() {
         let endpoints =
             Endpoints { engine: engine.clone(), health: health.clone(), metrics: metrics.clone(), exposure };

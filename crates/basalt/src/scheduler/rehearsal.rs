@@ -6,6 +6,8 @@ use std::time::Duration;
 use basalt_api::{Decision, Event, Evict, ObjectRef, Outcome, Text, Time, WaitReason, Write};
 use basalt_engine::Engine;
 
+use super::calls::ReplyCache;
+
 /// Long enough for the delays before a revocation or a gang's release. Shorter than the time that volumes are given,
 /// since nothing provisions them here.
 const HORIZON: Duration = Duration::from_secs(9 * 60);
@@ -20,7 +22,7 @@ pub(super) struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub(super) fn play(mut fork: Engine, start: Time) -> Self {
+    pub(super) fn play(mut fork: Engine, start: Time, replies: &mut ReplyCache) -> Self {
         let mut rehearsal = Self::default();
         let (mut now, mut leaving, mut is_first_step) = (start, Vec::new(), true);
         for _ in 0..MOST_CYCLES {
@@ -41,6 +43,12 @@ impl Rehearsal {
                     _ => continue,
                 }
                 has_changed = true;
+            }
+            for call in fork.take_calls() {
+                if let Some(reply) = replies.answer(call, start) {
+                    fork.settle(reply);
+                    has_changed = true;
+                }
             }
             let wake = fork.next_wake();
             if has_changed || wake.is_some_and(|wake| wake <= now) {

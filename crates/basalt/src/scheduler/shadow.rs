@@ -6,12 +6,14 @@ use std::time::Duration;
 use basalt_api::{Evict, EvictionCause, ObjectRef, Pod, Time};
 use basalt_engine::Engine;
 
+use super::calls::ReplyCache;
 use super::rehearsal::Rehearsal;
 use crate::metrics::ShadowMetrics;
 
 /// Remembers the last rehearsal, so that each finding is logged once.
 #[derive(Default)]
 pub(super) struct Shadow {
+    pub(super) replies: ReplyCache,
     rehearsed: Time,
     startable: BTreeSet<String>,
     victims: HashMap<ObjectRef, Victim>,
@@ -112,7 +114,7 @@ mod tests {
 
         fn evictions_at(&mut self, second: u64, cause: EvictionCause) -> i64 {
             let now = Time(0) + Duration::from_secs(1_000_000 + second);
-            let rehearsal = Rehearsal::play(self.engine.fork(&self.policy).unwrap(), now);
+            let rehearsal = Rehearsal::play(self.engine.fork(&self.policy).unwrap(), now, &mut self.shadow.replies);
             self.shadow.report(rehearsal, now, &self.metrics.shadow);
             self.metrics.shadow.evictions.with_label_values(&[cause.as_str()]).get()
         }

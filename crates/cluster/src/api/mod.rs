@@ -53,7 +53,8 @@ impl Api {
         Self { fence: Some(fence), ..self.clone() }
     }
 
-    pub(crate) fn client(&self) -> kube::Client {
+    /// It has neither the rate limit nor the fence, so use it only to read.
+    pub fn client(&self) -> kube::Client {
         self.client.clone()
     }
 

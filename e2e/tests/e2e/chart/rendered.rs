@@ -63,7 +63,7 @@ fn the_roles_of_a_shadow_and_of_the_console_only_read() -> Result<()> {
     let rules =
         objects.iter().filter(|object| text(object, "/kind").ends_with("Role")).flat_map(|it| items(it, "/rules"));
     let verbs: BTreeSet<_> = rules.flat_map(|rule| items(rule, "/verbs")).map(|verb| text(verb, "")).collect();
-    assert_eq!(verbs, BTreeSet::from(["list", "watch"]));
+    assert_eq!(verbs, BTreeSet::from(["get", "list", "watch"]));
     let deployments = |objects: &[Json]| objects.iter().filter(|object| object["kind"] == "Deployment").count();
     assert_eq!([deployments(&objects), deployments(&render(&[IMAGE])?)], [2, 1]);
     Ok(())

@@ -4,27 +4,43 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use basalt_api::Policy;
 use basalt_cluster::Permission;
-use basalt_engine::Needs;
+use basalt_engine::{Engine, Needs, Settings};
 
 use super::{to_read, to_write};
 
 const COMMAND: &str = "BASALT_UPDATE=1 cargo test -p basalt rights";
 
-/// The `rules` of a role, with one for each group and set of verbs.
+/// The permissions of any policy that only read, and the others.
+fn of_any_policy() -> (BTreeSet<Permission>, BTreeSet<Permission>) {
+    // What a plugin needs may depend on its arguments.
+    let vgpu = Policy::parse("vgpu", include_str!("../../../../../config/examples/shared-gpus.conf")).unwrap();
+    let needs = [Needs::of_any_policy(), Engine::new(&vgpu, Settings::default()).unwrap().needs()];
+    let load_measurements = Permission::to("get", "custom.metrics.k8s.io", "\"*\"");
+    let permissions = needs.iter().flat_map(|needs| to_read(needs).into_iter().chain(to_write(needs)));
+    permissions.chain([load_measurements]).partition(|permission| matches!(permission.verb, "get" | "list" | "watch"))
+}
+
+/// The `rules` of a ClusterRole, with one for each group and set of verbs.
 fn rules(permissions: &BTreeSet<Permission>) -> String {
     let mut verbs: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for permission in permissions {
-        verbs.entry((permission.group, permission.path())).or_default().push(permission.verb);
+        verbs.entry((permission.group, &permission.name, permission.path())).or_default().push(permission.verb);
     }
     let mut resources: BTreeMap<_, Vec<String>> = BTreeMap::new();
-    for ((group, path), verbs) in verbs {
-        resources.entry((group, verbs.join(", "))).or_default().push(path);
+    for ((group, name, path), verbs) in verbs {
+        resources.entry((group, name, verbs.join(", "))).or_default().push(path);
     }
-    let rule = |((group, verbs), paths): ((&str, String), Vec<String>)| {
-        format!("  - apiGroups: [{group:?}]\n    resources: [{}]\n    verbs: [{verbs}]\n", paths.join(", "))
-    };
-    resources.into_iter().map(rule).collect()
+    let mut rules = String::new();
+    for ((group, name, verbs), paths) in resources {
+        rules += &format!("  - apiGroups: [{group:?}]\n    resources: [{}]\n", paths.join(", "));
+        if let Some(name) = name {
+            rules += &format!("    resourceNames: [{name}]\n");
+        }
+        rules += &format!("    verbs: [{verbs}]\n");
+    }
+    rules
 }
 
 fn check(file: &str, expected: &str) {
@@ -37,15 +53,15 @@ fn check(file: &str, expected: &str) {
 
 #[test]
 fn the_charts_rules_are_what_any_policy_needs() {
-    let needs = Needs::of_any_policy();
-    let (read, write) = (rules(&to_read(&needs)), rules(&to_write(&needs)));
+    let (read, write) = of_any_policy();
+    let (read, write) = (rules(&read), rules(&write));
     check("charts/basalt/files/rules.yaml", &format!("# Made by `{COMMAND}`.\nread:\n{read}write:\n{write}"));
 }
 
 #[test]
 fn the_rights_for_volcanos_account_are_what_any_policy_needs() {
-    let needs = Needs::of_any_policy();
-    let rules = rules(&to_read(&needs)) + &rules(&to_write(&needs));
+    let (read, write) = of_any_policy();
+    let rules = rules(&read) + &rules(&write);
     let manifest = format!(
         "# Lets basalt run under the ServiceAccount of Volcano's scheduler, in a release named volcano in volcano-system.
 # Volcano's own role already allows the Leases. Made by `{COMMAND}`.
