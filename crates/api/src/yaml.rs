@@ -9,6 +9,9 @@ use serde_saphyr::{
 
 use crate::{Place, Problem};
 
+const FREE_EXPANSION: usize = 100_000;
+const EXPANSION_PER_BYTE: usize = 20;
+
 /// The most that one file may hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -29,11 +32,17 @@ impl Limits {
         ))
     }
 
-    fn options(&self) -> Options {
+    /// A small file may not expand as far as a large one, so that reading takes time in step with its size.
+    fn expansion(&self, text: &str) -> usize {
+        self.alias_expansion.min(FREE_EXPANSION + EXPANSION_PER_BYTE * text.len())
+    }
+
+    fn options(&self, text: &str) -> Options {
         let mut budget = Budget::default();
         budget.max_depth = self.depth;
-        budget.max_recorded_anchor_events = self.alias_expansion;
+        budget.max_recorded_anchor_events = self.expansion(text);
         budget.max_total_scalar_bytes = self.bytes.saturating_mul(2);
+        budget.max_merge_keys = most_merges(text);
         // The file's size and the limit on expansion already bound these.
         budget.max_total_comment_bytes = usize::MAX;
         budget.max_events = usize::MAX;
@@ -41,11 +50,10 @@ impl Limits {
         budget.max_aliases = usize::MAX;
         budget.max_anchors = usize::MAX;
         budget.max_documents = usize::MAX;
-        budget.max_merge_keys = usize::MAX;
         budget.enforce_alias_anchor_ratio = false;
         let mut options = Options::default();
         options.budget = Some(budget);
-        options.alias_limits.max_total_replayed_events = self.alias_expansion;
+        options.alias_limits.max_total_replayed_events = self.expansion(text);
         options.duplicate_keys = DuplicateKeyPolicy::LastWins;
         options.legacy_octal_numbers = true;
         options.emit_comments = false;
@@ -53,29 +61,37 @@ impl Limits {
         options
     }
 
-    fn describe(&self, error: &Error) -> String {
+    fn describe(&self, text: &str, error: &Error) -> String {
         match error {
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
                 format!("the nesting is deeper than the limit of {} levels", self.depth)
             }
+            Error::Budget { breach: BudgetBreach::MergeKeys { .. }, .. } => {
+                format!("aliases and merge keys (`<<`) expand past the limit of {} merges", most_merges(text))
+            }
             Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
                 "aliases expand past the limit of {} values or {} MiB",
-                self.alias_expansion,
+                self.expansion(text),
                 self.bytes.saturating_mul(2) >> 20
             ),
-            Error::AliasError { error, .. } => self.describe(error),
+            Error::AliasError { error, .. } => self.describe(text, error),
             other => UserMessageFormatter.format_message(other).into_owned(),
         }
     }
 }
 
+/// Merging a map also repeats the merges inside it, which is the costliest way to expand.
+fn most_merges(text: &str) -> usize {
+    1000 + 20 * text.matches("<<").count() + 5 * text.matches('*').count()
+}
+
 /// Reads every document that is not empty, as Kubernetes' tools do: YAML 1.1 booleans, and the last of equal keys.
 pub fn from_yaml<T: DeserializeOwned>(origin: &str, text: &str, limits: &Limits) -> Result<Vec<T>, Problem> {
     limits.check_size(origin, text.len())?;
-    serde_saphyr::from_multiple_with_options(text, limits.options()).map_err(|error| {
+    serde_saphyr::from_multiple_with_options(text, limits.options(text)).map_err(|error| {
         let file = Place::file(origin);
         let place = error.location().map_or_else(|| file.clone(), |location| file.at(location));
-        Problem::new(&place, limits.describe(&error) + &invisible_cause(text, place.line).unwrap_or_default())
+        Problem::new(&place, limits.describe(text, &error) + &invisible_cause(text, place.line).unwrap_or_default())
     })
 }
 

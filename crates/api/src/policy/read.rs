@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::tree::Tree;
+use super::tree::{Field, Tree};
 use super::{ActionEntry, Arguments, Named, PluginEntry, Policy, Switches, TopologyDiscovery, TopologyType};
-use crate::{Place, Problem, from_yaml};
+use crate::{Place, Problem, closest, from_yaml};
 
+/// Keys that hold other settings, which would all be lost if one stood in the wrong place.
+const STRUCTURE: &[&str] = &["actions", "tiers", "plugins", "name", "arguments", "configurations"];
 const ACTIONS_EXAMPLE: &str = r#"`actions: "enqueue, allocate, backfill"`"#;
 
 pub(super) fn policy(origin: &str, text: &str) -> Result<Policy, Problem> {
@@ -31,7 +33,7 @@ impl Reader {
             "the policy",
             ["actions", "tiers", "configurations", "networkTopologyDiscovery", "metrics"],
         )?;
-        let Some(actions) = actions else { return Err(self.missing_actions(root)) };
+        let Some(actions) = actions else { return Err(missing_actions(root)) };
         let metrics = Arguments::new(&metrics.unwrap_or(root).place, "metrics", metrics)?;
         let actions = action_names(actions)?;
         let tiers = self.each(tiers, "tiers", Self::tier)?;
@@ -49,27 +51,7 @@ impl Reader {
         Ok(Policy { actions, tiers, configurations, topology_discovery, metrics, warnings: self.warnings })
     }
 
-    fn missing_actions(&self, root: &Tree) -> Problem {
-        if root.to_value(false)["kind"] == "ConfigMap" {
-            return Problem::new(&root.place, "this is a ConfigMap; the policy is the text under its `data`");
-        }
-        self.missing(root, &format!("the policy needs actions, such as {ACTIONS_EXAMPLE}"))
-    }
-
-    /// A key is often missing because it is misspelt, so the latest warning inside the map comes along.
-    fn missing(&self, map: &Tree, message: &str) -> Problem {
-        match self.warnings.iter().rfind(|warning| warning.place.line >= map.place.line) {
-            Some(warning) => Problem::new(&warning.place, format!("{message}: {}", warning.message)),
-            None => Problem::new(&map.place, message),
-        }
-    }
-
-    fn named(&self, map: &Tree, value: Option<&Tree>, what: &str, key: &str) -> Result<Named, Problem> {
-        let value = value.ok_or_else(|| self.missing(map, &format!("{what} needs a `{key}`")))?;
-        Ok(Named { name: value.text(key)?, place: value.place.clone() })
-    }
-
-    /// The values of a map's known keys. The others get a warning.
+    /// The values of a map's known keys. Any other key gets a warning, unless it is a slip for one of them.
     fn pick<'a, const N: usize>(
         &mut self,
         map: &'a Tree,
@@ -77,9 +59,23 @@ impl Reader {
         keys: [&str; N],
     ) -> Result<[Option<&'a Tree>; N], Problem> {
         let fields = map.fields(what)?;
-        let unknown = fields.iter().filter(|field| !keys.contains(&field.key.as_str()));
-        self.warnings.extend(unknown.map(|field| Problem::unknown(&field.place, "key", &field.key, &keys)));
+        for field in fields.iter().filter(|field| !keys.contains(&field.key.as_str())) {
+            self.unknown_key(field, &keys)?;
+        }
         Ok(keys.map(|key| fields.iter().find(|field| field.key == key).map(|field| &field.value)))
+    }
+
+    fn unknown_key(&mut self, field: &Field, known: &[&str]) -> Result<(), Problem> {
+        let problem = Problem::unknown(&field.place, "key", &field.key, known);
+        if STRUCTURE.contains(&field.key.as_str()) {
+            let message = format!("{:?} does not belong here; check its indentation", field.key);
+            return Err(Problem::new(&field.place, message));
+        }
+        match closest(&field.key, known) {
+            Some(meant) if !is_volcano_s_spelling(&field.key, meant) => return Err(problem),
+            _ => self.warnings.push(problem),
+        }
+        Ok(())
     }
 
     fn each<T>(
@@ -94,6 +90,9 @@ impl Reader {
 
     fn tier(&mut self, tier: &Tree) -> Result<Vec<PluginEntry>, Problem> {
         let [plugins] = self.pick(tier, "a tier", ["plugins"])?;
+        if let (None, Some(field)) = (plugins, tier.fields("a tier")?.first()) {
+            return Err(Problem::unknown(&field.place, "key", &field.key, &["plugins"]));
+        }
         self.each(plugins, "plugins", Self::plugin)
     }
 
@@ -104,19 +103,16 @@ impl Reader {
                 ("name", _) => name = Some(&field.value),
                 ("arguments", _) => arguments = Some(&field.value),
                 (key, Some(switch)) => *switch = field.value.boolean(key)?,
-                (key, None) => {
-                    let known = [&["name", "arguments"], Switches::KEYS].concat();
-                    self.warnings.push(Problem::unknown(&field.place, "key", key, &known));
-                }
+                (_, None) => self.unknown_key(field, &[&["name", "arguments"], Switches::KEYS].concat())?,
             }
         }
-        let Named { name, place } = self.named(plugin, name, "a plugin", "name")?;
+        let Named { name, place } = named(plugin, name, "a plugin", "name")?;
         Ok(PluginEntry { arguments: Arguments::new(&place, "arguments", arguments)?, name, place, switches })
     }
 
     fn configuration(&mut self, entry: &Tree) -> Result<ActionEntry, Problem> {
         let [name, arguments] = self.pick(entry, "a configuration", ["name", "arguments"])?;
-        let Named { name, place } = self.named(entry, name, "a configuration", "name")?;
+        let Named { name, place } = named(entry, name, "a configuration", "name")?;
         Ok(ActionEntry { arguments: Arguments::new(&place, "arguments", arguments)?, name, place })
     }
 
@@ -124,7 +120,7 @@ impl Reader {
         let what = "a discovery entry";
         let [source, enabled, config, ..] =
             self.pick(entry, what, ["source", "enabled", "config", "interval", "credentials"])?;
-        let Named { name: source, place } = self.named(entry, source, what, "source")?;
+        let Named { name: source, place } = named(entry, source, what, "source")?;
         let enabled = enabled.map_or(Ok(false), |enabled| enabled.boolean("enabled"))?;
         let mut types = Vec::new();
         if source == "label"
@@ -134,13 +130,20 @@ impl Reader {
             for field in listed.fields("networkTopologyTypes")? {
                 let node_labels = self.each(Some(&field.value), "a topology type", |reader, tier| {
                     let [label] = reader.pick(tier, "a topology tier", ["nodeLabel"])?;
-                    Ok(reader.named(tier, label, "a topology tier", "nodeLabel")?.name)
+                    Ok(named(tier, label, "a topology tier", "nodeLabel")?.name)
                 })?;
                 types.push(TopologyType { name: field.key.clone(), place: field.place.clone(), node_labels });
             }
         }
         Ok(TopologyDiscovery { source, place, enabled, types })
     }
+}
+
+fn missing_actions(root: &Tree) -> Problem {
+    if root.to_value(false)["kind"] == "ConfigMap" {
+        return Problem::new(&root.place, "this is a ConfigMap; the policy is the text under its `data`");
+    }
+    Problem::new(&root.place, format!("the policy needs actions, such as {ACTIONS_EXAMPLE}"))
 }
 
 fn action_names(actions: &Tree) -> Result<Vec<Named>, Problem> {
@@ -151,4 +154,18 @@ fn action_names(actions: &Tree) -> Result<Vec<Named>, Problem> {
         name => Ok(Named { name: name.into(), place: actions.place.clone() }),
     };
     text.split(',').map(named).collect()
+}
+
+fn named(map: &Tree, value: Option<&Tree>, what: &str, key: &str) -> Result<Named, Problem> {
+    let value = value.ok_or_else(|| Problem::new(&map.place, format!("{what} needs a `{key}`")))?;
+    Ok(Named { name: value.text(key)?, place: value.place.clone() })
+}
+
+/// Volcano begins some switches with `enable`, some with `enabled` and once did with `disable`. Its own examples mix
+/// them up, and it ignores those that are wrong.
+fn is_volcano_s_spelling(key: &str, meant: &str) -> bool {
+    let hook = |key: &str| {
+        ["enabled", "enable", "disable"].iter().find_map(|prefix| key.strip_prefix(prefix)).map(str::to_owned)
+    };
+    hook(key).is_some_and(|name| hook(meant) == Some(name))
 }

@@ -42,7 +42,7 @@ fn a_policy_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_misspelt_key_warns_with_its_place() {
+fn a_switch_with_volcanos_other_prefix_warns_with_its_place() {
     let policy = Policy::parse("p.yaml", &POLICY.replace("enablePreemptable", "enabledPreemptable")).unwrap();
     assert_eq!(
         policy.warnings[0].to_string(),
@@ -59,6 +59,16 @@ fn mistakes_name_their_place_and_their_cure() {
     for (text, expected) in [
         ("", "p.yaml: the policy is empty"),
         ("action: allocate", r#"did you mean "actions"?"#),
+        ("actions: a\nteirs: [{plugins: []}]", r#"p.yaml:2:1: unknown key "teirs"; did you mean "tiers"?"#),
+        (
+            "actions: a\ntiers:\n- plugin: [{name: gang}]",
+            r#"p.yaml:3:3: unknown key "plugin"; did you mean "plugins"?"#,
+        ),
+        ("actions: a\ntiers:\n- first: [{name: gang}]", r#"unknown key "first"; the choices are plugins"#),
+        ("actions: a\ntiers:\n- name: gang", r#""name" does not belong here"#),
+        ("actions: a\ntiers:\n- plugins: [{name: a}]\n  arguments: {x: 1}", r#""arguments" does not belong here"#),
+        ("actions: a\ntiers:\n- plugins: [{name: a, argument: {x: 1}}]", r#"did you mean "arguments"?"#),
+        ("actions: a\ntiers:\n- plugins: [{name: a, enablePremptable: no}]", r#"did you mean "enablePreemptable"?"#),
         ("actions: a,,b", "p.yaml:1:10: actions has an empty name"),
         ("actions: [a]", "actions must be names with commas"),
         ("actions: a\ntiers:\n- plugins: [gang]", "p.yaml:3:13: a plugin must be a map such as `name: gang`"),
@@ -75,7 +85,9 @@ fn mistakes_name_their_place_and_their_cure() {
 #[test]
 fn files_past_a_limit_are_refused_by_its_name() {
     let laughs: String = (1..12).map(|n| format!("k{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    let merges: String = (1..60).map(|n| format!("k{n}: &a{n} {{<<: [*a{0}, *a{0}]}}\n", n - 1)).collect();
     for (text, expected) in [
+        (format!("k: &a0 {{x: y}}\n{merges}"), "merges"),
         ("#".repeat(2 << 20), "limit of 1 MiB"),
         (format!("a: {}{}", "[".repeat(40), "]".repeat(40)), "limit of 32 levels"),
         (format!("k: &a0 x\n{laughs}"), "limit of 100000 values"),
