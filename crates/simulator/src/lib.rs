@@ -1,19 +1,22 @@
-//! Drives the engine from files, with a virtual clock.
+//! `basalt simulate`: runs the engine on manifests in a fake cluster, with a virtual clock.
 //!
-//! `manifests` stands in for the API server's admission, and `cluster` for its store and for Kubernetes' controllers.
-//! `replay` moves the clock. `report` and `html` show what came of it.
+//! `settle` lets one moment come to rest, and `replay` moves the clock. `report` and `html` show what came of it.
 
-mod cluster;
 mod command;
 mod error;
+mod flags;
 mod html;
-mod manifests;
 mod replay;
 mod report;
 mod scope;
+mod settle;
+mod simulation;
+mod stages;
 
-pub use cluster::{Cluster, Eviction, Waiting};
-pub use command::{Output, Simulate, read_policy};
+pub use basalt_fake_cluster::{Eviction, FakeCluster as Cluster, Waiting, default_storage_class};
+pub use basalt_manifests::{Manifests, latest_time};
+pub use command::{Output, Simulate, read_manifests, read_policy};
 pub use error::Error;
-pub use manifests::{Manifests, default_storage_class, latest_time, read_manifests};
+pub use flags::Simulation;
 pub use scope::{Scope, default_scheduler_names};
+pub use simulation::Streams;

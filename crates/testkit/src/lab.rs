@@ -1,18 +1,17 @@
-//! An engine, and the stored objects that its decisions act on.
+//! An engine, and the API server that its decisions act on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use basalt_api::{
-    Bind, Call, Decision, Event, Evict, Kind, ObjectRef, Operation, Outcome, Policy, Text, Time, Wait, Write,
-    WriteError,
-};
+use basalt_api::{Bind, Call, Decision, Event, Evict, Kind, ObjectRef, Outcome, Policy, Time, Write, WriteError};
 use basalt_engine::{Engine, Settings};
+use basalt_fake_cluster::{ApiServer, key};
 use serde_json::{Value, json};
 
 use crate::{Manifest, object};
 
 const START: Time = Time(1_800_000_000_000);
+const REFUSAL: &str = "refused by policy";
 const MOST_CYCLES: usize = 2000;
 
 /// Objects are named `name`, or `namespace/name` outside the namespace `default`.
@@ -29,14 +28,15 @@ pub struct Lab {
     pub recreate: bool,
     /// Names of objects whose binds, evictions and writes the server refuses.
     pub refused: BTreeSet<String>,
-    pub(crate) store: BTreeMap<(Kind, String), Manifest>,
+    pub(crate) server: ApiServer,
+    /// Every object that ever existed, by the name that tests use.
+    pub(crate) names: BTreeMap<(Kind, String), ObjectRef>,
     policy: String,
     settings: Settings,
-    version: u64,
 }
 
-pub(crate) fn key(namespace: &str, name: &str) -> String {
-    if matches!(namespace, "" | "default") { name.to_owned() } else { format!("{namespace}/{name}") }
+fn short_name(object: &ObjectRef) -> String {
+    if object.namespace == "default" { object.name.to_string() } else { object.to_string() }
 }
 
 fn build(policy: &str, settings: &Settings) -> Engine {
@@ -57,10 +57,10 @@ impl Lab {
             linger: false,
             recreate: false,
             refused: BTreeSet::new(),
-            store: BTreeMap::new(),
+            server: ApiServer::default(),
+            names: BTreeMap::new(),
             policy: policy.to_owned(),
             settings,
-            version: 0,
         }
     }
 
@@ -73,8 +73,9 @@ impl Lab {
             self.add(object(Kind::PriorityClass, class).with(json!({"value": value})));
         }
         // Creation times have whole seconds on the wire, and tests want objects in the order of their lines.
-        let created = Time(self.now.0 - 1000 + (self.version as i64).min(999));
-        let mut defaults = json!({"metadata": {"uid": format!("uid-{}", self.version), "creationTimestamp": created}});
+        let version = self.server.version();
+        let created = Time(self.now.0 - 1000 + (version as i64).min(999));
+        let mut defaults = json!({"metadata": {"uid": format!("uid-{version}"), "creationTimestamp": created}});
         json_patch::merge(&mut defaults, &manifest.value);
         self.put(Manifest { kind: manifest.kind, value: defaults });
     }
@@ -83,18 +84,20 @@ impl Lab {
     pub fn job(&mut self, group: Manifest, size: usize, pod: Manifest) {
         let name = group.name().to_owned();
         self.add(group);
-        (0..size).for_each(|index| self.add(pod.clone().named(&format!("{name}-{index}")).group(&name)));
+        for index in 0..size {
+            self.add(pod.clone().named(&format!("{name}-{index}")).group(&name));
+        }
     }
 
     /// Applies a JSON merge patch.
     pub fn patch(&mut self, kind: Kind, name: &str, patch: Value) {
-        let manifest = self.store.get(&(kind, name.to_owned())).unwrap_or_else(|| panic!("no {kind} {name}"));
-        self.put(manifest.clone().with(patch));
+        self.put(Manifest { kind, value: self.get(kind, name).clone() }.with(patch));
     }
 
     pub fn delete(&mut self, kind: Kind, name: &str) {
-        let manifest = self.store.remove(&(kind, name.to_owned())).unwrap_or_else(|| panic!("no {kind} {name}"));
-        self.engine.apply(Event::Deleted(manifest.decode().reference()));
+        assert!(self.find(kind, name).is_some(), "no {kind} {name}");
+        self.server.remove(&self.names[&(kind, name.to_owned())]);
+        self.deliver();
     }
 
     pub fn finish(&mut self, pod: &str) {
@@ -152,7 +155,9 @@ impl Lab {
 
     pub fn fresh_engine(&self) -> Engine {
         let mut engine = build(&self.policy, &self.settings);
-        self.store.values().for_each(|manifest| engine.apply(Event::Applied(manifest.decode())));
+        for object in self.server.all() {
+            engine.apply(Event::Applied(object.clone()));
+        }
         engine
     }
 
@@ -162,95 +167,82 @@ impl Lab {
     }
 
     pub fn carry_out(&mut self, decisions: &[Decision]) {
+        self.server.now = self.now;
         for decision in decisions {
             match decision {
                 Decision::Bind(bind) => self.bind(bind),
                 Decision::Evict(evict) => self.evict(evict),
-                Decision::Wait(Wait { pod, reason, message, .. }) => {
-                    let condition = json!({"type": "PodScheduled", "status": "False", "reason": reason.as_str(), "message": message});
-                    self.patch_pod(pod, json!({"status": {"conditions": [condition]}}));
-                }
-                Decision::Nominate { pod, node } => self.patch_pod(pod, json!({"status": {"nominatedNodeName": node}})),
-                Decision::Write(write) => {
-                    let result = self.write(write);
-                    write.ticket.into_iter().for_each(|ticket| {
-                        self.engine.settle(Outcome::Written { ticket, result: result.clone() });
-                    });
-                }
+                Decision::Wait(wait) => self.server.set_condition(wait),
+                Decision::Nominate { pod, node } => self.server.nominate(pod, node.as_ref()),
+                Decision::Write(write) => self.write(write),
                 Decision::Notice(_) => {}
             }
+            self.deliver();
         }
         self.decisions.extend_from_slice(decisions);
     }
 
-    fn put(&mut self, manifest: Manifest) {
-        self.version += 1;
-        let manifest = manifest.with(json!({"metadata": {"resourceVersion": self.version.to_string()}}));
-        let object = manifest.decode();
-        self.store.insert((manifest.kind, key(&object.metadata().namespace, &object.metadata().name)), manifest);
-        self.engine.apply(Event::Applied(object));
+    fn put(&mut self, Manifest { kind, value }: Manifest) {
+        self.server.now = self.now;
+        if let Err(error) = self.server.put_manifest(kind, value.clone()) {
+            panic!("{value}: {error}");
+        }
+        self.deliver();
     }
 
-    fn patch_pod(&mut self, pod: &ObjectRef, patch: Value) {
-        let name = key(&pod.namespace, &pod.name);
-        if self.find(Kind::Pod, &name).is_some_and(|stored| stored["metadata"]["uid"] == pod.uid.as_str()) {
-            self.patch(Kind::Pod, &name, patch);
+    fn deliver(&mut self) {
+        while let Some(update) = self.server.next_update() {
+            if let (None, Some(object)) = (&update.before, &update.after) {
+                self.names.insert((object.kind(), short_name(&object.reference())), key(object));
+            }
+            if let Some(event) = update.into_event() {
+                self.engine.apply(event);
+            }
         }
     }
 
-    fn bind(&mut self, Bind { pod, node, annotations, .. }: &Bind) {
-        if self.refused.contains(&key(&pod.namespace, &pod.name)) {
-            return self.engine.settle(Outcome::BindFailed { pod: pod.clone(), message: "refused by policy".into() });
-        }
-        self.engine.settle(Outcome::Bound { pod: pod.clone() });
-        let holds = |kind| json!({"type": kind, "status": "True", "lastTransitionTime": self.now});
-        let conditions = [holds("PodScheduled"), holds("Ready")];
-        let status =
-            json!({"phase": "Running", "startTime": self.now, "conditions": conditions, "nominatedNodeName": null});
-        let mut patch = json!({"spec": {"nodeName": node}, "status": status});
-        if !annotations.is_empty() {
-            patch["metadata"] = json!({"annotations": annotations});
-        }
-        self.patch_pod(pod, patch);
+    fn is_refused(&self, object: &ObjectRef) -> bool {
+        self.refused.contains(&short_name(object))
+    }
+
+    fn bind(&mut self, bind: &Bind) {
+        let outcome = if self.is_refused(&bind.pod) {
+            Outcome::BindFailed { pod: bind.pod.clone(), message: REFUSAL.into() }
+        } else {
+            self.server.bind(bind)
+        };
+        self.engine.settle(outcome);
     }
 
     fn evict(&mut self, Evict { pod, .. }: &Evict) {
-        let name = key(&pod.namespace, &pod.name);
-        if self.refused.contains(&name) {
-            return self
-                .engine
-                .settle(Outcome::EvictionFailed { pod: pod.clone(), message: "refused by policy".into() });
+        if self.is_refused(pod) {
+            return self.engine.settle(Outcome::EvictionFailed { pod: pod.clone(), message: REFUSAL.into() });
         }
-        let Some(manifest) = self.store.get(&(Kind::Pod, name.clone())).cloned() else { return };
-        self.patch_pod(pod, json!({"metadata": {"deletionTimestamp": self.now + Duration::from_secs(30)}}));
+        let Some(value) = self.server.manifest(pod).cloned() else { return };
+        self.server.terminate(pod);
         if !self.linger {
-            self.delete(Kind::Pod, &name);
+            self.server.remove(pod);
         }
         if self.recreate {
             let metadata = json!({"uid": null, "creationTimestamp": null, "name": format!("{}r", pod.name)});
-            self.add(manifest.with(json!({"metadata": metadata, "spec": {"nodeName": null}, "status": null})));
+            let patch = json!({"metadata": metadata, "spec": {"nodeName": null}, "status": null});
+            self.add(Manifest { kind: Kind::Pod, value }.with(patch));
         }
-        self.evicted.push(name);
+        self.evicted.push(short_name(pod));
     }
 
-    fn write(&mut self, Write { target, operation, .. }: &Write) -> Result<Text, WriteError> {
-        let refuse = |status, message: &str| Err(WriteError { status: Some(status), message: message.into() });
-        let name = key(&target.namespace, &target.name);
-        match (operation, self.find(target.kind, &name)) {
-            _ if self.refused.contains(&name) => return refuse(403, "refused by policy"),
-            (Operation::Create(_), Some(_)) => return refuse(409, "already exists"),
-            (Operation::Create(value), None) => self.add(Manifest { kind: target.kind, value: value.clone() }),
-            (_, None) => return refuse(404, "not found"),
-            (Operation::Delete, Some(_)) => self.delete(target.kind, &name),
-            (Operation::Patch(patch) | Operation::PatchStatus(patch), Some(stored)) => {
-                let differs =
-                    |field| patch["metadata"].get(field).is_some_and(|wanted| *wanted != stored["metadata"][field]);
-                if differs("resourceVersion") || differs("uid") {
-                    return refuse(409, "the object has been modified");
-                }
-                self.patch(target.kind, &name, patch.clone());
-            }
+    fn write(&mut self, write: &Write) {
+        let result = if self.is_refused(&write.target) {
+            Err(WriteError { status: Some(403), message: REFUSAL.into() })
+        } else {
+            self.server.write(write)
+        };
+        if let Err(WriteError { status: Some(422), message }) = &result {
+            panic!("the engine wrote an invalid {} {}: {message}", write.target.kind, write.target);
         }
-        Ok(self.version.to_string().into())
+        self.deliver();
+        if let Some(ticket) = write.ticket {
+            self.engine.settle(Outcome::Written { ticket, result });
+        }
     }
 }

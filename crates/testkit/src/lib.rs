@@ -1,6 +1,7 @@
-//! Object builders and an in-memory cluster for tests of the engine.
+//! Object builders and a lab for tests of the engine.
 //!
-//! Nothing here acts by itself: a test plays the kubelet, the provisioner and the clock.
+//! Nothing here acts by itself: a test plays the kubelet, the provisioner and the clock. The API server is the
+//! simulator's. A test that names an object which never existed fails.
 
 mod lab;
 mod manifest;

@@ -9,7 +9,7 @@ use crate::Lab;
 
 impl Lab {
     pub fn find(&self, kind: Kind, name: &str) -> Option<&Value> {
-        self.store.get(&(kind, name.to_owned())).map(|manifest| &manifest.value)
+        self.server.manifest(self.names.get(&(kind, name.to_owned()))?)
     }
 
     pub fn get(&self, kind: Kind, name: &str) -> &Value {
@@ -17,12 +17,15 @@ impl Lab {
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&str, &Value)> {
-        let of_kind = self.store.iter().filter(move |((stored, _), _)| *stored == kind);
-        of_kind.map(|((_, name), manifest)| (name.as_str(), &manifest.value))
+        let of_kind = self.names.range((kind, String::new())..).take_while(move |((other, _), _)| *other == kind);
+        of_kind.filter_map(|((_, name), object)| Some((name.as_str(), self.server.manifest(object)?)))
     }
 
     /// Node by pod, for the bound pods that are neither finished nor terminating.
     pub fn placed(&self, prefix: &str) -> BTreeMap<&str, &str> {
+        let next = self.names.range((Kind::Pod, prefix.to_owned())..).next();
+        let is_known = next.is_some_and(|((kind, name), _)| *kind == Kind::Pod && name.starts_with(prefix));
+        assert!(is_known || prefix.is_empty(), "no pod's name ever began with {prefix:?}");
         let stays = |pod: &Value| {
             pod["metadata"]["deletionTimestamp"].is_null()
                 && !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
@@ -36,6 +39,7 @@ impl Lab {
     }
 
     pub fn node_of(&self, pod: &str) -> Option<&str> {
+        assert!(self.names.contains_key(&(Kind::Pod, pod.to_owned())), "no pod was ever named {pod:?}");
         self.placed(pod).get(pod).copied()
     }
 
@@ -45,12 +49,17 @@ impl Lab {
 
     /// The message of the pod's `PodScheduled` condition. A mere rewording takes a second to show.
     pub fn why(&self, pod: &str) -> &str {
-        self.get(Kind::Pod, pod)["status"]["conditions"][0]["message"].as_str().unwrap_or_default()
+        self.scheduled_condition(pod, "message")
     }
 
     /// The reason of the pod's `PodScheduled` condition.
     pub fn reason(&self, pod: &str) -> &str {
-        self.get(Kind::Pod, pod)["status"]["conditions"][0]["reason"].as_str().unwrap_or_default()
+        self.scheduled_condition(pod, "reason")
+    }
+
+    fn scheduled_condition(&self, pod: &str, field: &str) -> &str {
+        let mut conditions = self.get(Kind::Pod, pod)["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.find(|it| it["type"] == "PodScheduled").and_then(|it| it[field].as_str()).unwrap_or_default()
     }
 
     pub fn phase(&self, group: &str) -> &str {
@@ -63,7 +72,10 @@ impl Lab {
             Decision::Notice(notice) if notice.warning && notice.object.name == name => Some(notice.message.as_str()),
             _ => None,
         });
-        messages.collect()
+        let messages: Vec<&str> = messages.collect();
+        let is_known = self.names.values().any(|object| object.name == name);
+        assert!(is_known || !messages.is_empty(), "no object was ever named {name:?}");
+        messages
     }
 
     /// The sum of the metric's series that have all these labels, or `None` if there is no such series.

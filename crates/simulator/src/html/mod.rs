@@ -6,32 +6,36 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use basalt_model::Resource;
+use basalt_terminal::printable;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use self::chart::Chart;
+use self::chart::{COLOURS, Chart, GREY};
 use crate::replay::{History, Slices, Stay, Summary};
 use crate::report::{Figures, Run};
-use basalt_terminal::printable;
 
-/// Told apart under the common kinds of colour blindness.
-const COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#b8a900"];
-const GREY: &str = "#b3bac6";
 const PAGE_WIDTH: f64 = 1200.0;
 const SLICES: usize = 240;
 
 pub(crate) fn page(runs: &[Run]) -> String {
     let replays = runs.iter().filter_map(|run| run.replay.as_ref().map(|it| (run.policy.as_str(), &it.0, &it.1)));
     let Some(page) = Page::new(replays.collect()) else { return String::new() };
-    let sections = [page.utilisation(), page.backlog(), page.queue_shares(), page.figures(), page.timelines()].concat();
-    format!(
-        r#"<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>basalt replay</title><style>{}</style></head>
-<body><h1>basalt replay</h1>
-{sections}</body></html>
-"#,
-        include_str!("page.css")
-    )
+    let markup = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "basalt replay" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "basalt replay" }
+                (page.utilisation()) (page.backlog()) (page.queue_shares()) (page.figures()) (page.timelines())
+            }
+        }
+    };
+    markup.into_string()
 }
 
 struct Page<'a> {
@@ -54,14 +58,17 @@ impl<'a> Page<'a> {
         Some(Self { slices: Slices { from: history.start, to, count: SLICES }, resource, replays })
     }
 
-    fn section(&self, title: &str, legend: &str, chart: impl Fn(&History, f64) -> String) -> String {
+    fn section(&self, title: &str, legend: &Markup, chart: impl Fn(&History, f64) -> Markup) -> Markup {
         let width = PAGE_WIDTH / self.replays.len() as f64;
-        let charts = self
-            .replays
-            .iter()
-            .map(|(policy, history, _)| format!("<div><h3>{}</h3>{}</div>", escape(policy), chart(history, width)));
-        let (title, charts) = (escape(title), charts.collect::<String>());
-        format!("<section><h2>{title}</h2><p>{legend}</p><div class=\"beside\">{charts}</div></section>\n")
+        html! {
+            section {
+                h2 { (printable(title)) }
+                p { (legend) }
+                .beside {
+                    @for (policy, history, _) in &self.replays { div { h3 { (printable(policy)) } (chart(history, width)) } }
+                }
+            }
+        }
     }
 
     fn percent_chart(&self, width: f64) -> Chart {
@@ -70,7 +77,7 @@ impl<'a> Page<'a> {
         chart
     }
 
-    fn utilisation(&self) -> String {
+    fn utilisation(&self) -> Markup {
         let measured = self.replays.iter().take(1).flat_map(|(_, _, summary)| &summary.utilisation);
         let resources: Vec<_> = measured.map(|it| it.resource.as_str()).zip(COLOURS).collect();
         self.section("Utilisation", &legend(&resources), |history, width| {
@@ -82,10 +89,10 @@ impl<'a> Page<'a> {
         })
     }
 
-    fn backlog(&self) -> String {
+    fn backlog(&self) -> Markup {
         let highest = self.replays.iter().flat_map(|(_, history, _)| history.backlog(self.slices)).fold(1.0, f64::max);
         let top = (highest / 4.0).ceil() * 4.0;
-        self.section("Backlog", "Jobs that have arrived and not started.", |history, width| {
+        self.section("Backlog", &html! { "Jobs that have arrived and not started." }, |history, width| {
             let mut chart = Chart::new(self.slices, width, 44.0, 80.0);
             chart.scale(|fraction| format!("{}", fraction * top));
             let waiting: Vec<f64> = history.backlog(self.slices).iter().map(|jobs| jobs / top).collect();
@@ -94,7 +101,7 @@ impl<'a> Page<'a> {
         })
     }
 
-    fn queue_shares(&self) -> String {
+    fn queue_shares(&self) -> Markup {
         let mut sizes = BTreeMap::<&str, i128>::new();
         for job in self.replays.iter().flat_map(|(_, history, _)| &history.jobs) {
             *sizes.entry(&job.queue).or_default() += job.request.get(&self.resource);
@@ -124,7 +131,7 @@ impl<'a> Page<'a> {
         })
     }
 
-    fn timelines(&self) -> String {
+    fn timelines(&self) -> Markup {
         let all = self.replays.iter().all(|(_, history, _)| history.jobs.len() <= timeline::MAX_ROWS);
         let title = if all { "Jobs".to_owned() } else { format!("The {} largest jobs", timeline::MAX_ROWS) };
         self.section(&title, &legend(&timeline::STATES), |history, width| {
@@ -132,38 +139,30 @@ impl<'a> Page<'a> {
         })
     }
 
-    fn figures(&self) -> String {
+    fn figures(&self) -> Markup {
         let summaries: Vec<_> = self.replays.iter().map(|(_, _, summary)| *summary).collect();
-        let tables: String = Figures::of(&summaries).iter().map(|figures| self.table(figures)).collect();
-        format!("<section class=\"beside\">{tables}</section>\n")
+        html! { section.beside { @for figures in Figures::of(&summaries) { (self.table(&figures)) } } }
     }
 
-    fn table(&self, figures: &Figures) -> String {
-        let width = figures.columns.len();
-        let span = if width > 1 { format!(" colspan=\"{width}\"") } else { String::new() };
-        let policies: String = self.replays.iter().map(|it| format!("<th{span}>{}</th>", escape(it.0))).collect();
-        let mut rows = format!("<tr><th></th>{policies}</tr>");
-        if width > 1 {
-            let headings: String = figures.columns.iter().map(|column| format!("<th>{column}</th>")).collect();
-            rows += &format!("<tr><th></th>{}</tr>", headings.repeat(self.replays.len()));
+    fn table(&self, figures: &Figures) -> Markup {
+        let span = Some(figures.columns.len()).filter(|width| *width > 1);
+        html! {
+            div {
+                h2 { (figures.title) }
+                table {
+                    tr { th {} @for (policy, ..) in &self.replays { th colspan=[span] { (printable(policy)) } } }
+                    @if span.is_some() {
+                        tr { th {} @for _ in &self.replays { @for column in figures.columns { th { (column) } } } }
+                    }
+                    @for (label, cells) in &figures.rows {
+                        tr { td { (printable(label)) } @for cell in cells { td { (cell) } } }
+                    }
+                }
+            }
         }
-        for (label, cells) in &figures.rows {
-            let cells: String =
-                [label].into_iter().chain(cells).map(|cell| format!("<td>{}</td>", escape(cell))).collect();
-            rows += &format!("<tr>{cells}</tr>");
-        }
-        format!("<div><h2>{}</h2><table>{rows}</table></div>", figures.title)
     }
 }
 
-fn legend(entries: &[(&str, &str)]) -> String {
-    let key = |(name, colour): &(&str, &str)| {
-        format!(r#"<span class="key"><i style="background:{colour}"></i>{}</span>"#, escape(name))
-    };
-    entries.iter().map(key).collect()
-}
-
-/// Safe in an element and in a quoted attribute.
-fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+fn legend(entries: &[(&str, &str)]) -> Markup {
+    html! { @for (name, colour) in entries { span.key { i style={ "background:" (colour) } {} (printable(name)) } } }
 }

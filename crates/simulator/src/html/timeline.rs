@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::Time;
 use basalt_model::Resource;
+use maud::Markup;
 
-use super::chart::Chart;
-use super::{COLOURS, GREY};
-use crate::replay::{History, Slices};
+use super::chart::{COLOURS, Chart, GREY};
+use crate::replay::{Fate, History, Slices};
 use crate::report::span;
 
 pub(super) const MAX_ROWS: usize = 40;
-pub(super) const STATES: [(&str, &str); 3] = [("waiting", GREY), ("running", COLOURS[0]), ("evicted", COLOURS[3])];
+pub(super) const STATES: [(&str, &str); 3] =
+    [("waiting", GREY), ("running", COLOURS[0]), ("evicted or lost", COLOURS[3])];
 const ROW: f64 = 14.0;
 const LABEL_LENGTH: usize = 24;
 
 /// The largest jobs, in order of arrival.
-pub(super) fn timeline(history: &History, resource: &Resource, slices: Slices, width: f64) -> String {
+pub(super) fn timeline(history: &History, resource: &Resource, slices: Slices, width: f64) -> Markup {
     let mut largest: Vec<_> = history.jobs.iter().enumerate().collect();
     largest.sort_by_key(|(_, job)| std::cmp::Reverse(job.request.get(resource)));
     let mut spells: BTreeMap<usize, BTreeSet<(usize, Time, Time)>> =
@@ -27,7 +28,7 @@ pub(super) fn timeline(history: &History, resource: &Resource, slices: Slices, w
         if stay.started != Some(stay.arrived) {
             spells.insert((0, stay.arrived, stay.started.unwrap_or(end)));
         }
-        spells.extend(stay.started.map(|started| (1 + usize::from(stay.evicted), started, end)));
+        spells.extend(stay.started.map(|started| (1 + usize::from(stay.fate != Fate::Undisturbed), started, end)));
     }
     let mut chart = Chart::new(slices, width, 165.0, ROW * spells.len() as f64);
     for (row, (job, spells)) in spells.into_iter().enumerate() {

@@ -1,99 +1,108 @@
 //! What the input says will happen: when each object arrives, and how long each pod runs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_api::{Kind, Object, ObjectRef, Pod, Text, Time, parse_duration};
+use basalt_api::{Kind, Object, ObjectRef, Pod, Time, parse_duration};
+use basalt_fake_cluster::key;
+use basalt_manifests::keys::{ARRIVAL, CHECKPOINT, EXPECTED_RUNTIME, INHERITED, RUNTIME};
+use basalt_manifests::{Manifests, latest_time};
 use rustc_hash::FxHashMap;
 
-use crate::manifests::key;
-use crate::{Error, Manifests, latest_time};
-
-const ARRIVAL: &str = "basalt.sh/arrival";
-const RUNTIME: &str = "basalt.sh/runtime";
-const EXPECTED_RUNTIME: &str = "basalt.sh/expected-runtime";
-
-/// The labels and annotations by which a pod names its gang.
-const GROUP_LINKS: [(&str, Kind); 5] = [
-    ("scheduling.k8s.io/group-name", Kind::PodGroup),
-    ("pod-group.scheduling.sigs.k8s.io", Kind::KoordinatorPodGroup),
-    ("scheduling.x-k8s.io/pod-group", Kind::CoschedulingPodGroup),
-    ("pod-group.scheduling.sigs.k8s.io/name", Kind::KoordinatorPodGroup),
-    ("gang.scheduling.koordinator.sh/name", Kind::KoordinatorPodGroup),
-];
+use super::families::{Families, is_parent, parents};
+use super::faults::Faults;
+use super::pools::{self, PoolSpec};
+use super::work::{Lifetime, Work};
+use crate::Error;
+use crate::flags::FaultFlags;
+use crate::stages::Stages;
 
 #[derive(Clone)]
 pub(crate) struct Script {
+    pub(crate) notes: Vec<String>,
     pub(super) start: Time,
     /// In order of time. What is there from the start arrives at the start.
     pub(super) arrivals: Vec<(Time, Object)>,
-    /// By the pod's name. A pod that is not here never ends.
-    pub(super) lifetimes: FxHashMap<ObjectRef, Lifetime>,
+    pub(super) cast: Cast,
+    pub(super) pools: Vec<PoolSpec>,
+    pub(super) faults: Faults,
+    pub(super) seed: u64,
+}
+
+/// What is known of the pods before any has arrived.
+#[derive(Clone, Default)]
+pub(super) struct Cast {
+    pub(super) work: Work,
+    pub(super) families: Families,
+    pub(super) stages: Stages,
     pub(super) further_pods: BTreeMap<ObjectRef, u32>,
+    /// The pods that each pod owns.
+    pub(super) offspring: FxHashMap<ObjectRef, Vec<Arc<Pod>>>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Lifetime {
-    runtime: Duration,
-    /// When a Job that has already started runs out of time.
-    cutoff: Option<Time>,
-}
+impl Cast {
+    pub(super) fn timed_pods(&self) -> usize {
+        self.work.lifetimes.len() + self.further_pods.values().map(|count| *count as usize).sum::<usize>()
+    }
 
-impl Lifetime {
-    pub(super) fn end(self, start: Time) -> Time {
-        (start + self.runtime).min(self.cutoff.unwrap_or(Time(i64::MAX)))
+    fn add(&mut self, pod: &Arc<Pod>) {
+        self.families.expect(pod);
+        for owner in pod.metadata.owner_references.iter().filter(|owner| owner.kind == "Pod") {
+            let owner = ObjectRef::named(Kind::Pod, pod.metadata.namespace.clone(), owner.name.clone());
+            self.offspring.entry(owner).or_default().push(pod.clone());
+        }
     }
 }
 
-pub(crate) fn has_arrivals(objects: &[Object]) -> bool {
-    objects.iter().any(|object| object.metadata().annotations.contains_key(ARRIVAL))
-}
-
-/// The pod's group and its owner, whether or not they exist.
-pub(super) fn parents(pod: &Pod) -> impl Iterator<Item = ObjectRef> + use<> {
-    let metadata = &pod.metadata;
-    let named = |kind, name: &str| ObjectRef::named(kind, metadata.namespace.clone(), name);
-    let link = |key| metadata.annotations.get(key).or(metadata.labels.get(key));
-    let group = GROUP_LINKS.iter().find_map(|&(key, kind)| Some(named(kind, link(key)?)));
-    let owner = metadata.controller().and_then(|owner| {
-        let kind = Kind::from_wire(&owner.api_version, &owner.kind).filter(|kind| is_parent(*kind))?;
-        Some(named(kind, &owner.name))
-    });
-    group.into_iter().chain(owner)
-}
-
-fn is_parent(kind: Kind) -> bool {
-    matches!(kind, Kind::Job | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet) || kind.name() == "PodGroup"
+/// Whether the input asks for a replay by itself.
+pub(crate) fn is_scripted(objects: &[Object]) -> bool {
+    objects.iter().any(|object| object.metadata().annotations.contains_key(ARRIVAL) || pools::is_template(object))
 }
 
 impl Script {
-    pub(crate) fn new(manifests: &Manifests) -> Result<Self, Error> {
-        let input = Input::new(manifests);
-        let mut lifetimes = FxHashMap::default();
+    pub(crate) fn new(manifests: Manifests, flags: &FaultFlags) -> Result<Self, Error> {
+        let Manifests { mut objects, written, further_pods, stages, .. } = manifests;
+        let pools = pools::take_templates(&mut objects)?;
+        let input = Input::new(&objects, written, flags.checkpoint);
+        let mut cast = Cast { stages: Stages::new(&stages), further_pods, ..Cast::default() };
         let mut first_pod = FxHashMap::<ObjectRef, Time>::default();
-        let mut times = Vec::with_capacity(manifests.objects.len());
-        for object in &manifests.objects {
+        let mut times = Vec::with_capacity(objects.len());
+        for object in &objects {
             let time = input.arrival(object)?;
             times.push(time);
             let Object::Pod(pod) = object else { continue };
-            lifetimes.extend(input.lifetime(object, pod)?.map(|lifetime| (key(object), lifetime)));
+            if let Some(lifetime) = input.lifetime(object, pod)? {
+                cast.work.lifetimes.insert(key(object), lifetime);
+            }
             let time = time.unwrap_or(input.start);
             for parent in parents(pod) {
                 first_pod.entry(parent).and_modify(|first| *first = time.min(*first)).or_insert(time);
             }
         }
+        let (start, latest) = (input.start, latest_time(&objects));
+        // Made-up creation times keep their order, and end at the start.
+        let before_start =
+            |created: Time| if created > written { start - latest.since(created) } else { created.min(start) };
+        let mut notes = Vec::new();
+        let faults = Faults::new(flags, &objects, start, &mut notes)?;
         let mut arrivals = Vec::with_capacity(times.len());
-        for (object, time) in manifests.objects.iter().zip(times) {
-            let time = time.or_else(|| first_pod.get(&key(object)).copied().filter(|first| *first > input.start));
-            let mut object = object.clone();
+        for (mut object, time) in objects.into_iter().zip(times) {
+            let time = time.or_else(|| first_pod.get(&key(&object)).copied().filter(|first| *first > start));
             let metadata = object.metadata_mut();
-            metadata.creation_timestamp = time.or(metadata.creation_timestamp.map(|made| input.before_start(made)));
-            metadata.annotations.remove(ARRIVAL);
-            metadata.annotations.remove(RUNTIME);
-            arrivals.push((time.unwrap_or(input.start).max(input.start), object));
+            metadata.creation_timestamp = time.or(metadata.creation_timestamp.map(before_start));
+            for key in INHERITED {
+                metadata.annotations.remove(key);
+            }
+            if let Object::Pod(pod) = &object
+                && !pod.is_finished()
+            {
+                cast.add(pod);
+            }
+            arrivals.push((time.unwrap_or(start).max(start), object));
         }
         arrivals.sort_by_key(|(time, _)| *time);
-        Ok(Self { start: input.start, arrivals, lifetimes, further_pods: manifests.further_pods.clone() })
+        Ok(Self { notes, start, arrivals, cast, pools, faults, seed: flags.seed })
     }
 }
 
@@ -101,13 +110,12 @@ struct Input<'a> {
     parents: FxHashMap<ObjectRef, &'a Object>,
     start: Time,
     written: Time,
-    latest: Time,
+    checkpoint: Option<Duration>,
 }
 
 impl<'a> Input<'a> {
     /// The clock starts with the first waiting pod, but not before the last running one started.
-    fn new(manifests: &'a Manifests) -> Self {
-        let (objects, written) = (&manifests.objects, manifests.written);
+    fn new(objects: &'a [Object], written: Time, checkpoint: Option<Duration>) -> Self {
         let pods = objects.iter().filter_map(|object| match object {
             Object::Pod(pod) if !pod.is_finished() => {
                 let time = pod.status.start_time.or(pod.metadata.creation_timestamp).filter(|time| *time <= written)?;
@@ -120,13 +128,8 @@ impl<'a> Input<'a> {
             parents: objects.iter().filter(|it| is_parent(it.kind())).map(|it| (key(it), it)).collect(),
             start: times(false).min().max(times(true).max()).unwrap_or(written),
             written,
-            latest: latest_time(objects),
+            checkpoint,
         }
-    }
-
-    /// Made-up creation times keep their order, and end at the start.
-    fn before_start(&self, created: Time) -> Time {
-        if created > self.written { self.start - self.latest.since(created) } else { created.min(self.start) }
     }
 
     /// `None` if the input gives it no time.
@@ -148,7 +151,8 @@ impl<'a> Input<'a> {
         };
         let bounds = [stated, pod.spec.active_deadline_seconds.map(seconds), job.map(|(deadline, _)| deadline)];
         let cutoff = job.and_then(|(deadline, started)| Some(started? + deadline));
-        Ok(bounds.into_iter().flatten().min().map(|runtime| Lifetime { runtime, cutoff }))
+        let checkpoint = self.duration(object, CHECKPOINT)?.or(self.checkpoint);
+        Ok(bounds.into_iter().flatten().min().map(|runtime| Lifetime { runtime, cutoff, checkpoint }))
     }
 
     /// The object's own annotation, or else that of a pod's group or owner.
@@ -157,10 +161,8 @@ impl<'a> Input<'a> {
         if let Object::Pod(pod) = object {
             holders.extend(parents(pod).filter_map(|parent| self.parents.get(&parent)));
         }
-        let found = holders.iter().find_map(|it| Some((it, Text::from(it.metadata().annotations.get(annotation)?))));
+        let found = holders.iter().find_map(|it| Some((it, it.metadata().annotations.get(annotation)?)));
         let Some((holder, text)) = found else { return Ok(None) };
-        parse_duration(&text)
-            .map(Some)
-            .map_err(|error| Error::Usage(format!("{} {}: {annotation}: {error}", holder.kind(), holder.reference())))
+        parse_duration(text).map(Some).map_err(|error| Error::annotation(holder, annotation, error))
     }
 }

@@ -3,7 +3,7 @@
 use basalt_api::Time;
 use basalt_model::Resource;
 
-use super::{History, Stay};
+use super::history::{History, Stay};
 
 /// A span of time cut into equal slices.
 #[derive(Clone, Copy)]

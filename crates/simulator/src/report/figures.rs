@@ -13,16 +13,21 @@ pub(crate) struct Figures {
 type Rows = Vec<(String, Vec<String>)>;
 
 impl Figures {
-    pub(crate) fn of(summaries: &[&Summary]) -> [Figures; 4] {
-        const WAITS: &[&str] = &["jobs", "median", "95th", "longest"];
+    pub(crate) fn of(summaries: &[&Summary]) -> Vec<Figures> {
+        const WAITS: &[&str] = &["jobs", "mean", "median", "95th", "longest"];
         let by_queue = |it: &Summary| it.waits_by_queue.iter().map(wait_row).collect();
+        let by_quota = |it: &Summary| it.waits_by_quota.iter().map(wait_row).collect();
         let by_size = |it: &Summary| it.waits_by_size.iter().chain([&it.waits]).map(wait_row).collect();
-        [
+        let all = [
             Self::join("Outcome", &[""], summaries, outcome),
             Self::join("Utilisation", &["during arrivals", "overall"], summaries, utilisation),
+            Self::join("GPU-hours", &[""], summaries, accelerator_hours),
+            Self::join("Node pool", &["node-hours", "bought", "lost", "most"], summaries, pools),
             Self::join("Wait by queue", WAITS, summaries, by_queue),
+            Self::join("Wait by quota", WAITS, summaries, by_quota),
             Self::join("Wait by job size", WAITS, summaries, by_size),
-        ]
+        ];
+        all.into_iter().filter(|figures| !figures.rows.is_empty()).collect()
     }
 
     fn join(
@@ -39,12 +44,9 @@ impl Figures {
                     rows.push((label, vec!["-".to_owned(); columns.len() * summaries.len()]));
                     rows.len() - 1
                 });
-                rows[position]
-                    .1
-                    .iter_mut()
-                    .skip(policy * columns.len())
-                    .zip(cells)
-                    .for_each(|(slot, cell)| *slot = cell);
+                for (slot, cell) in rows[position].1.iter_mut().skip(policy * columns.len()).zip(cells) {
+                    *slot = cell;
+                }
             }
         }
         Self { title, columns, rows }
@@ -62,7 +64,41 @@ fn outcome(summary: &Summary) -> Rows {
     rows.extend(
         summary.evictions_by_cause.iter().map(|(cause, count)| (format!("evictions: {cause}"), count.to_string())),
     );
+    for (label, count) in
+        [("node faults", summary.node_faults), ("pods lost with a node or an owner", summary.lost_pods)]
+    {
+        if count > 0 {
+            rows.push((label.to_owned(), count.to_string()));
+        }
+    }
     rows.into_iter().map(|(label, cell)| (label, vec![cell])).collect()
+}
+
+fn accelerator_hours(summary: &Summary) -> Rows {
+    let hours = &summary.accelerator_hours;
+    if hours.held == 0.0 && hours.idle.is_empty() {
+        return Rows::new();
+    }
+    let mut rows = vec![
+        ("held by pods".to_owned(), format!("{:.1}", hours.held)),
+        (
+            "useful".to_owned(),
+            format!("{:.1} ({:.1}%)", hours.useful, 100.0 * hours.useful / hours.held.max(f64::MIN_POSITIVE)),
+        ),
+    ];
+    for (label, causes) in [("idle while a job fitted", &hours.idle), ("lost to eviction", &hours.evicted)] {
+        rows.push((label.to_owned(), format!("{:.1}", causes.values().fold(0.0, |sum, hours| sum + hours))));
+        rows.extend(causes.iter().map(|(cause, hours)| (format!("{label}: {cause}"), format!("{hours:.1}"))));
+    }
+    rows.into_iter().map(|(label, cell)| (label, vec![cell])).collect()
+}
+
+fn pools(summary: &Summary) -> Rows {
+    let rows = summary.pools.iter().map(|pool| {
+        let counts = [pool.nodes_bought, pool.nodes_lost, pool.most_nodes].map(|count| count.to_string());
+        (pool.name.to_string(), [format!("{:.1}", pool.node_hours)].into_iter().chain(counts).collect())
+    });
+    rows.collect()
 }
 
 fn utilisation(summary: &Summary) -> Rows {
@@ -76,7 +112,7 @@ fn wait_row(waits: &Waits) -> (String, Vec<String>) {
         0 => waits.jobs.to_string(),
         never => format!("{} of {}", waits.jobs - never, waits.jobs),
     };
-    let times = [waits.median_seconds, waits.p95_seconds, waits.longest_seconds];
+    let times = [waits.mean_seconds, waits.median_seconds, waits.p95_seconds, waits.longest_seconds];
     (waits.name.clone(), [jobs].into_iter().chain(times.map(|time| time.map_or("-".to_owned(), span))).collect())
 }
 

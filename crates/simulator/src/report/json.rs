@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Run;
+use super::run::Run;
 
 pub(crate) fn json(runs: &[Run]) -> String {
     let report = match runs {
@@ -30,7 +30,7 @@ fn of_run(run: &Run) -> Value {
             "cause": decision.cause.as_str(),
         })
     });
-    let waiting = cluster.waiting().into_iter();
+    let waiting = run.waiting().into_iter();
     let pending = waiting.map(|it| json!({"pod": it.pod.to_string(), "reason": it.reason, "message": it.message}));
     let mut report = json!({
         "policy": run.policy,

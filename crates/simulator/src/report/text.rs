@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::iter;
 
 use basalt_api::{Bind, Object, ObjectRef};
+use basalt_fake_cluster::Waiting;
 use basalt_model::{Resource, effective_request};
-use basalt_terminal::{queue_tree, quota_tree, topology_tree};
+use basalt_terminal::{columns, printable, queue_tree, quota_tree, topology_tree, wrapped};
 use basalt_views::QueueView;
 
-use super::{Figures, Run, columns, printable, wrapped};
-use crate::Waiting;
+use super::figures::Figures;
+use super::run::Run;
 
 /// How many pods are named beside one message.
 const NAMED_PODS: usize = 8;
@@ -36,7 +37,7 @@ fn settled(run: &Run) -> Vec<String> {
         let claimant = it.decision.claimant.clone().unwrap_or_else(|| "-".to_owned());
         vec![it.decision.pod.to_string(), it.node.to_string(), it.decision.cause.as_str().to_owned(), claimant]
     });
-    let mut waiting = cluster.waiting();
+    let mut waiting = run.waiting();
     waiting.sort_by(|a, b| name_order(&a.pod).cmp(&name_order(&b.pod)));
     let mut sections = vec![
         table(&["placed", "node", "queue", "request"], placed.collect()),
@@ -80,7 +81,9 @@ fn why(title: &str, waiting: &[Waiting], most: usize) -> String {
         return String::new();
     }
     let mut alike = BTreeMap::<_, Vec<&Waiting>>::new();
-    waiting.iter().for_each(|pod| alike.entry((&pod.reason, &pod.message)).or_default().push(pod));
+    for pod in waiting {
+        alike.entry((&pod.reason, &pod.message)).or_default().push(pod);
+    }
     let mut entries: Vec<_> = alike.into_iter().collect();
     entries.sort_by_key(|(_, pods)| pods.first().map(|first| &first.pod));
     let mut text = format!("{}\n", printable(title));
@@ -117,7 +120,7 @@ fn replayed(runs: &[Run]) -> Vec<String> {
     }
     for (run, label) in runs.iter().zip(labels) {
         let title = if label.is_empty() { "STILL WAITING".to_owned() } else { format!("STILL WAITING UNDER {label}") };
-        sections.push(why(&title, &run.cluster.waiting(), REPLAY_MESSAGES));
+        sections.push(why(&title, &run.waiting(), REPLAY_MESSAGES));
     }
     sections
 }

@@ -116,3 +116,27 @@ fn a_device_from_a_template_passes_from_one_pod_to_the_next() {
     ];
     assert_eq!(simulate(&objects, PLACE)["replay"]["durationSeconds"], 7200.0);
 }
+
+#[test]
+fn nothing_is_provisioned_for_a_node_that_is_gone() {
+    let stranded = annotated(claim("data", "fast"), json!({"volume.kubernetes.io/selected-node": "spot-7"}));
+    let report = simulate(&[node("n1", 8), delayed_class(), stranded, mounting("p", "data")], PLACE);
+    assert_eq!(each(&report["pending"], "pod"), ["default/p"]);
+}
+
+#[test]
+fn a_storage_pool_shrinks_by_what_is_provisioned_in_it() {
+    let api = "storage.k8s.io/v1";
+    let pool = json!({"storageClassName": "fast", "nodeTopology": {"matchLabels": {ZONE: "a"}}, "capacity": "1500Mi"});
+    let objects = [
+        zoned("n1", 8, "a"),
+        delayed_class(),
+        object(api, "CSIDriver", "disk", json!({"spec": {"storageCapacity": true}})),
+        object(api, "CSIStorageCapacity", "a", pool),
+        claim("first", "fast"),
+        claim("second", "fast"),
+        mounting("first", "first"),
+        annotated(mounting("second", "second"), json!({"basalt.sh/arrival": "1m"})),
+    ];
+    assert_eq!(each(&simulate(&objects, PLACE)["pending"], "pod"), ["default/second"]);
+}

@@ -1,5 +1,8 @@
 mod controllers;
-mod manifests;
+mod faults;
+mod owners;
+mod pools;
+mod quotas;
 mod replay;
 mod settled;
 mod support;

@@ -1,17 +1,12 @@
+use std::io;
+
+use basalt_simulator::Streams;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Folder, PLACE, PREEMPT, annotated, command, each, job, node, object, pod, simulate, simulate_text, with,
+    Folder, PLACE, PREEMPT, annotated, each, gang, job, node, object, pod, printed, refusal, run, simulate,
+    simulate_text, timed, with,
 };
-
-fn timed(object: Value, arrival: &str, runtime: &str) -> Value {
-    annotated(object, json!({"basalt.sh/arrival": arrival, "basalt.sh/runtime": runtime}))
-}
-
-fn gang(name: &str, pods: u32) -> Value {
-    let job = job(name, 1, json!({"parallelism": pods}));
-    annotated(job, json!({"scheduling.volcano.sh/group-min-member": pods.to_string()}))
-}
 
 fn contest() -> [Value; 3] {
     [
@@ -82,14 +77,12 @@ fn two_policies_replay_the_same_input() {
         report.lines().find_map(|line| line.strip_prefix(label)).unwrap().split_whitespace().collect::<Vec<_>>()
     };
     assert_eq!(row("evictions  "), ["0", "1"]);
-    assert_eq!(row("all jobs"), ["2", "0s", "50m", "50m", "2", "0s", "30s", "30s"]);
+    assert_eq!(row("all jobs"), ["2", "25m", "0s", "50m", "50m", "2", "15s", "0s", "30s", "30s"]);
 }
 
 #[test]
 fn a_bad_duration_is_named() {
-    let folder = Folder::new();
-    let input = folder.file("input.json", timed(gang("train", 2), "2 days", "1h").to_string());
-    let error = command(&[&input]).run_on(&mut Vec::new(), &mut Vec::new(), false).unwrap_err().to_string();
+    let error = refusal(&[timed(gang("train", 2), "2 days", "1h")], &[]);
     assert!(error.starts_with(r#"Job default/train: basalt.sh/arrival: "2 days" is not a duration"#), "{error}");
 }
 
@@ -97,9 +90,8 @@ fn a_bad_duration_is_named() {
 fn progress_shows_on_a_terminal_and_is_wiped() {
     let folder = Folder::new();
     let mut notes = Vec::new();
-    command(&[&folder.file("input.json", json!(contest()).to_string())])
-        .run_on(&mut Vec::new(), &mut notes, true)
-        .unwrap();
+    let streams = Streams { report: &mut io::sink(), notes: &mut io::sink(), progress: &mut notes };
+    run(&[&folder.file("input.json", json!(contest()).to_string())], streams).unwrap();
     let notes = String::from_utf8(notes).unwrap();
     assert!(notes.contains("50% of pods done") && notes.ends_with("\r\x1b[K"), "{notes:?}");
 }
@@ -118,13 +110,11 @@ fn the_page_stands_alone_and_keeps_names_as_text() {
 }
 
 #[test]
-fn the_policy_to_compare_with_lacks_only_reservation() {
-    let read = |text| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
-    let (mut shipped, other) = (
-        read(basalt_engine::DEFAULT_POLICY),
-        read(include_str!("../../../../config/examples/week-no-reservation.yaml")),
-    );
-    assert_ne!(shipped, other);
-    shipped["tiers"][0]["plugins"].as_array_mut().unwrap().retain(|plugin| plugin["name"] != "reservation");
-    assert_eq!(shipped, other);
+fn a_job_table_is_replayed_on_nodes_from_flags() {
+    let folder = Folder::new();
+    let table = folder.file("jobs.csv", "submit,runtime,gpus\n0,3600,12\n600,3600,8\n");
+    let report: Value = serde_json::from_str(&printed(&[&table, "--nodes", "2", "-o", "json"]).0).unwrap();
+    assert_eq!(each(&report["replay"]["jobs"], "job"), ["default/job-1", "default/job-2"]);
+    assert_eq!(report["replay"]["waits"]["meanSeconds"], 1500.0);
+    assert_eq!(report["replay"]["acceleratorHours"]["useful"], 20.0);
 }

@@ -1,8 +1,9 @@
 use std::io::{self, Write};
 
+use basalt_simulator::Streams;
 use serde_json::{Value, json};
 
-use crate::support::{PLACE, PREEMPT, command, each, node, pod, printed, simulate, simulate_text};
+use crate::support::{PLACE, PREEMPT, each, node, pod, printed, run, simulate, simulate_text};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../config/examples/gpu-cluster.yaml");
 
@@ -34,7 +35,6 @@ fn pods_of_another_scheduler_are_left_out_aloud() {
     let objects = [node("n1", 2), pod("p", 1, json!({"schedulerName": "other"}))];
     let (report, notes) = simulate_text(&objects, PLACE, &[]);
     assert!(report.contains("0 placed, 0 evicted, 0 waiting") && notes.contains("scheduler other"), "{report}{notes}");
-    assert!(simulate_text(&objects, PLACE, &["--scheduler-name", "other"]).0.contains("1 placed"));
 }
 
 #[test]
@@ -61,7 +61,9 @@ fn a_closed_pipe_is_no_error() {
             Ok(())
         }
     }
-    let run = |kind| command(&[EXAMPLE]).run_on(&mut Failing(kind), &mut Failing(kind), false);
+    let run = |kind| {
+        run(&[EXAMPLE], Streams { report: &mut Failing(kind), notes: &mut Failing(kind), progress: &mut Failing(kind) })
+    };
     assert!(run(io::ErrorKind::BrokenPipe).is_ok());
     assert!(run(io::ErrorKind::StorageFull).is_err());
 }

@@ -1,6 +1,9 @@
+use std::io;
 use std::path::PathBuf;
 
-use basalt_simulator::{Error, Manifests, Simulate};
+use basalt_api::{Policy, Settings};
+use basalt_engine::DEFAULT_POLICY;
+use basalt_simulator::{Error, Simulation, Streams};
 use clap::Parser;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -22,7 +25,9 @@ tiers:
 #[derive(Parser)]
 struct Command {
     #[command(flatten)]
-    simulate: Simulate,
+    simulation: Simulation,
+    #[arg(long)]
+    scheduler_conf: Vec<PathBuf>,
 }
 
 pub(crate) struct Folder(pub(crate) TempDir);
@@ -40,18 +45,29 @@ impl Folder {
     }
 }
 
-pub(crate) fn read(content: impl AsRef<[u8]>) -> Result<Manifests, Error> {
-    Manifests::read(&[PathBuf::from(Folder::new().file("input.yaml", content))])
+pub(crate) fn run(arguments: &[&str], streams: Streams<'_>) -> Result<(), Error> {
+    let Command { simulation, scheduler_conf } = Command::parse_from(["simulate"].iter().chain(arguments));
+    let mut policies: Vec<_> =
+        scheduler_conf.iter().map(|it| (it.display().to_string(), Policy::read(it).unwrap())).collect();
+    if policies.is_empty() {
+        policies.push(("built-in".to_owned(), Policy::parse("built-in", DEFAULT_POLICY).unwrap()));
+    }
+    let settings =
+        Settings { scheduler_names: ["basalt", "volcano", ""].map(Into::into).to_vec(), ..Settings::default() };
+    simulation.run_on(simulation.read()?, &policies, &settings, streams)
 }
 
-pub(crate) fn command(arguments: &[&str]) -> Simulate {
-    Command::parse_from(["simulate"].iter().chain(arguments)).simulate
+pub(crate) fn refusal(objects: &[Value], flags: &[&str]) -> String {
+    let folder = Folder::new();
+    let input = folder.file("input.json", json!(objects).to_string());
+    let streams = Streams { report: &mut io::sink(), notes: &mut io::sink(), progress: &mut io::sink() };
+    run(&[&[input.as_str()], flags].concat(), streams).unwrap_err().to_string()
 }
 
 /// The report and the notes.
 pub(crate) fn printed(arguments: &[&str]) -> (String, String) {
     let (mut out, mut notes) = (Vec::new(), Vec::new());
-    command(arguments).run_on(&mut out, &mut notes, false).unwrap();
+    run(arguments, Streams { report: &mut out, notes: &mut notes, progress: &mut io::sink() }).unwrap();
     (String::from_utf8(out).unwrap(), String::from_utf8(notes).unwrap())
 }
 
@@ -62,7 +78,11 @@ pub(crate) fn simulate_text(objects: &[Value], policy: &str, flags: &[&str]) -> 
 }
 
 pub(crate) fn simulate(objects: &[Value], policy: &str) -> Value {
-    serde_json::from_str(&simulate_text(objects, policy, &["-o", "json"]).0).unwrap()
+    simulate_with(objects, policy, &[])
+}
+
+pub(crate) fn simulate_with(objects: &[Value], policy: &str, flags: &[&str]) -> Value {
+    serde_json::from_str(&simulate_text(objects, policy, &[&["-o", "json"], flags].concat()).0).unwrap()
 }
 
 /// One field of each entry of a list in the report.
@@ -95,4 +115,13 @@ pub(crate) fn pod(name: &str, cpu: u32, spec: Value) -> Value {
 pub(crate) fn job(name: &str, cpu: u32, spec: Value) -> Value {
     let template = json!({"template": {"spec": pod("", cpu, json!({}))["spec"]}});
     object("batch/v1", "Job", name, json!({"spec": with(template, spec)}))
+}
+
+pub(crate) fn timed(object: Value, arrival: &str, runtime: &str) -> Value {
+    annotated(object, json!({"basalt.sh/arrival": arrival, "basalt.sh/runtime": runtime}))
+}
+
+pub(crate) fn gang(name: &str, pods: u32) -> Value {
+    let job = job(name, 1, json!({"parallelism": pods}));
+    annotated(job, json!({"scheduling.volcano.sh/group-min-member": pods.to_string()}))
 }

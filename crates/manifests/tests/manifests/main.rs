@@ -1,0 +1,5 @@
+mod admission;
+mod operators;
+mod reading;
+mod support;
+mod tables;
