@@ -1,12 +1,14 @@
 //! A group of pods that is scheduled together.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+mod waiting;
+
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
 
+pub use self::waiting::{TaskClass, TaskLine, Turn, Waiting};
 use crate::{Model, NodeId, QueueId, Resources, Task, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -109,21 +111,6 @@ impl fmt::Display for SubGroupKey {
     }
 }
 
-/// Waiting tasks of one job that have the same priority and shape.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskClass {
-    pub priority: Reverse<i32>,
-    pub shape: u64,
-}
-
-/// A waiting task's place in line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
-    pub(crate) ordinal: u32,
-    pub(crate) created: Time,
-    pub task: TaskId,
-}
-
 /// How many of a job's tasks are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -179,7 +166,7 @@ pub struct Job {
     pub serial: u64,
     pub spec: JobSpec,
     pub tasks: Vec<TaskId>,
-    pub waiting: BTreeMap<TaskClass, BTreeSet<Turn>>,
+    pub waiting: Waiting,
     pub counts: Counts,
     /// By tasks that hold room and stay.
     pub allocated: Resources,
@@ -202,7 +189,7 @@ impl Job {
             serial,
             spec: JobSpec::default(),
             tasks: Vec::new(),
-            waiting: BTreeMap::new(),
+            waiting: Waiting::default(),
             counts: Counts::default(),
             allocated: Resources::ZERO,
             admitted: false,
@@ -247,17 +234,11 @@ impl Job {
 
     /// Puts a waiting task in line.
     pub fn add_turn(&mut self, class: TaskClass, turn: Turn) {
-        self.waiting.entry(class).or_default().insert(turn);
+        self.waiting.insert(class, turn);
     }
 
     pub fn remove_turn(&mut self, class: TaskClass, turn: Turn) {
-        if self.waiting.get_mut(&class).is_some_and(|turns| turns.remove(&turn) && turns.is_empty()) {
-            self.waiting.remove(&class);
-        }
-        if self.waiting.is_empty() {
-            // An emptied map keeps its last node, which running jobs would carry for good.
-            self.waiting = BTreeMap::new();
-        }
+        self.waiting.remove(class, turn);
     }
 
     /// Completes "N more …" for the members that are behind scheduling gates, and names the gates of one of them.
