@@ -109,7 +109,7 @@ pub fn pod_group(group: &CustomObject) -> Result<Gang, String> {
     if !spec.resource_claims.is_empty() {
         return Err("it has resourceClaims of its own, which are not supported".to_owned());
     }
-    // A tier that is discovered from a node label bears that label's key as its name.
+    // A tier's name is the key of the node label that it was discovered from, or of any other.
     let within = |constraint: &TopologyConstraint| NetworkTopologySpec {
         highest_tier_name: constraint.key.clone(),
         ..NetworkTopologySpec::default()

@@ -5,11 +5,12 @@ use rustc_hash::FxHashMap;
 
 use super::chain::{Chain, Refusal};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Forest {
     switches: FxHashMap<Text, Switch>,
 }
 
+#[derive(Clone)]
 struct Switch {
     tier: usize,
     parent: Option<Text>,
@@ -17,6 +18,10 @@ struct Switch {
 }
 
 impl Forest {
+    pub(super) fn contains(&self, switch: &str) -> bool {
+        self.switches.contains_key(switch)
+    }
+
     /// Adds one node's chain, unless it contradicts the others.
     pub(super) fn join(&mut self, chain: &Chain) -> Result<(), Refusal> {
         for (name, tier, parent) in links(chain) {
@@ -47,7 +52,7 @@ impl Forest {
         }
     }
 
-    fn remove(&mut self, chain: &Chain) {
+    pub(super) fn remove(&mut self, chain: &Chain) {
         for name in chain.names() {
             match self.switches.get_mut(name) {
                 Some(switch) if switch.nodes > 1 => switch.nodes -= 1,

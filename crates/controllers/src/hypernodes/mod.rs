@@ -1,5 +1,6 @@
 //! Builds HyperNodes from what nodes say about their switches.
 
+mod branches;
 mod chain;
 mod discovery;
 mod forest;
@@ -7,17 +8,16 @@ mod plan;
 mod reconciler;
 pub(crate) mod record;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use basalt_api::{
-    Decision, Event, Kind, Node, Notice, Object, ObjectRef, PolicyError, Problem, Text, Ticket, Time,
-    TopologyDiscovery, WriteError,
+    Decision, Event, Kind, Node, Object, ObjectRef, PolicyError, Problem, Text, Ticket, Time, TopologyDiscovery,
+    WriteError,
 };
 
 use self::discovery::Discovery;
-use self::plan::Member;
+use self::plan::Plan;
 use self::reconciler::Reconciler;
 use self::record::Record;
 
@@ -32,14 +32,15 @@ const FIRST_TREE_PATIENCE: Duration = Duration::from_secs(3);
 #[derive(Clone, Default)]
 pub struct HyperNodeController {
     discovery: Discovery,
-    nodes: BTreeMap<Text, Member>,
+    plan: Plan,
     reconciler: Reconciler,
     /// `None` until the first reconcile.
     last_reconcile: Option<Time>,
     /// Something that the plan reads has changed since the last reconcile.
     changed: bool,
     burst: Option<Burst>,
-    any_refused: bool,
+    /// The discovery or the names that are free have changed, which may bear on any node.
+    is_plan_void: bool,
     /// Set while the first tree is on its way.
     building_until: Option<Time>,
 }
@@ -59,7 +60,8 @@ impl HyperNodeController {
     /// At start and on reload. `Ok` holds warnings, and on error nothing changes.
     pub fn configure(&mut self, discovery: &[TopologyDiscovery]) -> Result<Vec<Problem>, PolicyError> {
         let (discovery, warnings) = Discovery::read(discovery)?;
-        self.changed |= discovery != self.discovery;
+        self.is_plan_void |= discovery != self.discovery;
+        self.changed |= self.is_plan_void;
         self.discovery = discovery;
         Ok(warnings)
     }
@@ -87,7 +89,7 @@ impl HyperNodeController {
     pub fn reconcile(&mut self, now: Time, decisions: &mut Vec<Decision>) {
         let first = self.last_reconcile.replace(now).is_none();
         if first {
-            plan::recall(&mut self.nodes, self.reconciler.seen());
+            self.plan.recall(self.reconciler.seen());
             self.building_until = Some(now + FIRST_TREE_PATIENCE);
         }
         if std::mem::take(&mut self.changed) {
@@ -98,7 +100,10 @@ impl HyperNodeController {
             self.burst = None;
             self.replan(decisions);
         }
-        self.reconciler.write(now, decisions);
+        // Another pool's scheduler may be ahead of a plan that is still due, and must not have its writes undone.
+        if self.burst.is_none() {
+            self.reconciler.write(now, decisions);
+        }
         self.building_until.take_if(|until| *until <= now || !self.reconciler.is_creating());
     }
 
@@ -112,35 +117,34 @@ impl HyperNodeController {
     pub fn next_wake(&self) -> Option<Time> {
         let last = self.last_reconcile?;
         let planning = if self.changed { Some(last) } else { self.burst.map(|burst| burst.due) };
-        planning.into_iter().chain(self.building_until).chain(self.reconciler.next_wake(last)).min()
+        planning.or_else(|| self.reconciler.next_wake(last)).into_iter().chain(self.building_until).min()
     }
 
     fn apply_node(&mut self, node: &Arc<Node>) {
-        let new = &node.metadata;
-        match self.nodes.get_mut(&new.name) {
-            Some(member) if member.node.metadata.uid == new.uid => {
-                let old = &member.node.metadata;
-                if chain::written(old) != chain::written(new) || self.discovery.differs(&old.labels, &new.labels) {
-                    self.changed = true;
-                    // Forgotten now, as the key may be back before the burst is over.
-                    if !chain::is_asked_for(new) {
-                        *member = Member::new(node);
-                    }
-                }
-                member.node = Arc::clone(node);
+        let (new, known) = (&node.metadata, self.plan.node(&node.metadata.name));
+        let (has_changed, starts_afresh) = match known.map(|known| &known.metadata) {
+            Some(old) if old.uid == new.uid => {
+                let has_changed =
+                    chain::written(old) != chain::written(new) || self.discovery.differs(&old.labels, &new.labels);
+                // A dropped key is forgotten now, as it may be back before the burst is over.
+                (has_changed, has_changed && !chain::is_asked_for(new))
             }
-            _ => {
-                let replaced = self.nodes.insert(new.name.clone(), Member::new(node));
-                self.changed |= self.concerns(node) || replaced.is_some_and(|old| self.concerns(&old.node));
-            }
+            _ => (self.concerns(node) || known.is_some_and(|old| self.concerns(old)), true),
+        };
+        if starts_afresh {
+            self.plan.forget(&new.name);
+        }
+        self.plan.store(node);
+        if has_changed {
+            self.plan.reconsider(&new.name);
+            self.changed = true;
         }
     }
 
     fn delete_node(&mut self, object: &ObjectRef) {
-        if self.nodes.get(&object.name).is_some_and(|member| names(object, &member.node.metadata.uid))
-            && let Some(member) = self.nodes.remove(&object.name)
-        {
-            self.changed |= self.concerns(&member.node);
+        if let Some(node) = self.plan.node(&object.name).filter(|node| names(object, &node.metadata.uid)) {
+            self.changed |= self.concerns(node);
+            self.plan.forget(&object.name);
         }
     }
 
@@ -157,23 +161,20 @@ impl HyperNodeController {
     fn record(&mut self, name: &Text, record: Option<Record>) {
         let was_taken = self.reconciler.seen().get(name).is_some_and(Record::is_foreign);
         let is_taken = record.as_ref().is_some_and(Record::is_foreign);
-        self.changed |= was_taken != is_taken && (self.any_refused || self.reconciler.wants(name));
+        if was_taken != is_taken && (self.plan.has_refusals() || self.reconciler.wants(name)) {
+            (self.changed, self.is_plan_void) = (true, true);
+        }
         self.reconciler.observe(name, record);
     }
 
     fn replan(&mut self, decisions: &mut Vec<Decision>) {
-        let plan = plan::plan(&mut self.nodes, &self.discovery, self.reconciler.seen());
-        self.any_refused = !plan.refusals.is_empty();
-        let mut refusals = plan.refusals;
-        for (name, member) in &mut self.nodes {
-            let warning = refusals.remove(name);
-            if let Some(message) = warning.as_ref().filter(|_| warning != member.warning) {
-                let node = ObjectRef::of(Kind::Node, &member.node.metadata);
-                decisions.push(Decision::Notice(Notice::warning(node, "HyperNodesRefused", message)));
-            }
-            member.warning = warning;
+        if std::mem::take(&mut self.is_plan_void) {
+            self.plan.start_over(self.reconciler.seen());
         }
-        self.reconciler.want(plan.wanted);
+        decisions.extend(self.plan.settle(&self.discovery, self.reconciler.seen()).into_iter().map(Decision::Notice));
+        for (name, wanted) in self.plan.take_changes() {
+            self.reconciler.want(name, wanted);
+        }
     }
 }
 

@@ -1,139 +1,189 @@
-//! From the nodes to the HyperNodes that should exist.
+//! From the nodes to the HyperNodes that should exist. Only the nodes that changed or were refused are looked at again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use basalt_api::{Node, Text};
+use basalt_api::{Kind, Node, Notice, ObjectRef, Text};
 
+use super::branches::Branches;
 use super::chain::{self, Chain, Refusal};
-use super::discovery::{Discovery, Path};
+use super::discovery::Discovery;
 use super::forest::Forest;
 use super::record::{Record, Wanted};
 
 #[derive(Clone)]
-pub(super) struct Member {
-    pub(super) node: Arc<Node>,
+struct Member {
+    node: Arc<Node>,
     /// The chain that was last accepted. It outlasts a change that is refused.
     standing: Option<Chain>,
+    /// The switches that it is under, nearest first.
+    branch: Vec<Text>,
     /// The warning that the node has had, while it holds.
-    pub(super) warning: Option<String>,
+    warning: Option<String>,
 }
 
-impl Member {
-    pub(super) fn new(node: &Arc<Node>) -> Self {
-        Self { node: Arc::clone(node), standing: None, warning: None }
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Plan {
-    pub(super) wanted: BTreeMap<Text, Wanted>,
-    /// Warnings, by node.
-    pub(super) refusals: BTreeMap<Text, String>,
+    nodes: BTreeMap<Text, Member>,
+    /// Holds each node's standing chain.
+    forest: Forest,
+    branches: Branches,
+    changed: BTreeSet<Text>,
+    refused: BTreeSet<Text>,
 }
 
-/// Reads from the HyperNodes where each node stood, so that a restart changes no answer.
-pub(super) fn recall(nodes: &mut BTreeMap<Text, Member>, seen: &BTreeMap<Text, Record>) {
-    for (chain, held) in seen.values().filter_map(Record::leaf) {
-        for name in held {
-            let Some(member) = nodes.get_mut(name) else { continue };
-            let Some(asked) = Chain::of(&member.node.metadata) else { continue };
-            // A move that was cut short leaves the node under two switches.
-            if member.standing.is_none() || asked.as_ref() == Ok(&chain) {
-                member.standing = Some(chain.clone());
-            }
-        }
-    }
-}
-
-pub(super) fn plan(nodes: &mut BTreeMap<Text, Member>, discovery: &Discovery, seen: &BTreeMap<Text, Record>) -> Plan {
-    let mut plan = Plan { refusals: settle_chains(nodes, seen), ..Plan::default() };
-    let mut chained: BTreeMap<&[Text], Vec<&Text>> = BTreeMap::new();
-    let mut labelled: BTreeMap<Path<'_>, Vec<&Text>> = BTreeMap::new();
-    for (name, member) in nodes.iter() {
-        let metadata = &member.node.metadata;
-        if let Some(chain) = &member.standing {
-            chained.entry(chain.names()).or_default().push(name);
-        } else if !chain::is_asked_for(metadata)
-            && let Some(path) = discovery.path(&metadata.labels)
-        {
-            labelled.entry(path).or_default().push(name);
-        }
-    }
-    for (switches, held) in chained {
-        plan.add_branch(switches, &[], &held);
-    }
-    for (path, held) in labelled {
-        let switches = path.names();
-        let is_chained = |name: &Text| plan.wanted.get(name).is_some_and(|wanted| wanted.label.is_none());
-        match switches.iter().find(|name| is_taken(seen, name) || is_chained(name)) {
-            Some(taken) => {
-                let message =
-                    format!("The node stays outside the tree: its labels need the name {taken}, which is taken.");
-                plan.refusals.extend(held.into_iter().map(|name| (name.clone(), message.clone())));
-            }
-            None => plan.add_branch(&switches, &path.labels, &held),
-        }
-    }
-    plan
-}
+type Seen = BTreeMap<Text, Record>;
 
 impl Plan {
-    fn add_branch(&mut self, switches: &[Text], labels: &[(&str, &str)], nodes: &[&Text]) {
-        let mut below = nodes.to_vec();
-        for (index, name) in switches.iter().enumerate() {
-            let wanted = self.wanted.entry(name.clone()).or_insert_with(|| Wanted {
-                tier: index + 1,
-                switches: switches[index..].join(","),
-                label: labels.get(index).map(|&(key, value)| (key.into(), value.into())),
-                members: BTreeSet::new(),
-            });
-            wanted.members.extend(std::mem::replace(&mut below, vec![name]).into_iter().cloned());
+    pub(super) fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        self.nodes.get(name).map(|member| &member.node)
+    }
+
+    pub(super) fn has_refusals(&self) -> bool {
+        !self.refused.is_empty()
+    }
+
+    /// A known node keeps its place until [`Self::reconsider`] names it.
+    pub(super) fn store(&mut self, node: &Arc<Node>) {
+        let new = || Member { node: Arc::clone(node), standing: None, branch: Vec::new(), warning: None };
+        self.nodes.entry(node.metadata.name.clone()).or_insert_with(new).node = Arc::clone(node);
+    }
+
+    pub(super) fn reconsider(&mut self, name: &Text) {
+        self.changed.insert(name.clone());
+    }
+
+    pub(super) fn forget(&mut self, name: &Text) {
+        let Some(member) = self.nodes.remove(name) else { return };
+        if let Some(chain) = &member.standing {
+            self.forest.remove(chain);
+        }
+        self.branches.remove(name, &member.branch);
+        self.changed.remove(name);
+        self.refused.remove(name);
+    }
+
+    /// Reads from the HyperNodes where each node stood, so that a restart changes no answer.
+    pub(super) fn recall(&mut self, seen: &Seen) {
+        for (chain, held) in seen.values().filter_map(Record::leaf) {
+            for name in held {
+                let Some(member) = self.nodes.get_mut(name) else { continue };
+                let Some(asked) = Chain::of(&member.node.metadata) else { continue };
+                // A move that was cut short leaves the node under two switches.
+                if member.standing.is_none() || asked.as_ref() == Ok(&chain) {
+                    member.standing = Some(chain.clone());
+                }
+            }
+        }
+        self.start_over(seen);
+    }
+
+    /// Has every node looked at again, and drops the standing chains that no longer hold.
+    pub(super) fn start_over(&mut self, seen: &Seen) {
+        self.forest = Forest::default();
+        for (name, member) in &mut self.nodes {
+            member
+                .standing
+                .take_if(|chain| names_are_free(chain, seen).and_then(|()| self.forest.join(chain)).is_err());
+            self.branches.remove(name, &std::mem::take(&mut member.branch));
+            self.changed.insert(name.clone());
+        }
+    }
+
+    /// Places the nodes that can be, and returns the new warnings for the others.
+    pub(super) fn settle(&mut self, discovery: &Discovery, seen: &Seen) -> Vec<Notice> {
+        let mut names = std::mem::take(&mut self.changed);
+        names.append(&mut self.refused);
+        let mut refusals = self.settle_chains(&names, seen);
+        for name in &names {
+            if let Some(member) = self.nodes.get_mut(name) {
+                self.branches.remove(name, &std::mem::take(&mut member.branch));
+            }
+        }
+        let mut chains = names.iter().filter_map(|name| self.nodes.get(name)?.standing.as_ref());
+        // A chain takes a name away from the discovered tree.
+        if chains.any(|chain| chain.names().iter().any(|name| self.branches.is_discovered(name))) {
+            self.start_over(seen);
+            return self.settle(discovery, seen);
+        }
+        let mut notices = Vec::new();
+        for name in names {
+            let Some(member) = self.nodes.get_mut(&name) else { continue };
+            let metadata = &member.node.metadata;
+            if let Some(chain) = &member.standing {
+                member.branch = chain.names().to_vec();
+                self.branches.add(&name, &member.branch, &[]);
+            } else if let Some(path) = discovery.path(&metadata.labels).filter(|_| !chain::is_asked_for(metadata)) {
+                let switches = path.names();
+                if let Some(taken) = switches.iter().find(|name| is_taken(seen, name) || self.forest.contains(name)) {
+                    let message =
+                        format!("The node stays outside the tree: its labels need the name {taken}, which is taken.");
+                    refusals.insert(name.clone(), message);
+                } else {
+                    self.branches.add(&name, &switches, &path.labels);
+                    member.branch = switches;
+                }
+            }
+            let warning = refusals.remove(&name);
+            if let Some(message) = &warning {
+                if warning != member.warning {
+                    notices.push(Notice::warning(ObjectRef::of(Kind::Node, metadata), "HyperNodesRefused", message));
+                }
+                self.refused.insert(name);
+            }
+            member.warning = warning;
+        }
+        notices
+    }
+
+    /// The switches that may have changed since the last call.
+    pub(super) fn take_changes(&mut self) -> Vec<(Text, Option<Wanted>)> {
+        self.branches.take_changes()
+    }
+
+    /// Accepts every chain that can be, and returns the warnings for the others. Nodes in the tree come before nodes
+    /// that ask to join, and older nodes before younger.
+    fn settle_chains(&mut self, names: &BTreeSet<Text>, seen: &Seen) -> BTreeMap<Text, String> {
+        let asks = |name: &Text| {
+            let member = self.nodes.get(name)?;
+            let asked = Chain::of(&member.node.metadata)?;
+            let has_it = member.standing.is_some() && asked.as_ref().ok() == member.standing.as_ref();
+            (!has_it)
+                .then(|| ((member.standing.is_none(), member.node.metadata.creation_timestamp), name.clone(), asked))
+        };
+        let mut asking: Vec<_> = names.iter().filter_map(asks).collect();
+        asking.sort_by_key(|(precedence, ..)| *precedence);
+        loop {
+            let (mut refusals, mut has_moved) = (BTreeMap::new(), false);
+            for (_, name, asked) in &asking {
+                let Some(member) = self.nodes.get_mut(name) else { continue };
+                match asked.clone().and_then(|asked| accept(&mut self.forest, member.standing.as_ref(), asked, seen)) {
+                    Ok(chain) => has_moved |= member.standing.replace(chain).is_some(),
+                    Err(refusal) => _ = refusals.insert(name.clone(), refusal.message(member.standing.as_ref())),
+                }
+            }
+            // A move may have emptied the switch that stood in another node's way.
+            if !has_moved || refusals.is_empty() {
+                return refusals;
+            }
+            asking.retain(|(_, name, _)| refusals.contains_key(name));
         }
     }
 }
 
-fn is_taken(seen: &BTreeMap<Text, Record>, name: &str) -> bool {
+fn accept(forest: &mut Forest, standing: Option<&Chain>, asked: Chain, seen: &Seen) -> Result<Chain, Refusal> {
+    names_are_free(&asked, seen)?;
+    match standing {
+        Some(standing) => forest.exchange(standing, &asked)?,
+        None => forest.join(&asked)?,
+    }
+    Ok(asked)
+}
+
+fn is_taken(seen: &Seen, name: &str) -> bool {
     seen.get(name).is_some_and(Record::is_foreign)
 }
 
-/// Accepts every chain that can be, and returns the warnings for the others. Nodes in the tree come before nodes that
-/// ask to join, and older nodes before younger.
-fn settle_chains(nodes: &mut BTreeMap<Text, Member>, seen: &BTreeMap<Text, Record>) -> BTreeMap<Text, String> {
-    let names_are_free = |chain: &Chain| match chain.names().iter().find(|name| is_taken(seen, name)) {
-        Some(taken) => Err(Refusal::Taken(taken.clone())),
-        None => Ok(()),
-    };
-    let mut forest = Forest::default();
-    let mut asking = Vec::new();
-    for member in nodes.values_mut() {
-        let Some(asked) = Chain::of(&member.node.metadata) else { continue };
-        member.standing.take_if(|chain| names_are_free(chain).and_then(|()| forest.join(chain)).is_err());
-        if member.standing.is_none() || asked.as_ref().ok() != member.standing.as_ref() {
-            asking.push((member, asked));
-        }
-    }
-    asking.sort_by_key(|(member, _)| (member.standing.is_none(), member.node.metadata.creation_timestamp));
-    loop {
-        let mut refusals = BTreeMap::new();
-        let mut moved = false;
-        asking.retain_mut(|(member, asked)| {
-            let answer = asked.clone().and_then(|asked| {
-                names_are_free(&asked)?;
-                match &member.standing {
-                    Some(standing) => forest.exchange(standing, &asked)?,
-                    None => forest.join(&asked)?,
-                }
-                moved |= member.standing.replace(asked).is_some();
-                Ok(())
-            });
-            let Err(refusal) = answer else { return false };
-            refusals.insert(member.node.metadata.name.clone(), refusal.message(member.standing.as_ref()));
-            true
-        });
-        // A move may have emptied the switch that stood in another node's way.
-        if !moved || asking.is_empty() {
-            return refusals;
-        }
-    }
+fn names_are_free(chain: &Chain, seen: &Seen) -> Result<(), Refusal> {
+    chain.names().iter().find(|name| is_taken(seen, name)).map_or(Ok(()), |taken| Err(Refusal::Taken(taken.clone())))
 }

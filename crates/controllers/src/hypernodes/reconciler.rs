@@ -74,11 +74,15 @@ impl Reconciler {
         self.failures.is_empty() && self.busy.keys().any(|name| !self.seen.contains_key(name))
     }
 
-    pub(super) fn want(&mut self, wanted: BTreeMap<Text, Wanted>) {
-        let changed = wanted.iter().filter(|(name, new)| self.wanted.get(*name) != Some(new)).map(|(name, _)| name);
-        let unwanted = self.seen.keys().chain(self.wanted.keys()).filter(|name| !wanted.contains_key(*name));
-        self.dirty.extend(changed.chain(unwanted).cloned());
-        self.wanted = wanted;
+    pub(super) fn want(&mut self, name: Text, wanted: Option<Wanted>) {
+        if self.wanted.get(&name) == wanted.as_ref() {
+            return;
+        }
+        match wanted {
+            Some(wanted) => self.wanted.insert(name.clone(), wanted),
+            None => self.wanted.remove(&name),
+        };
+        self.dirty.insert(name);
     }
 
     pub(super) fn observe(&mut self, name: &Text, record: Option<Record>) {

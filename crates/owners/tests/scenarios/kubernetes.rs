@@ -91,3 +91,17 @@ fn each_replica_of_a_workloads_group_starts_whole() {
     lab.add(object(KUBERNETES_WORKLOAD, "train").spec(json!({"podGroups": groups})));
     assert_eq!([next_to_start(&mut lab), next_to_start(&mut lab)], [2, 2]);
 }
+
+#[test]
+fn a_topology_key_needs_no_hypernodes() {
+    let mut lab = with_group("v1beta1", json!({"schedulingConstraints": {"topology": [{"key": "zone"}]}}));
+    for (name, zone) in [("a0", "a"), ("b0", "b"), ("b1", "b")] {
+        lab.add(node(name).cpu(1).label("zone", zone));
+    }
+    lab.add(node("b2").cpu(1));
+    lab.advance(2);
+    assert_eq!(lab.bound("train"), 0);
+    lab.patch(Kind::Node, "b2", json!({"metadata": {"labels": {"zone": "b"}}}));
+    lab.advance(2);
+    assert_eq!(lab.nodes_of("train"), ["b0", "b1", "b2"].into());
+}

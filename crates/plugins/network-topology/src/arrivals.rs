@@ -5,11 +5,12 @@
 use std::collections::BTreeSet;
 
 use basalt_api::{HyperNode, Kind, Text};
-use basalt_model::{Model, NodeSpec};
+use basalt_model::{Model, Node};
 use basalt_session::Reason;
 
 use crate::declared::Declarations;
 use crate::search::NAME;
+use crate::tree::Tree;
 
 #[derive(Default, PartialEq)]
 pub(crate) struct ClosedSwitches {
@@ -20,7 +21,7 @@ pub(crate) struct ClosedSwitches {
     is_unlistable: bool,
 }
 
-pub(crate) fn offline(switch: &Text) -> Reason {
+fn offline(switch: &Text) -> Reason {
     Reason::naming(NAME, "node(s) were under the unschedulable HyperNode {}", switch.clone())
 }
 
@@ -39,21 +40,31 @@ impl ClosedSwitches {
         }
     }
 
-    /// For a node that no HyperNode lists.
-    pub(crate) fn admit(&self, node: &NodeSpec) -> Result<(), Reason> {
-        let chain = node.labels.get(HyperNode::CHAIN_KEY).or(node.annotations.get(HyperNode::CHAIN_KEY));
-        for switch in chain.into_iter().flat_map(|chain| chain.split(['_', ','])).map(str::trim) {
-            if let Some(switch) = self.offline.get(switch) {
+    pub(crate) fn admit(&self, tree: Option<&Tree>, node: &Node) -> Result<(), Reason> {
+        if let Some(switch) = tree.and_then(|tree| tree.offline_above(node.id)) {
+            return Err(offline(switch));
+        }
+        if *self == Self::default() {
+            return Ok(());
+        }
+        let above = || tree.into_iter().flat_map(|tree| tree.upwards(tree.home(node.id)).map(|at| &tree.switches[at]));
+        let (labels, annotations) = (&node.spec.labels, &node.spec.annotations);
+        let chain = labels.get(HyperNode::CHAIN_KEY).or(annotations.get(HyperNode::CHAIN_KEY));
+        let named = chain.into_iter().flat_map(|chain| chain.split(['_', ','])).map(str::trim);
+        for name in named.filter(|name| above().all(|switch| switch.name != *name)) {
+            if let Some(switch) = self.offline.get(name) {
                 return Err(offline(switch));
             }
             if self.is_unlistable {
                 return Err(Reason::fixed(NAME, "node(s) were under HyperNodes that basalt may not list"));
             }
-            if self.undecodable.contains(switch) {
-                return Err(Reason::naming(NAME, "node(s) were under the unreadable HyperNode {}", switch));
+            if self.undecodable.contains(name) {
+                return Err(Reason::naming(NAME, "node(s) were under the unreadable HyperNode {}", name));
             }
         }
-        match self.labels.iter().find(|(key, value, _)| node.labels.get(key) == Some(value)) {
+        // Racks under different spines may have equal labels, so the tree decides once it has the node at that tier.
+        let mut labelled = self.labels.iter().filter(|(key, value, _)| labels.get(key) == Some(value));
+        match labelled.find(|(key, ..)| above().all(|switch| switch.tier_name != *key)) {
             Some((.., switch)) => Err(offline(switch)),
             None => Ok(()),
         }

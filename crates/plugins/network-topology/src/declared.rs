@@ -1,12 +1,13 @@
 //! HyperNodes as they are written, with the nodes that their patterns and labels select.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use basalt_api::{HyperNode, Kind, LabelSelector, Labels, MemberSelector, Text};
 use basalt_model::{Model, Node, NodeId};
 use fixedbitset::FixedBitSet;
 use regex::bytes::{Regex, RegexBuilder};
+use rustc_hash::FxHashMap;
 
 pub(crate) const UNSCHEDULABLE: &str = "basalt.sh/unschedulable";
 const LONGEST_PATTERN: usize = 4096;
@@ -19,6 +20,15 @@ pub(crate) struct Declarations {
     by_name: BTreeMap<Text, Declared>,
     /// The names of those with a rule for nodes.
     selecting: Vec<Text>,
+    /// By node: the HyperNodes that name it.
+    listers: FxHashMap<Text, BTreeSet<Text>>,
+}
+
+/// What a new version of a HyperNode does to the tree.
+pub(crate) enum Impact {
+    /// Only these nodes have joined or left it.
+    Nodes(Vec<Text>),
+    Structure,
 }
 
 pub(crate) struct Declared {
@@ -52,24 +62,58 @@ impl Declarations {
         self.by_name.values()
     }
 
-    /// Returns whether the tree may change.
-    pub(crate) fn apply(&mut self, object: &Arc<HyperNode>) -> bool {
+    pub(crate) fn apply(&mut self, object: &Arc<HyperNode>) -> Impact {
         let name = &object.metadata.name;
         if let Some(known) = self.by_name.get_mut(name).filter(|known| essence(&known.object) == essence(object)) {
             known.object = Arc::clone(object);
-            return false;
+            return Impact::Nodes(Vec::new());
         }
-        self.by_name.insert(name.clone(), Declared::read(object));
-        true
+        let (old, new) = (self.by_name.remove(name), Declared::read(object));
+        let listed = |declared: &Declared| declared.nodes.exact.iter().cloned().collect::<BTreeSet<Text>>();
+        let (before, after) = (old.as_ref().map(listed).unwrap_or_default(), listed(&new));
+        let mut is_contested = false;
+        for node in before.difference(&after) {
+            is_contested |= self.unlist(node, name);
+        }
+        for node in after.difference(&before) {
+            self.listers.entry(node.clone()).or_default().insert(name.clone());
+        }
+        let keeps_its_place = old.is_some_and(|old| old.place().is_some() && old.place() == new.place());
+        self.by_name.insert(name.clone(), new);
+        if keeps_its_place && !is_contested {
+            Impact::Nodes(before.symmetric_difference(&after).cloned().collect())
+        } else {
+            Impact::Structure
+        }
+    }
+
+    /// Says whether another HyperNode names the node too.
+    fn unlist(&mut self, node: &Text, lister: &Text) -> bool {
+        let has_others =
+            self.listers.get_mut(node).is_some_and(|listers| listers.remove(lister) && !listers.is_empty());
+        if !has_others {
+            self.listers.remove(node);
+        }
+        has_others
+    }
+
+    /// The HyperNodes that name the node, or `None` if a rule may select it too.
+    pub(crate) fn listers(&self, node: &str) -> Option<Vec<&Text>> {
+        self.selecting.is_empty().then(|| self.listers.get(node).into_iter().flatten().collect())
     }
 
     /// One that can no longer be decoded stays as it was last read, and so stays offline if it was.
     pub(crate) fn forget_deleted(&mut self, model: &Model) {
-        let objects = &model.objects;
-        self.by_name.retain(|name, _| {
-            objects.get(Kind::HyperNode, "", name).is_some()
-                || objects.undecodable(Kind::HyperNode).any(|(object, _)| object.name == *name)
-        });
+        let is_deleted = |name: &Text| {
+            model.objects.get(Kind::HyperNode, "", name).is_none()
+                && model.objects.undecodable(Kind::HyperNode).all(|(object, _)| object.name != *name)
+        };
+        let deleted: Vec<(Text, Declared)> = self.by_name.extract_if(.., |name, _| is_deleted(name)).collect();
+        for (name, declared) in deleted {
+            for node in &declared.nodes.exact {
+                self.unlist(node, &name);
+            }
+        }
     }
 
     /// Tries the rules that are new on every node.
@@ -128,6 +172,13 @@ impl Declared {
             }
         }
         Self { object: Arc::clone(object), offline, nodes, hypernodes, faults, matched: None }
+    }
+
+    /// All that it says but for the nodes that it names. `None` if it has rules.
+    fn place(&self) -> Option<impl PartialEq> {
+        let (metadata, spec) = (&self.object.metadata, &self.object.spec);
+        let place = (&metadata.uid, &metadata.labels, spec.tier, &spec.tier_name, &self.hypernodes.exact);
+        (!self.nodes.has_rules() && !self.hypernodes.has_rules()).then_some((place, self.offline, &self.faults))
     }
 
     pub(crate) fn name(&self) -> &Text {

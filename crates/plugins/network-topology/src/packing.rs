@@ -8,7 +8,6 @@ use std::time::Duration;
 use basalt_api::{PolicyError, Time};
 use basalt_model::{Model, Node, NodeId, Resource, Resources, TaskId};
 use basalt_session::{Outbox, Setup};
-use rustc_hash::FxHashMap;
 
 use crate::occupancy::{is_daemon, is_large};
 use crate::tree::Tree;
@@ -34,10 +33,8 @@ pub(crate) struct Packing {
     weight: f64,
     fading: f64,
     resources: Vec<(Resource, f64)>,
-    /// What runs on a node merely because it is a node. That does not make its domain used.
-    daemons: FxHashMap<NodeId, Resources>,
-    /// By node: how many of its other pods are not small.
-    large_pods: Vec<i32>,
+    /// By node.
+    loads: Vec<Load>,
     /// By switch.
     fills: Vec<Fill>,
     /// Switches whose step is still too high.
@@ -47,14 +44,37 @@ pub(crate) struct Packing {
 }
 
 #[derive(Clone, Default)]
-struct Fill {
+struct Load {
+    /// By all pods but daemons.
     used: Resources,
     total: Resources,
     large_pods: i32,
+}
+
+#[derive(Clone, Default)]
+struct Fill {
+    load: Load,
     step: u8,
     since: Time,
     /// It holds the whole tree, so its step would favour no node over another.
     idle: bool,
+}
+
+impl Load {
+    fn of(model: &Model, node: &Node) -> Self {
+        let mut load = Self { total: node.spec.allocatable.clone(), ..Self::default() };
+        for task in node.tasks.iter().map(|task| &model.tasks[*task]).filter(|task| !is_daemon(task)) {
+            load.used += task.request();
+            load.large_pods += i32::from(is_large(task, node));
+        }
+        load
+    }
+
+    fn shift(&mut self, other: &Self, sign: i8) {
+        self.used.shift(&other.used, sign);
+        self.total.shift(&other.total, sign);
+        self.large_pods += other.large_pods * i32::from(sign);
+    }
 }
 
 impl Packing {
@@ -76,8 +96,7 @@ impl Packing {
             weight: if is_on { weight } else { 0.0 },
             fading,
             resources: resources.collect::<Result<_, PolicyError>>()?,
-            daemons: FxHashMap::default(),
-            large_pods: Vec::new(),
+            loads: Vec::new(),
             fills: Vec::new(),
             lagging: BTreeSet::new(),
             bonuses: Vec::new(),
@@ -103,44 +122,73 @@ impl Packing {
         out: &mut Outbox,
     ) {
         let task = &model.tasks[task];
-        if is_daemon(task) {
-            let daemons = self.daemons.entry(node).or_default();
-            daemons.shift(task.request(), sign);
-            if daemons.is_zero() {
-                self.daemons.remove(&node);
-            }
+        if !self.is_on() || is_daemon(task) {
             return;
         }
-        let large_pods = if is_large(task, &model.nodes[node]) { sign.into() } else { 0 };
-        *self.large_pods_on(node) += large_pods;
-        if let Some(tree) = tree.filter(|_| self.is_on()) {
-            for index in tree.upwards(tree.home(node)) {
-                if self.fills[index].idle {
-                    break;
-                }
-                self.fills[index].used.shift(task.request(), sign);
-                self.fills[index].large_pods += large_pods;
-                let (step, due) = (self.fills[index].step, self.due_step(index));
-                if due < step && tree.switches[index].nodes.nodes().len() > SMALL_DOMAIN {
-                    self.lagging.insert(index);
-                } else {
-                    self.set_step(tree, index, due, model.now, out);
-                }
-            }
+        let large_pods = is_large(task, &model.nodes[node]).into();
+        let load = Load { used: task.request().clone(), total: Resources::ZERO, large_pods };
+        self.load_on(node).shift(&load, sign);
+        if let Some(tree) = tree {
+            self.shift_fills(tree, tree.home(node), &load, sign);
+            self.restep(tree, tree.home(node), model.now, out);
         }
     }
 
     /// The node's size has changed, and with it which of its pods are small.
-    pub(crate) fn resize(&mut self, model: &Model, node: &Node) {
-        let tasks = node.tasks.iter().map(|task| &model.tasks[*task]);
-        *self.large_pods_on(node.id) = tasks.map(|task| i32::from(!is_daemon(task) && is_large(task, node))).sum();
+    pub(crate) fn resize(&mut self, tree: Option<&Tree>, model: &Model, node: &Node, out: &mut Outbox) {
+        if !self.is_on() {
+            return;
+        }
+        let new = Load::of(model, node);
+        let old = std::mem::replace(self.load_on(node.id), new.clone());
+        if let Some(tree) = tree {
+            self.shift_fills(tree, tree.home(node.id), &old, -1);
+            self.shift_fills(tree, tree.home(node.id), &new, 1);
+            self.restep(tree, tree.home(node.id), model.now, out);
+        }
     }
 
-    fn large_pods_on(&mut self, node: NodeId) -> &mut i32 {
-        if self.large_pods.len() <= node.index() {
-            self.large_pods.resize(node.index() + 1, 0);
+    /// The tree has moved the node away from `left`.
+    pub(crate) fn rehome(&mut self, tree: &Tree, node: NodeId, left: Option<usize>, now: Time, out: &mut Outbox) {
+        if !self.is_on() {
+            return;
         }
-        &mut self.large_pods[node.index()]
+        let (load, home) = (self.load_on(node).clone(), tree.home(node));
+        if self.bonuses.len() <= node.index() {
+            self.bonuses.resize(node.index() + 1, 0.0);
+        }
+        self.shift_fills(tree, left, &load, -1);
+        self.shift_fills(tree, home, &load, 1);
+        self.restep(tree, left, now, out);
+        self.restep(tree, home, now, out);
+        self.bonuses[node.index()] = home.map_or(0.0, |home| self.bonus_under(tree, home));
+    }
+
+    fn load_on(&mut self, node: NodeId) -> &mut Load {
+        if self.loads.len() <= node.index() {
+            self.loads.resize(node.index() + 1, Load::default());
+        }
+        &mut self.loads[node.index()]
+    }
+
+    fn shift_fills(&mut self, tree: &Tree, home: Option<usize>, load: &Load, sign: i8) {
+        for index in tree.upwards(home) {
+            if self.fills[index].idle {
+                break;
+            }
+            self.fills[index].load.shift(load, sign);
+        }
+    }
+
+    fn restep(&mut self, tree: &Tree, home: Option<usize>, now: Time, out: &mut Outbox) {
+        for index in tree.upwards(home) {
+            let (step, due) = (self.fills[index].step, self.due_step(index));
+            if due < step && tree.switches[index].size > SMALL_DOMAIN {
+                self.lagging.insert(index);
+            } else {
+                self.set_step(tree, index, due, now, out);
+            }
+        }
     }
 
     pub(crate) fn catch_up(&mut self, tree: &Tree, now: Time, out: &mut Outbox) {
@@ -170,19 +218,12 @@ impl Packing {
 
     fn count_fills(&mut self, tree: &Tree, model: &Model) {
         let root = &tree.switches[tree.root()];
-        let in_tree = root.nodes.nodes().len() - root.own.nodes().len();
+        let in_tree = root.size - root.members.len();
         for (index, switch) in tree.switches.iter().enumerate() {
-            let mut fill = Fill { idle: switch.nodes.nodes().len() >= in_tree, since: model.now, ..Fill::default() };
-            for node in switch.own.nodes().iter().map(|node| &model.nodes[*node]) {
-                fill.total += &node.spec.allocatable;
-                fill.used += &node.used;
-                fill.large_pods += self.large_pods.get(node.id.index()).copied().unwrap_or(0);
-                fill.used -= self.daemons.get(&node.id).unwrap_or(&Resources::ZERO);
-            }
-            for child in switch.children.iter().map(|child| &self.fills[*child]) {
-                fill.total += &child.total;
-                fill.used += &child.used;
-                fill.large_pods += child.large_pods;
+            let mut fill = Fill { idle: switch.size >= in_tree, since: model.now, ..Fill::default() };
+            let of_nodes = switch.members.iter().filter_map(|node| self.loads.get(node.index()));
+            for load in of_nodes.chain(switch.children.iter().map(|child| &self.fills[*child].load)) {
+                fill.load.shift(load, 1);
             }
             self.fills.push(fill);
             self.fills[index].step = self.due_step(index);
@@ -190,7 +231,7 @@ impl Packing {
     }
 
     fn due_step(&self, index: usize) -> u8 {
-        let Fill { used, total, idle, large_pods, .. } = &self.fills[index];
+        let Fill { load: Load { used, total, large_pods }, idle, .. } = &self.fills[index];
         if *idle || used.is_zero() {
             return UNUSED;
         }
@@ -213,7 +254,7 @@ impl Packing {
         (self.fills[index].step, self.fills[index].since) = (step, now);
         for (home, _) in tree.downwards(index) {
             let bonus = self.bonus_under(tree, home);
-            for node in tree.switches[home].own.nodes() {
+            for node in &tree.switches[home].members {
                 if std::mem::replace(&mut self.bonuses[node.index()], bonus) != bonus {
                     out.rescore(*node);
                 }

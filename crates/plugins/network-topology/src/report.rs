@@ -19,7 +19,7 @@ fn usages(tree: &Tree, model: &Model) -> Vec<Usage> {
     let mut usages: Vec<Usage> = Vec::with_capacity(tree.switches.len());
     for switch in &tree.switches {
         let mut usage = Usage::default();
-        for node in switch.own.nodes().iter().filter_map(|node| model.nodes.get(*node)) {
+        for node in switch.members.iter().filter_map(|node| model.nodes.get(*node)) {
             usage.total += &node.spec.allocatable;
             if node.spec.is_usable() && tree.offline_above(node.id).is_none() {
                 usage.free += &node.free.max(&Resources::ZERO);
@@ -46,8 +46,8 @@ pub(crate) fn views(tree: &Tree, model: &Model) -> Vec<DomainView> {
             name: switch.name.clone(),
             parent: switch.parent.filter(|_| depth > 1).map(|parent| tree.switches[parent].name.clone()),
             tier: Tier { number: switch.tier, name: switch.tier_name.clone() },
-            nodes: switch.nodes.nodes().len(),
-            members: switch.own.nodes().iter().filter_map(|node| Some(model.nodes.get(*node)?.name.clone())).collect(),
+            nodes: switch.size,
+            members: switch.members.iter().filter_map(|node| Some(model.nodes.get(*node)?.name.clone())).collect(),
             // Each resource that the domain has is listed, so that none free shows as 0.
             free: total.iter().map(|(resource, _)| (resource, free.get(resource))).collect(),
             total,
@@ -70,7 +70,7 @@ pub(crate) fn samples(tree: &Tree, model: &Model, samples: &mut Vec<Sample>) {
             labels.extend(resource.map(|resource| ("resource", resource.to_string())));
             samples.push(Sample { name, help, labels, value });
         };
-        add("basalt_topology_nodes", "Nodes below the HyperNode.", None, switch.nodes.nodes().len() as f64);
+        add("basalt_topology_nodes", "Nodes below the HyperNode.", None, switch.size as f64);
         let offline = f64::from(switch.offline.is_some());
         add("basalt_topology_unschedulable", "1 if the HyperNode, or one above it, is offline.", None, offline);
         for (resource, _) in usage.total.iter() {

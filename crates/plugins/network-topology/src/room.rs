@@ -126,22 +126,25 @@ impl SubAssign<&Slots> for Slots {
 struct Totals<T> {
     /// The model's node clock at the last refresh.
     as_of: Option<u64>,
-    by_node: Vec<T>,
+    /// Each with the switch under which it was counted.
+    by_node: Vec<(T, Option<usize>)>,
     by_switch: Vec<T>,
 }
 
 impl<T: Clone + Default + PartialEq + for<'a> AddAssign<&'a T> + for<'a> SubAssign<&'a T>> Totals<T> {
     /// Looks only at the nodes that changed.
     fn refresh(&mut self, tree: &Tree, model: &Model, measure: impl Fn(&Node) -> T) -> &[T] {
-        self.by_node.resize(model.nodes.span(), T::default());
+        self.by_node.resize(model.nodes.span(), Default::default());
         self.by_switch.resize(tree.switches.len(), T::default());
         let mut recount = |id: NodeId| {
             let node = model.nodes.get(id).filter(|node| node.spec.is_ours() && tree.offline_above(id).is_none());
-            let (new, old) = (node.map(&measure).unwrap_or_default(), &mut self.by_node[id.index()]);
+            let (new, old) = ((node.map(&measure).unwrap_or_default(), tree.home(id)), &mut self.by_node[id.index()]);
             if new != *old {
-                for switch in tree.upwards(tree.home(id)) {
-                    self.by_switch[switch] += &new;
-                    self.by_switch[switch] -= old;
+                for switch in tree.upwards(new.1) {
+                    self.by_switch[switch] += &new.0;
+                }
+                for switch in tree.upwards(old.1) {
+                    self.by_switch[switch] -= &old.0;
                 }
                 *old = new;
             }

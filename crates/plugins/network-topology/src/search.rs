@@ -17,7 +17,7 @@ pub(crate) fn domains(
     model: &Model,
     query: &DomainQuery<'_>,
 ) -> Result<Vec<Domain>, Reason> {
-    let scope = query.within.map_or(tree.root(), |domain| tree.find(domain));
+    let scope = query.within.and_then(|domain| tree.find(&domain.name)).unwrap_or(tree.root());
     let soft = query.limit.is_soft();
     if !soft {
         check_tier_name(tree, query.limit)?;
@@ -50,12 +50,12 @@ pub(crate) fn domains(
     if soft {
         found.push(scope);
     }
-    Ok(found.into_iter().map(|index| tree.switches[index].domain()).collect())
+    Ok(found.into_iter().map(|index| tree.domain(index)).collect())
 }
 
 /// False for an empty switch, and for one that only repeats a child, which is tried before it.
 fn adds_nodes(tree: &Tree, index: usize) -> bool {
-    let size = |index: usize| tree.switches[index].nodes.nodes().len();
+    let size = |index: usize| tree.switches[index].size;
     size(index) > 0 && tree.switches[index].children.iter().all(|child| size(*child) < size(index))
 }
 
@@ -68,16 +68,7 @@ fn tightness(tree: &Tree, model: &Model, room: &Room<'_>, index: usize) -> impl 
     let shortfall = (rank_of_share(lacking), room.wanted.saturating_sub(slots));
     let around = switch.parent.map(|parent| room.slots[parent].likely);
     let unused = rank_of_share(model.total.iter().map(|(resource, all)| free.approximate(resource) / all as f64).sum());
-    (
-        shortfall,
-        switch.tier,
-        room.used_nodes[index] == 0,
-        slots,
-        Reverse(switch.nodes.nodes().len()),
-        around,
-        unused,
-        index,
-    )
+    (shortfall, switch.tier, room.used_nodes[index] == 0, slots, Reverse(switch.size), around, unused, index)
 }
 
 /// Trees differ in depth, so a tier's name is looked for on the switch itself and on those above it.
@@ -89,7 +80,7 @@ fn is_within(tree: &Tree, index: usize, limit: &NetworkTopologySpec) -> bool {
 
 fn check_tier_name(tree: &Tree, limit: &NetworkTopologySpec) -> Result<(), Reason> {
     let name = &limit.highest_tier_name;
-    if name.is_empty() || tree.hypernodes().iter().any(|switch| switch.tier_name == *name) {
+    if name.is_empty() || tree.has_tier_named(name) {
         return Ok(());
     }
     let mut known: Vec<&str> = tree.hypernodes().iter().map(|switch| switch.tier_name.as_str()).collect();

@@ -18,10 +18,9 @@ pub(crate) fn fill_order(
     domain: &Domain,
     query: &DomainQuery<'_>,
 ) -> Vec<Rc<NodeSet>> {
-    let top = tree.find(domain);
-    if tree.switches[top].children.is_empty() {
+    let Some(top) = tree.find(&domain.name).filter(|top| !tree.switches[*top].children.is_empty()) else {
         return Vec::new();
-    }
+    };
     let room = rooms.measure(tree, model, query);
     let mut spill = Spill {
         tree,
@@ -98,7 +97,7 @@ impl Spill<'_> {
     }
 
     fn list(&mut self, index: usize) {
-        let own = &self.tree.switches[index].own;
+        let own = self.tree.switches[index].member_set();
         let is_listed = self.taken.contains_key(&index) && self.order.iter().any(|part| Rc::ptr_eq(part, own));
         if !own.nodes().is_empty() && !is_listed {
             self.order.push(Rc::clone(own));

@@ -3,6 +3,7 @@
 mod brute_force;
 mod eviction;
 mod hard;
+mod moves;
 mod offline;
 mod packing;
 mod soft;

@@ -1,70 +1,16 @@
-//! The tree of domains. A link that would break it is left out, so a domain never holds more than it lists.
+//! Builds the tree. A link that would break it is left out, so a domain never holds more than it lists.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::rc::Rc;
 
 use basalt_api::{Kind, ObjectRef, Text};
-use basalt_model::{Model, NodeId};
-use basalt_session::{Domain, NodeSet};
+use basalt_model::Model;
 use rustc_hash::FxHashMap;
 
+use super::{CLUSTER, Fault, Switch, Tree};
 use crate::declared::{Declarations, Declared};
 
-/// No object can have this name.
-const CLUSTER: &str = "<cluster>";
 const MOST_LEVELS: usize = 32;
-
-pub(crate) struct Tree {
-    /// By tier and name, so children come before their parents. The last stands for the whole cluster.
-    pub(crate) switches: Vec<Switch>,
-    pub(crate) faults: BTreeMap<ObjectRef, Fault>,
-    by_name: FxHashMap<Text, usize>,
-    /// By node: the switch directly above it.
-    homes: Vec<Option<usize>>,
-    /// By node: the HyperNode that takes it offline.
-    offline: Vec<Option<Text>>,
-}
-
-#[derive(PartialEq)]
-pub(crate) struct Switch {
-    pub(crate) name: Text,
-    pub(crate) tier: i64,
-    pub(crate) tier_name: Text,
-    /// The HyperNode that takes it offline: itself, or one above.
-    pub(crate) offline: Option<Text>,
-    /// `None` for the cluster.
-    pub(crate) parent: Option<usize>,
-    pub(crate) children: Vec<usize>,
-    /// All the nodes below it.
-    pub(crate) nodes: Rc<NodeSet>,
-    /// Those that are in none of its children.
-    pub(crate) own: Rc<NodeSet>,
-}
-
-/// The first thing that is wrong with a HyperNode, and how many more are.
-pub(crate) struct Fault {
-    first: String,
-    more: usize,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.first)?;
-        if self.more > 0 { write!(f, "; and {} more", self.more) } else { Ok(()) }
-    }
-}
-
-impl Switch {
-    pub(crate) fn domain(&self) -> Domain {
-        Domain { name: self.name.clone(), tier: self.tier, nodes: Rc::clone(&self.nodes) }
-    }
-}
-
-pub(crate) fn cluster(model: &Model, tier: i64) -> Domain {
-    let nodes = model.nodes.values().filter(|node| node.spec.exists).map(|node| node.id);
-    Domain { name: CLUSTER.into(), tier, nodes: NodeSet::new(nodes) }
-}
 
 impl Tree {
     pub(crate) fn build(declarations: &Declarations, model: &Model) -> Self {
@@ -78,52 +24,6 @@ impl Tree {
             links.claim(index);
         }
         links.into_tree()
-    }
-
-    pub(crate) fn root(&self) -> usize {
-        self.switches.len() - 1
-    }
-
-    /// All switches but the root.
-    pub(crate) fn hypernodes(&self) -> &[Switch] {
-        &self.switches[..self.root()]
-    }
-
-    pub(crate) fn find(&self, domain: &Domain) -> usize {
-        self.by_name.get(&domain.name).copied().unwrap_or(self.root())
-    }
-
-    /// `None` for a node that does not exist.
-    pub(crate) fn home(&self, node: NodeId) -> Option<usize> {
-        *self.homes.get(node.index())?
-    }
-
-    pub(crate) fn offline_above(&self, node: NodeId) -> Option<&Text> {
-        self.offline.get(node.index())?.as_ref()
-    }
-
-    /// The switch and all above it, lowest first.
-    pub(crate) fn upwards(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(from, |index| self.switches[*index].parent)
-    }
-
-    /// The lowest switch that is, or is above, both.
-    pub(crate) fn meet(&self, mut one: usize, mut other: usize) -> usize {
-        while one != other {
-            let lower = if one < other { &mut one } else { &mut other };
-            *lower = self.switches[*lower].parent.unwrap_or(self.root());
-        }
-        one
-    }
-
-    /// The switch and all below it, each before its children and with its depth.
-    pub(crate) fn downwards(&self, from: usize) -> impl Iterator<Item = (usize, usize)> {
-        let mut stack = vec![(from, 0)];
-        std::iter::from_fn(move || {
-            let (index, depth) = stack.pop()?;
-            stack.extend(self.switches[index].children.iter().rev().map(|child| (*child, depth + 1)));
-            Some((index, depth))
-        })
     }
 }
 
@@ -239,10 +139,7 @@ impl<'a> Links<'a> {
         let top_tier = self.declared.last().map_or(1, |top| top.tier().saturating_add(1));
         let mut switches: Vec<Switch> = Vec::with_capacity(root + 1);
         for (index, (own, children)) in own.into_iter().zip(children).enumerate() {
-            let own = NodeSet::new(own);
-            let below = children.iter().flat_map(|child| switches[*child].nodes.nodes());
-            let nodes =
-                if children.is_empty() { Rc::clone(&own) } else { NodeSet::new(below.chain(own.nodes()).copied()) };
+            let size = own.len() + children.iter().map(|child| switches[*child].size).sum::<usize>();
             let declared = self.declared.get(index);
             switches.push(Switch {
                 name: declared.map_or(CLUSTER.into(), |declared| declared.name().clone()),
@@ -251,8 +148,10 @@ impl<'a> Links<'a> {
                 offline: offline_switches.get(index).cloned().flatten(),
                 parent: self.parents.get(index).map(|parent| parent.unwrap_or(root)),
                 children,
-                nodes,
-                own,
+                members: own.into_iter().collect(),
+                size,
+                member_set: OnceCell::new(),
+                node_set: OnceCell::new(),
             });
         }
         Tree { switches, faults: self.faults, by_name: self.by_name, homes: self.homes, offline }
