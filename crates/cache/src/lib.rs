@@ -22,16 +22,11 @@ use basalt_owners::{KUBERNETES_POD_GROUP, KUBERNETES_WORKLOAD};
 
 pub use crate::membership::Grouping;
 pub use crate::state::{Cache, CacheOptions, Observed};
-pub use crate::state::{CacheOptions as Scope, Observed as Books};
 
 pub const ROOT_QUEUE: &str = "root";
 
 const GROUPS: [Kind; 4] = [Kind::PodGroup, Kind::KoordinatorPodGroup, Kind::CoschedulingPodGroup, KUBERNETES_POD_GROUP];
 const CONTROLLERS: [Kind; 5] = [Kind::Job, Kind::ReplicaSet, Kind::StatefulSet, Kind::DaemonSet, KUBERNETES_WORKLOAD];
-
-pub fn watches() -> Vec<Watch> {
-    Grouping::ByController.watches()
-}
 
 impl Grouping {
     /// The kinds that the cache reads.

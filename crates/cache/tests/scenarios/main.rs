@@ -5,6 +5,7 @@ mod life;
 mod minimums;
 mod neighbours;
 mod orders;
+mod queue_status;
 mod standing;
 
 use basalt_api::Kind;

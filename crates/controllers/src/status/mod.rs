@@ -1,6 +1,7 @@
 //! The status of groups and queues, written only on change.
 
 mod groups;
+mod holdings;
 mod kubernetes_groups;
 mod queues;
 

@@ -7,6 +7,8 @@ use basalt_model::{Model, Queue, QueueId, Resources};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
+use super::holdings::Holdings;
+
 const ISSUER: &str = "queues";
 const PERIOD: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(10);
@@ -15,11 +17,14 @@ const RETRY: Duration = Duration::from_secs(10);
 pub struct QueueController {
     /// It has a pool of nodes, so a queue that holds nothing here may well be used in another pool.
     is_confined: bool,
-    /// What each queue was last told that it holds, by UID.
-    reported: FxHashMap<Text, Resources>,
+    holdings: Holdings,
+    /// Each queue's UID, and what it was last told that it holds.
+    reported: FxHashMap<QueueId, (Text, Resources)>,
     /// The resource version on which each queue's create or change of state has been tried.
-    tried: FxHashMap<Text, Text>,
-    seen: u64,
+    tried: FxHashMap<QueueId, Text>,
+    /// The model's queue clock at the last reconcile, and at the last report.
+    set_up_as_of: u64,
+    reported_as_of: u64,
     not_before: Time,
     retry_at: Option<Time>,
     is_behind: bool,
@@ -41,36 +46,37 @@ impl QueueController {
     }
 
     pub fn reconcile(&mut self, model: &Model, decisions: &mut Vec<Decision>) {
+        let mut changed = changed_since(model, self.set_up_as_of);
+        self.set_up_as_of = model.queue_clock();
         if self.retry_at.take_if(|at| *at <= model.now).is_some() {
             self.tried.clear();
+            changed = model.queues.ids().collect();
         }
-        self.tried.retain(|name, _| model.queue_named(name).is_some());
-        decisions.extend(model.queues.values().filter_map(|queue| self.set_up(queue)));
-        let versions =
-            model.queues.values().fold(0, |sum: u64, queue| sum.wrapping_mul(31).wrapping_add(queue.version));
-        self.is_behind = versions != self.seen;
+        self.tried.retain(|id, _| model.queues.get(*id).is_some());
+        decisions.extend(changed.into_iter().filter_map(|id| self.set_up(id, &model.queues[id])));
+        self.is_behind = model.queue_clock() != self.reported_as_of;
         if self.is_behind && self.not_before <= model.now {
             let before = decisions.len();
             self.report(model, decisions);
-            (self.seen, self.is_behind) = (versions, false);
+            (self.reported_as_of, self.is_behind) = (model.queue_clock(), false);
             if decisions.len() > before {
                 self.not_before = model.now + PERIOD;
             }
         }
     }
 
-    fn set_up(&mut self, queue: &Queue) -> Option<Decision> {
+    fn set_up(&mut self, id: QueueId, queue: &Queue) -> Option<Decision> {
         let object = queue.object.as_ref()?;
         let version = &object.metadata.resource_version;
         let state = match object.status.state.as_str() {
             "" => "Open",
             "Closing" if queue.jobs.is_empty() => "Closed",
             _ => {
-                self.tried.remove(&queue.name);
+                self.tried.remove(&id);
                 return None;
             }
         };
-        if self.tried.insert(queue.name.clone(), version.clone()).as_ref() == Some(version) {
+        if self.tried.insert(id, version.clone()).as_ref() == Some(version) {
             return None;
         }
         // With no ticket, a create waits in the writer for as long as the CRD is absent.
@@ -85,25 +91,17 @@ impl QueueController {
 
     /// Writes when our own figure changes, and not when another's does, so that two schedulers never take turns.
     fn report(&mut self, model: &Model, decisions: &mut Vec<Decision>) {
-        let mut sums: FxHashMap<QueueId, Resources> = FxHashMap::default();
-        for (id, queue) in model.queues.iter().filter(|(_, queue)| !queue.allocated.is_zero()) {
-            let mut line = vec![id];
-            while let Some(parent) =
-                line.last().and_then(|child| parent(model, *child)).filter(|parent| !line.contains(parent))
-            {
-                line.push(parent);
-            }
-            for ancestor in line {
-                *sums.entry(ancestor).or_default() += &queue.allocated;
-            }
+        if self.reported.len() > model.queues.len() {
+            self.reported.retain(|id, _| model.queues.get(*id).is_some());
         }
-        let mut reported = FxHashMap::default();
-        for (id, queue) in model.queues.iter() {
+        for id in self.holdings.update(model, changed_since(model, self.reported_as_of)) {
+            let (queue, allocated) = (&model.queues[id], self.holdings.of(id));
             let Some(object) = queue.object.as_ref().filter(|object| !object.metadata.uid.is_empty()) else { continue };
-            let allocated = sums.remove(&id).unwrap_or_default();
-            let is_anothers = self.is_confined && allocated.is_zero();
-            let stored = || if is_anothers { Resources::ZERO } else { Resources::from_list(&object.status.allocated) };
-            let last = self.reported.remove(&object.metadata.uid).unwrap_or_else(stored);
+            let last = match self.reported.insert(id, (object.metadata.uid.clone(), allocated.clone())) {
+                Some((uid, last)) if uid == object.metadata.uid => last,
+                _ if self.is_confined && allocated.is_zero() => Resources::ZERO,
+                _ => Resources::from_list(&object.status.allocated),
+            };
             if allocated != last {
                 let operation =
                     Operation::PatchStatus(json!({"status": {"allocated": patch(object, &last, &allocated)}}));
@@ -114,15 +112,14 @@ impl QueueController {
                     ticket: None,
                 }));
             }
-            reported.insert(object.metadata.uid.clone(), allocated);
         }
-        self.reported = reported;
     }
 }
 
-fn parent(model: &Model, queue: QueueId) -> Option<QueueId> {
-    let name = &model.queues[queue].object.as_ref()?.spec.parent;
-    model.queue_named(if name.is_empty() { "root" } else { name })
+fn changed_since(model: &Model, clock: u64) -> Vec<QueueId> {
+    let mut changed: Vec<QueueId> = model.queues_changed_since(clock).collect();
+    changed.sort_unstable();
+    changed
 }
 
 /// What is no longer held is removed, but CPU and memory always show, as under Volcano.
