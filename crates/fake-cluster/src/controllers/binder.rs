@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use basalt_api::{
     CsiVolumeSource, Kind, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, Object, ObjectRef, ObjectReference,
-    PersistentVolume, PersistentVolumeClaim, Quantity, ResourceList, StorageClass, Text, VolumeNodeAffinity,
+    PersistentVolume, PersistentVolumeClaim, Quantity, StorageClass, Text, VolumeNodeAffinity,
 };
+use basalt_storage::stock::{capacity, request};
 use rustc_hash::FxHashMap;
 
 use super::storage_pools::{SELECTED_NODE, StoragePools};
@@ -112,7 +113,7 @@ impl Binder {
         if class.as_ref().is_some_and(|class| class.volume_binding_mode == "WaitForFirstConsumer") {
             return provision(server, claim, &*class?, Some(claim.metadata.annotations.get(SELECTED_NODE)?));
         }
-        let smallest = (storage(&claim.spec.resources.requests), Text::default());
+        let smallest = (request(claim), Text::default());
         let large_enough = self.free.get(class_name).into_iter().flat_map(|free| free.range(smallest.clone()..));
         let existing = large_enough.filter_map(|(_, name)| open_volume(name)).find(|volume| suits(volume, claim));
         // A claim that a real cluster reports as pending has a provisioner that is not answering.
@@ -133,16 +134,12 @@ fn is_bound(claim: &PersistentVolumeClaim) -> bool {
     !claim.spec.volume_name.is_empty() && claim.metadata.annotations.contains_key(BIND_COMPLETED)
 }
 
-fn storage(amounts: &ResourceList) -> Quantity {
-    amounts.get("storage").copied().unwrap_or_default()
-}
-
 fn volume_class(volume: &PersistentVolume) -> &str {
     volume.metadata.annotations.get(CLASS).unwrap_or(&volume.spec.storage_class_name)
 }
 
 fn free_entry(volume: &PersistentVolume) -> (Quantity, Text) {
-    (storage(&volume.spec.capacity), volume.metadata.name.clone())
+    (capacity(volume), volume.metadata.name.clone())
 }
 
 fn claimant(volume: &PersistentVolume) -> Option<ObjectRef> {

@@ -2,6 +2,7 @@
 
 use basalt_api::{Object, PersistentVolumeClaim, Pod, Quantity, ResourceList, ResourceQuota, Text};
 use basalt_model::{Resource, Resources, effective_request};
+use basalt_storage::stock;
 
 /// By the quota's own keys. `None` if the quota does not cover the object.
 pub(super) fn usage(quota: &ResourceQuota, object: &Object) -> Option<ResourceList> {
@@ -63,7 +64,7 @@ fn of_claim(key: &str, claim: &PersistentVolumeClaim) -> Option<Quantity> {
     };
     match name {
         "persistentvolumeclaims" | "count/persistentvolumeclaims" => Some(Quantity::from_whole(1)),
-        "requests.storage" => claim.spec.resources.requests.get("storage").copied(),
+        "requests.storage" => Some(stock::request(claim)),
         _ => None,
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use basalt_api::{Kind, Object, ObjectRef, PersistentVolume, PersistentVolumeClaim, Quantity, Text};
+use basalt_storage::stock;
 use rustc_hash::FxHashMap;
 
 use crate::server::ApiServer;
@@ -20,7 +21,7 @@ impl StoragePools {
     /// Takes a new volume from the first pool that its node reaches and that can hold it.
     pub(super) fn draw(&mut self, server: &mut ApiServer, claim: &PersistentVolumeClaim, volume: &PersistentVolume) {
         let node = claim.metadata.annotations.get(SELECTED_NODE).and_then(|name| lookup!(server, Node, "", name));
-        let (Some(node), Some(&size)) = (node, volume.spec.capacity.get("storage")) else { return };
+        let (Some(node), size) = (node, stock::capacity(volume)) else { return };
         let holds = |pool: &&Object| {
             matches!(pool, Object::CsiStorageCapacity(pool)
                 if pool.storage_class_name == volume.spec.storage_class_name
