@@ -1,4 +1,4 @@
-# The shipped policy without the reservation plugin, to compare the two on the synthetic week:
+# A policy without the reservation plugin, to compare with the built-in one on the synthetic week:
 #
 #   cargo run --release -p basalt-simulator --example week > week.json
 #   basalt simulate week.json --scheduler-conf config/examples/week-no-reservation.yaml --scheduler-conf config/scheduler.yaml
