@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{ObjectRef, Text, Ticket};
+use crate::{ObjectRef, Text, Ticket, Time};
 
 /// An HTTP request whose reply is JSON. It is always answered, with [`crate::Outcome::Replied`].
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +39,14 @@ pub struct Endpoint {
 pub struct Login {
     pub username: Text,
     pub password: Text,
+}
+
+impl Ticket {
+    /// The ticket after the number `last`. Numbers follow the clock, so that a plugin which a reload has built anew does
+    /// not take a reply to its predecessor for its own.
+    pub fn after(issuer: &'static str, last: u64, now: Time) -> Self {
+        Self { issuer, number: (last + 1).max(now.0.max(0).unsigned_abs() << 12) }
+    }
 }
 
 impl Endpoint {

@@ -1,5 +1,14 @@
-//! Keeps pods off nodes that are measured to be busy.
+//! `usage`: filters and scores nodes by their measured load.
+
+mod meter;
+mod plugin;
+mod settings;
+mod source;
 
 use basalt_session::Registration;
+pub use meter::{MEASURED, Meter};
 
-pub const PLUGINS: &[Registration] = &[];
+const NAME: &str = "usage";
+
+pub const PLUGINS: &[Registration] =
+    &[Registration { reads_policy: true, ..Registration::new(&[NAME], plugin::build) }];
