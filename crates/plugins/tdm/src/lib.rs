@@ -1,5 +1,16 @@
-//! Lends nodes to revocable pods at set times of day.
+//! `tdm`: lends nodes to revocable pods for a part of each day.
+
+mod budget;
+mod plugin;
+mod revocable;
+mod window;
 
 use basalt_session::Registration;
 
-pub const PLUGINS: &[Registration] = &[];
+const NAME: &str = "tdm";
+
+pub const PLUGINS: &[Registration] = &[Registration {
+    reads_policy: true,
+    annotations: &[revocable::ZONE, budget::MIN_AVAILABLE, budget::MAX_UNAVAILABLE],
+    ..Registration::new(&[NAME], plugin::build)
+}];
