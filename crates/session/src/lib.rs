@@ -18,6 +18,7 @@ mod earmarks;
 mod framework;
 mod options;
 mod ranking;
+mod reach;
 mod reservation;
 mod victim_bounds;
 

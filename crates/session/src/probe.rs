@@ -1,6 +1,6 @@
 //! Filters and scores that depend on more than a shape and one node.
 
-use basalt_model::{Node, NodeId, TaskId};
+use basalt_model::{Node, NodeId, TaskId, fingerprint};
 use smallvec::SmallVec;
 
 use crate::{QueueingHint, Verdict};
@@ -17,6 +17,12 @@ pub trait Probe {
     fn key(&self) -> u64;
 
     fn role(&self) -> Role;
+
+    /// Equal for tasks of one shape that will get the same answers and reasons from now on, until one of their own hints
+    /// is raised. Their jobs then sleep together, though the probe is not [`Role::Shared`]. Leave counters out of it.
+    fn anonymous_key(&self) -> Option<u64> {
+        None
+    }
 
     /// Asked only of nodes that accept the shape, but also of those that lack the room.
     fn check(&self, node: &Node) -> Verdict {
@@ -103,6 +109,12 @@ impl<'a> Probes<'a> {
     /// Whether another pod of the same shape could get another answer.
     pub(crate) fn are_personal(&self) -> bool {
         self.all.iter().any(|entry| matches!(entry.role, Role::Local | Role::Global))
+    }
+
+    /// Equal for tasks of one shape that the personal probes treat alike. `None` if any of those may tell them apart.
+    pub(crate) fn anonymous_key(&self) -> Option<u64> {
+        let mut personal = self.all.iter().filter(|entry| matches!(entry.role, Role::Local | Role::Global));
+        personal.try_fold(0, |key, entry| Some(fingerprint((key, entry.plugin, entry.probe.anonymous_key()?))))
     }
 
     pub(crate) fn only(&self) -> Option<&[NodeId]> {

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::earmarks::Earmarks;
 use crate::framework::Framework;
 use crate::ranking::{FeasibleNodeCache, Rankings};
+use crate::reach::Reaches;
 use crate::reservation::{Reservation, Reservations};
 use crate::victim_bounds::VictimBounds;
 use crate::{Horizon, Probes, Verdict};
@@ -20,6 +21,7 @@ pub(crate) struct Session {
     pub(crate) rankings: Rankings,
     pub(crate) feasible_nodes: FeasibleNodeCache,
     pub(crate) victim_bounds: VictimBounds,
+    pub(crate) reaches: Reaches,
     pub(crate) reservations: Reservations,
     pub(crate) earmarks: Earmarks,
     /// The nodes on which a task's plan failed at its bind. Any other is tried first.

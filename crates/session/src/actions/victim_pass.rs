@@ -10,7 +10,7 @@ use crate::cycle::{Budget, Cycle, pause_after};
 use crate::options::Options;
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Sharing, Turn, Turns};
 use crate::session::Session;
-use crate::victims::{EvictionPolicy, Purpose, Rules, Search};
+use crate::victims::{EvictionPolicy, Plan, Purpose, Rules, Search};
 use crate::waiting::{Agenda, CohortId};
 
 /// A cohort looks for victims as soon as it forms. After that, all look again in rounds, when the cluster has changed.
@@ -167,6 +167,7 @@ fn plan(
         search.pass_to(policy);
         let planned = match causes {
             [EvictionCause::Reclaim] => search.plan_in_proportion(session, claimant, options.max_lost_work_ratio),
+            [EvictionCause::Preempt] => plan_within_reach(session, claimant, search),
             _ => search.plan(session, claimant),
         };
         match planned {
@@ -176,6 +177,20 @@ fn plan(
     }
     failure.is_about_class = true;
     Err(failure)
+}
+
+fn plan_within_reach(
+    session: &mut Session,
+    claimant: &Claimant,
+    search: &mut Search,
+) -> Result<Plan, Box<PlacementFailure>> {
+    let Session { model, framework, reaches, .. } = session;
+    let class = (model.jobs[claimant.job].spec.queue, model.jobs[claimant.job].spec.priority);
+    let first = claimant.tasks.first().copied().filter(|_| !framework.victim_policies().any(|it| it.has_overtime()));
+    if first.is_some_and(|task| reaches.rules_out(model, class, model.tasks[task].request())) {
+        return Err(PlacementFailure::new(first, Obstacle::NoNode(None)));
+    }
+    search.plan(session, claimant).inspect_err(|_| session.reaches.note_failure(class))
 }
 
 /// Whether pods were evicted for the claimant, and its plan then failed at the bind.

@@ -32,7 +32,14 @@ pub struct NearMiss {
 }
 
 impl FitErrors {
-    pub(crate) fn take(session: &Session, task: TaskId, scope: Option<&NodeSet>) -> Box<Self> {
+    pub(crate) fn take(session: &mut Session, task: TaskId, scope: Option<&NodeSet>) -> Box<Self> {
+        let has_filters = session.probes(task, Horizon::Now).is_ok_and(|probes| probes.filters().next().is_some());
+        let Session { model, framework, rankings, .. } = session;
+        let shape = model.tasks[task].shape();
+        let few =
+            (scope.is_none() && !has_filters).then(|| rankings.representatives(model, framework, shape, NEAR_MISSES));
+        let nodes = few.flatten().unwrap_or_else(|| in_scope(model, scope).map(|node| (node, 1)).collect());
+        session.steps += nodes.len();
         let (model, shape) = (&session.model, session.model.tasks[task].shape());
         let probes = session.probes(task, Horizon::Now).unwrap_or_default();
         let mut errors = Self { request: shape.request.clone(), ..Self::default() };
@@ -41,8 +48,9 @@ impl FitErrors {
         // Shortages are the common cause, and are counted without hashing.
         let mut short_of = Resources::ZERO;
         let mut nearest: Vec<((bool, f64), &Text, Resources)> = Vec::new();
-        for node in in_scope(model, scope).filter_map(|id| model.nodes.get(id)).filter(|node| node.spec.is_ours()) {
-            errors.nodes += 1;
+        for (node, alike) in nodes {
+            let Some(node) = model.nodes.get(node).filter(|node| node.spec.is_ours()) else { continue };
+            errors.nodes += alike;
             let verdict = judge(model, &session.framework, shape, node, &probes, Horizon::Now);
             let is_too_small = matches!(verdict, Verdict::Never(_));
             let room = if is_too_small { &node.spec.allocatable } else { &node.free };
@@ -50,7 +58,7 @@ impl FitErrors {
                 Some(Cause::Insufficient(_)) => {
                     let mut lacks = Resources::ZERO;
                     for resource in shape.request.shortages(room) {
-                        short_of.set(resource, short_of.get(resource) + 1);
+                        short_of.set(resource, short_of.get(resource) + alike as i128);
                         errors.most_free.set(resource, errors.most_free.get(resource).max(node.free.get(resource)));
                         lacks.set(resource, shape.request.get(resource) - node.free.get(resource));
                     }
@@ -63,9 +71,9 @@ impl FitErrors {
                 }
                 Some(Cause::Fragmented { needs, unit, free }) => {
                     let (most, nodes) = fragmented.entry((needs, unit)).or_default();
-                    (*most, *nodes) = (free.max(*most), *nodes + 1);
+                    (*most, *nodes) = (free.max(*most), *nodes + alike);
                 }
-                Some(cause) => *counts.entry(cause).or_default() += 1,
+                Some(cause) => *counts.entry(cause).or_default() += alike,
                 None => {}
             }
         }

@@ -88,8 +88,9 @@ impl Placer<'_> {
     fn hopeless(&self, session: &mut Session, task: TaskId) -> Box<PlacementFailure> {
         let shape = session.model.tasks[task].shape().clone();
         let by_shape = session.feasible_node(&shape).is_none();
-        let mut failure = match session.probes(task, Horizon::Now) {
-            Err(verdict) if !by_shape => PlacementFailure::outright(task, *verdict),
+        let rejection = session.probes(task, Horizon::Now).err();
+        let mut failure = match rejection {
+            Some(verdict) if !by_shape => PlacementFailure::outright(task, *verdict),
             _ => PlacementFailure::new(
                 task,
                 Obstacle::NoNode(self.explains.then(|| FitErrors::take(session, task, None))),

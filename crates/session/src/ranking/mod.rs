@@ -1,19 +1,24 @@
 //! The best node for a shape, from what is cached for the shapes in use.
 
+mod accepted;
 mod feasible_nodes;
+mod likeness;
 mod max_tree;
 mod node_scores;
 mod ranked_nodes;
+mod room_index;
 
 use std::cmp::Reverse;
 
 use basalt_model::{Model, Node, NodeId, Shape};
 use rustc_hash::FxHashMap;
 
+use self::accepted::constraints_of;
 pub(crate) use self::feasible_nodes::FeasibleNodeCache;
 use self::max_tree::OrderedScore;
 use self::node_scores::{NodeScores, ScoreCache};
 use self::ranked_nodes::{Query, RankedNodes};
+use self::room_index::RoomIndex;
 use crate::framework::Framework;
 use crate::{NodeSet, Probes, Scoring};
 
@@ -21,11 +26,20 @@ use crate::{NodeSet, Probes, Scoring};
 const BUDGET: usize = 64 << 20;
 /// With few nodes, the budget alone would keep the shapes of long-gone pods.
 const MOST_SHAPES: usize = 4096;
+const MOST_INDEXES: usize = 16;
+/// With fewer nodes, or fewer shapes under one set of constraints, ranking them all is as cheap as an index.
+const LEAST_NODES_TO_INDEX: usize = 32;
+const LEAST_SHAPES_TO_INDEX: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Rankings {
     shapes: FxHashMap<u64, Ranking>,
     score_cache: ScoreCache,
+    /// By constraints: how many shapes have been ranked, and the index once there have been enough.
+    ranked: FxHashMap<u64, usize>,
+    indexes: FxHashMap<u64, RoomIndex>,
+    /// The steps that each shape has cost in an index. Once they would have paid for a ranking, it gets one.
+    spent: FxHashMap<u64, usize>,
     uses: u64,
     /// An estimate that only grows between two recounts.
     bytes: usize,
@@ -33,7 +47,7 @@ pub(crate) struct Rankings {
 
 struct Ranking {
     scores: NodeScores,
-    lines: RankedNodes,
+    ranked_nodes: RankedNodes,
     last_used: u64,
 }
 
@@ -46,6 +60,11 @@ impl Rankings {
         shape: &Shape,
         scope: Option<&NodeSet>,
     ) -> u64 {
+        if scope.is_none()
+            && let Some((index, spent)) = self.index_for(model, framework, shape)
+        {
+            return index.slots(model, shape, spent);
+        }
         let scores = &self.current(model, framework, shape).scores;
         scope.map_or(scores.slots(), |scope| scope.nodes().iter().map(|node| scores.slots_on(*node)).sum())
     }
@@ -59,7 +78,15 @@ impl Rankings {
         scope: Option<&NodeSet>,
         probes: &Probes<'_>,
     ) -> Option<NodeId> {
-        let Ranking { scores, lines, .. } = self.current(model, framework, shape);
+        let only_filters =
+            probes.only().is_none() && probes.all.iter().all(|entry| matches!(entry.scoring, Scoring::None));
+        if scope.is_none()
+            && only_filters
+            && let Some((index, spent)) = self.index_for(model, framework, shape)
+        {
+            return index.best(model, framework, (shape, probes), spent);
+        }
+        let Ranking { scores, ranked_nodes, .. } = self.current(model, framework, shape);
         if scores.slots() == 0 {
             return None;
         }
@@ -70,9 +97,48 @@ impl Rankings {
         if probes.all.iter().any(|entry| matches!(entry.scoring, Scoring::Relative { .. })) {
             return best_among(model, scores, in_scope(model, scope), probes);
         }
-        let (best, bytes) = lines.best(&Query { model, scores, scope, probes });
+        let (best, bytes) = ranked_nodes.best(&Query { model, scores, scope, probes });
         self.bytes += bytes;
         best
+    }
+
+    /// Nodes that stand for all, each with how many it stands for. At least `few` of each kind stand for themselves.
+    pub(crate) fn representatives(
+        &mut self,
+        model: &Model,
+        framework: &Framework,
+        shape: &Shape,
+        few: usize,
+    ) -> Option<Vec<(NodeId, usize)>> {
+        Some(self.index_of(model, framework, shape)?.0.representatives(few))
+    }
+
+    /// The index that answers for the shape while it has no ranking, and the steps that the shape has cost there.
+    fn index_for(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Option<(&RoomIndex, &mut usize)> {
+        if self.shapes.contains_key(&shape.id) {
+            return None;
+        }
+        self.index_of(model, framework, shape).filter(|(_, spent)| **spent < model.nodes.len())
+    }
+
+    fn index_of(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Option<(&RoomIndex, &mut usize)> {
+        let constraints = constraints_of(framework, shape);
+        if model.nodes.len() < LEAST_NODES_TO_INDEX
+            || self.ranked.get(&constraints).is_none_or(|shapes| *shapes < LEAST_SHAPES_TO_INDEX)
+        {
+            return None;
+        }
+        if self.indexes.len() >= MOST_INDEXES && !self.indexes.contains_key(&constraints) {
+            (self.indexes, self.ranked) = Default::default();
+            return None;
+        }
+        if self.spent.len() > MOST_SHAPES {
+            self.spent.clear();
+        }
+        self.score_cache.likenesses.catch_up(model, framework);
+        let index = self.indexes.entry(constraints).or_default();
+        index.catch_up(model, framework, shape, &self.score_cache.likenesses);
+        Some((index, self.spent.entry(shape.id).or_default()))
     }
 
     fn current(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> &mut Ranking {
@@ -82,8 +148,9 @@ impl Rankings {
         self.uses += 1;
         let ranking = self.shapes.entry(shape.id).or_insert_with(|| {
             let scores = self.score_cache.scores(model, framework, shape);
+            *self.ranked.entry(constraints_of(framework, shape)).or_default() += 1;
             self.bytes += scores.bytes();
-            Ranking { scores, lines: RankedNodes::default(), last_used: 0 }
+            Ranking { scores, ranked_nodes: RankedNodes::default(), last_used: 0 }
         });
         ranking.last_used = self.uses;
         let before = ranking.scores.bytes();
@@ -99,15 +166,16 @@ impl Rankings {
             let oldest_kept = *uses.select_nth_unstable(middle).1;
             self.shapes.retain(|_, ranking| ranking.last_used >= oldest_kept);
         }
+        self.ranked.retain(|constraints, _| self.indexes.contains_key(constraints));
         self.bytes = self.recount();
     }
 
     fn recount(&self) -> usize {
-        self.shapes.values().map(|ranking| ranking.scores.bytes() + ranking.lines.bytes()).sum()
+        self.shapes.values().map(|ranking| ranking.scores.bytes() + ranking.ranked_nodes.bytes()).sum()
     }
 }
 
-/// Compares the nodes directly, for scores that no line can keep.
+/// Compares the nodes directly, for scores that no order can keep.
 fn best_among(
     model: &Model,
     scores: &NodeScores,

@@ -11,16 +11,16 @@ use super::node_scores::NodeScores;
 use crate::probe::Entry;
 use crate::{NodeSet, Probes, Role, Scoring};
 
-const MOST_LINES: usize = 16;
-/// After so many rejections in one walk, remembering them is worth a copy of the line.
+const MOST_ORDERS: usize = 16;
+/// After so many rejections in one walk, remembering them is worth a copy of the order.
 const FEW_REJECTIONS: usize = 8;
 
 /// Most recently used last.
 #[derive(Default)]
-pub(super) struct RankedNodes(Vec<Line>);
+pub(super) struct RankedNodes(Vec<Order>);
 
 #[derive(Clone)]
-struct Line {
+struct Order {
     key: Key,
     as_of: u64,
     /// By position in the scope.
@@ -45,28 +45,30 @@ pub(super) struct Query<'a, 'p> {
 
 impl RankedNodes {
     pub(super) fn bytes(&self) -> usize {
-        self.0.iter().map(|line| line.tree.bytes()).sum()
+        self.0.iter().map(|order| order.tree.bytes()).sum()
     }
 
     /// Also says how many bytes it has allocated.
     pub(super) fn best(&mut self, query: &Query<'_, '_>) -> (Option<NodeId>, usize) {
         let own = query.key();
-        let has_own = self.0.iter().any(|line| line.key == own);
-        let (line, mut bytes) = self.current(if has_own { own } else { Key { filters: None, ..own } }, query);
+        let has_own = self.0.iter().any(|order| order.key == own);
+        let (order, mut bytes) = self.current(if has_own { own } else { Key { filters: None, ..own } }, query);
         if has_own {
-            return (query.strike_until_pass(&mut line.tree), bytes);
+            return (query.strike_until_pass(&mut order.tree), bytes);
         }
         let mut struck: SmallVec<[(usize, OrderedScore); FEW_REJECTIONS]> = SmallVec::new();
         let mut copy = None;
-        while let Some(position) = line.tree.best().filter(|position| !query.passes(*position)) {
-            struck.push((position, line.tree.set(position, OrderedScore::ABSENT)));
+        while let Some(position) = order.tree.best().filter(|position| !query.passes(*position)) {
+            struck.push((position, order.tree.set(position, OrderedScore::ABSENT)));
             if struck.len() == FEW_REJECTIONS {
-                copy = Some(Line { key: own, ..line.clone() });
+                copy = Some(Order { key: own, ..order.clone() });
                 break;
             }
         }
-        let mut best = line.tree.best().map(|position| query.node_at(position));
-        struck.into_iter().for_each(|(position, rung)| _ = line.tree.set(position, rung));
+        let mut best = order.tree.best().map(|position| query.node_at(position));
+        for (position, score) in struck {
+            order.tree.set(position, score);
+        }
         if let Some(mut copy) = copy {
             best = query.strike_until_pass(&mut copy.tree);
             bytes += copy.tree.bytes();
@@ -75,24 +77,24 @@ impl RankedNodes {
         (best, bytes)
     }
 
-    fn current(&mut self, key: Key, query: &Query<'_, '_>) -> (&mut Line, usize) {
-        let known = self.0.iter().rposition(|line| line.key == key).map(|index| self.0.remove(index));
-        match known.and_then(|line| query.catch_up(line)) {
-            Some(line) => (self.push(line), 0),
+    fn current(&mut self, key: Key, query: &Query<'_, '_>) -> (&mut Order, usize) {
+        let known = self.0.iter().rposition(|order| order.key == key).map(|index| self.0.remove(index));
+        match known.and_then(|order| query.catch_up(order)) {
+            Some(order) => (self.push(order), 0),
             None => {
-                let rungs = (0..query.size()).map(|position| query.rung(query.node_at(position), key));
-                let line = self.push(Line { key, as_of: query.model.node_clock(), tree: MaxTree::new(rungs) });
-                let bytes = line.tree.bytes();
-                (line, bytes)
+                let scores = (0..query.size()).map(|position| query.score(query.node_at(position), key));
+                let order = self.push(Order { key, as_of: query.model.node_clock(), tree: MaxTree::new(scores) });
+                let bytes = order.tree.bytes();
+                (order, bytes)
             }
         }
     }
 
-    fn push(&mut self, line: Line) -> &mut Line {
-        if self.0.len() == MOST_LINES {
+    fn push(&mut self, order: Order) -> &mut Order {
+        if self.0.len() == MOST_ORDERS {
             self.0.remove(0);
         }
-        self.0.push_mut(line)
+        self.0.push_mut(order)
     }
 }
 
@@ -102,7 +104,9 @@ impl Query<'_, '_> {
             let mut entries = self.probes.all.iter().filter(|entry| wanted(entry)).peekable();
             entries.peek()?;
             let mut hasher = FxHasher::default();
-            entries.for_each(|entry| (entry.plugin, entry.probe.key()).hash(&mut hasher));
+            for entry in entries {
+                (entry.plugin, entry.probe.key()).hash(&mut hasher);
+            }
             Some(hasher.finish())
         };
         Key {
@@ -124,20 +128,20 @@ impl Query<'_, '_> {
         self.probes.pass(&self.model.nodes[self.node_at(position)])
     }
 
-    fn rung(&self, node: NodeId, key: Key) -> OrderedScore {
+    fn score(&self, node: NodeId, key: Key) -> OrderedScore {
         let extra = || key.scores.map_or(0.0, |_| self.probes.steady_score(&self.model.nodes[node]) as f32);
-        self.scores.score(node).map_or(OrderedScore::ABSENT, |score| OrderedScore::new(score + extra()))
+        self.scores.score(node).map_or(OrderedScore::ABSENT, |base| OrderedScore::new(base + extra()))
     }
 
-    /// `None` if so much has changed that building the line anew is cheaper.
-    fn catch_up(&self, mut line: Line) -> Option<Line> {
-        let mut changed = self.model.nodes_changed_since(line.as_of);
+    /// `None` if so much has changed that building the order anew is cheaper.
+    fn catch_up(&self, mut order: Order) -> Option<Order> {
+        let mut changed = self.model.nodes_changed_since(order.as_of);
         for node in changed.by_ref().take(self.size() / 2) {
             if let Some(position) = self.scope.map_or(Some(node.index()), |it| it.nodes().binary_search(&node).ok()) {
-                line.tree.set(position, self.rung(node, line.key));
+                order.tree.set(position, self.score(node, order.key));
             }
         }
-        changed.next().is_none().then_some(Line { as_of: self.model.node_clock(), ..line })
+        changed.next().is_none().then_some(Order { as_of: self.model.node_clock(), ..order })
     }
 
     fn strike_until_pass(&self, tree: &mut MaxTree) -> Option<NodeId> {

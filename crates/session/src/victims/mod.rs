@@ -9,6 +9,7 @@ mod sparing;
 mod survey;
 
 pub(crate) use candidates::Protections;
+pub(crate) use plan::Plan;
 pub(crate) use policy::{EvictionPolicy, Purpose};
 pub(crate) use rules::Rules;
 pub(crate) use search::Search;

@@ -23,6 +23,9 @@ const MOST_STEPS: usize = 100_000;
 /// Each diagnosis may look at every node.
 const NODES_PER_TICK: usize = 10_000;
 const REWORDINGS_PER_SECOND: i64 = 10;
+/// A round over more cohorts is repeated less often.
+const COHORTS_PER_SECOND: usize = 4;
+const LONGEST_ROUND: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -38,12 +41,14 @@ pub(crate) struct Reporter {
     /// The version of the cluster when the round began.
     round_version: Option<u64>,
     next_tick: Time,
+    next_round: Time,
 }
 
 impl Reporter {
     pub(crate) fn next_wake(&self, backlog: &Backlog, version: u64) -> Option<Time> {
         let is_stale = !self.round.is_empty() || self.round_version != Some(version) && !backlog.cohorts.is_empty();
-        if self.untold.is_empty() { is_stale.then_some(self.next_tick) } else { Some(Time::default()) }
+        let due = if self.round.is_empty() { self.next_tick.max(self.next_round) } else { self.next_tick };
+        if self.untold.is_empty() { is_stale.then_some(due) } else { Some(Time::default()) }
     }
 
     pub(crate) fn forget(&mut self, job: JobId) {
@@ -90,11 +95,14 @@ impl Reporter {
     /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
     pub(crate) fn reword(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options, version: u64) {
         let now = session.model.now;
-        if now < self.next_tick || self.round.is_empty() && self.round_version == Some(version) {
+        if now < self.next_tick
+            || self.round.is_empty() && (self.round_version == Some(version) || now < self.next_round)
+        {
             return;
         }
         if self.round.is_empty() {
             self.round = backlog.cohorts.keys().map(|cohort| (*cohort, None)).collect();
+            self.next_round = now + (TICK * (self.round.len() / COHORTS_PER_SECOND) as u32).min(LONGEST_ROUND);
             self.round_version = Some(version);
         }
         let (mut reworded, mut visits) = (0, 0);

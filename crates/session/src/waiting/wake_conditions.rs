@@ -32,6 +32,8 @@ pub(crate) struct WakeConditions {
     /// Whether eviction could help.
     pub(crate) is_curable: bool,
     pub(crate) sharing: Sharing,
+    /// For a lone pod whose probes are anonymous: their key. Its cohort's head then stands for it in `wants_room`.
+    pub(crate) probe_key: Option<u64>,
     pub(crate) lack: Lack,
     /// What keeps the job from room that it might fit on.
     pub(crate) withheld_by: Option<&'static str>,
@@ -95,6 +97,13 @@ impl WakeConditions {
         if wants_any_room {
             wake.wants_room.extend(wake.shapes.iter().map(|shape| AwaitedRoom { shape: shape.clone(), task: None }));
         }
+        if let [AwaitedRoom { task: Some(task), .. }] = wake.wants_room[..]
+            && session.model.jobs[job].counts.waiting == 1
+            && wake.wants_node.is_empty()
+            && !session.refusals.contains_key(&task)
+        {
+            wake.probe_key = session.probes(task, Horizon::Now).ok().and_then(|probes| probes.anonymous_key());
+        }
         wake.hints.sort_unstable();
         wake.hints.dedup();
         wake
@@ -140,22 +149,23 @@ impl WakeConditions {
     fn hash_if_shared(&self, session: &Session, id: JobId, hasher: &mut DefaultHasher) -> Option<()> {
         let (model, job) = (&session.model, &session.model.jobs[id]);
         let spec = &job.spec;
-        let is_special = self.sharing == Sharing::Personal
+        let is_special = self.sharing == Sharing::Personal && self.probe_key.is_none()
             || job.counts.waiting > MOST_TASKS_TO_COMPARE
             || !spec.min_roles.is_empty()
             || !spec.sub_groups.is_empty()
             || spec.topology.is_some() && job.counts.placed() > 0
             || session.reservations.of(id).is_some();
         (!is_special).then_some(())?;
+        let is_timed =
+            self.sharing == Sharing::Timed || self.probe_key.is_some() && !session.reservations.all.is_empty();
         let needed = spec.min_member.saturating_sub(job.counts.standing());
         (spec.queue, spec.priority, spec.may_preempt, needed, job.is_broken(), &spec.topology).hash(hasher);
         (job.is_admitted(), spec.origin == Origin::Implicit, job.unmet_resources(), &job.allocated).hash(hasher);
-        (self.sharing == Sharing::Timed, session.framework.class_of_job(model, id)).hash(hasher);
+        (is_timed, self.probe_key, session.framework.class_of_job(model, id)).hash(hasher);
         for (class, turns) in &job.waiting {
             let mut classes = turns.iter().map(|turn| {
                 let task = &model.tasks[turn.task];
-                let end = (self.sharing == Sharing::Timed)
-                    .then(|| session.reservations.backfill_class(model, &session.framework, turn.task));
+                let end = is_timed.then(|| session.reservations.backfill_class(model, &session.framework, turn.task));
                 (
                     session.framework.class_of(model, turn.task),
                     task.template.may_preempt,

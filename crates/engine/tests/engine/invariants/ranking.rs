@@ -59,3 +59,40 @@ fn so_does_each_member_of_a_gang_that_keeps_apart() {
         }
     });
 }
+
+/// Enough nodes and shapes that the index of free room answers in place of rankings.
+#[test]
+fn so_does_each_pod_with_a_shape_of_its_own_and_its_message_counts_every_node() {
+    let packing = "{actions: allocate, tiers: [{plugins: [{name: predicates}, {name: binpack}]}]}";
+    for_seeds(4, |rng| {
+        let mut lab = Lab::new(packing);
+        let mut nodes: Vec<(i128, i128)> = (0..48).map(|_| (0, rng.i128(1..4) * 4000)).collect();
+        for (index, (_, size)) in nodes.iter().enumerate() {
+            lab.add(node(&format!("n{index}")).cpu(format!("{size}m")));
+        }
+        lab.add(node("cordoned").cpu(64).spec(json!({"unschedulable": true})));
+        let mut running: Vec<(String, usize, i128)> = Vec::new();
+        for step in 0..200 {
+            if rng.u8(..5) == 0 && !running.is_empty() {
+                let (name, node, size) = running.swap_remove(rng.usize(..running.len()));
+                lab.delete(Kind::Pod, &name);
+                nodes[node].0 -= size;
+            }
+            let (name, size) = (format!("p{step}"), rng.i128(1..60) * 100);
+            lab.add(pod(&name).cpu(format!("{size}m")));
+            lab.settle();
+            let fill = |(used, room): (i128, i128)| (used + size) * 1_000_000 / room;
+            let best = nodes.iter().copied().map(fill).filter(|fill| *fill <= 1_000_000).max();
+            let chosen: Option<usize> = lab.node_of(&name).map(|node| node[1..].parse().unwrap());
+            assert_eq!(chosen.map(|node| fill(nodes[node])), best);
+            if let Some(node) = chosen {
+                nodes[node].0 += size;
+                running.push((name, node, size));
+            } else {
+                let why = lab.why(&name);
+                assert!(why.starts_with("0/49 nodes are available: 48 Insufficient cpu"), "{why}");
+                lab.delete(Kind::Pod, &name);
+            }
+        }
+    });
+}

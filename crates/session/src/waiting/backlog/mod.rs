@@ -1,17 +1,20 @@
 //! Waiting jobs, asleep in cohorts until something happens that could help them.
 
+mod subscriptions;
+mod waking;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{EvictionCause, Time};
 use basalt_model::{Job, JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::subscriptions::Subscriptions;
 use super::agenda::OrderKey;
 use super::outlook::Outlook;
 use super::wake_conditions::{CohortId, WakeConditions};
 use crate::session::Session;
 use crate::victims::Protections;
-use crate::{CORE, Horizon, QueueingHint};
 
 /// Jobs that ask for the same, in job order. If the first fails, so would the rest.
 #[derive(Default)]
@@ -44,10 +47,8 @@ impl Cohort {
 enum Waker {
     /// Only for as long as the nodes that changed still have room for it.
     Room,
-    QueueingHint,
+    Hint,
 }
-
-type Subscribers = FxHashMap<QueueingHint, FxHashSet<CohortId>>;
 
 #[derive(Default)]
 pub(crate) struct Backlog {
@@ -55,7 +56,11 @@ pub(crate) struct Backlog {
     pub(crate) fresh: BTreeMap<JobId, bool>,
     pub(crate) cohorts: FxHashMap<CohortId, Cohort>,
     sleepers: FxHashMap<JobId, (CohortId, OrderKey)>,
-    subscribers: Subscribers,
+    subscribers: Subscriptions<CohortId>,
+    /// The members of a cohort with anonymous probes each sleep on their own hints.
+    own_hints: Subscriptions<JobId>,
+    /// The cohorts that wait for room on a node.
+    seekers: FxHashSet<CohortId>,
     awake: BTreeMap<CohortId, Waker>,
     /// The nodes for which the awake cohorts woke.
     offered: Vec<NodeId>,
@@ -155,6 +160,7 @@ impl Backlog {
     /// Takes the job out for an attempt. Its cohort stays, even empty, until [`Self::end_pass`].
     pub(crate) fn take(&mut self, job: JobId) -> Option<CohortId> {
         let (cohort, key) = self.sleepers.remove(&job)?;
+        self.own_hints.remove(job);
         let Cohort { members, by_age, .. } = self.cohorts.get_mut(&cohort)?;
         members.remove(&key);
         by_age.remove(&key.age());
@@ -162,13 +168,21 @@ impl Backlog {
     }
 
     /// Says whether the cohort's limit turned hard or stopped being so, which its pods must be told at once.
-    pub(crate) fn sleep(&mut self, id: CohortId, key: OrderKey, wake: WakeConditions, is_new: bool) -> bool {
+    pub(crate) fn sleep(&mut self, id: CohortId, key: OrderKey, mut wake: WakeConditions, is_new: bool) -> bool {
         self.awake.remove(&id);
         let cohort = self.cohorts.entry(id).or_default();
         let flipped = !(is_new && cohort.members.is_empty()) && cohort.wake.is_hard != wake.is_hard;
-        if cohort.wake.hints != wake.hints {
-            unsubscribe(&mut self.subscribers, id, &cohort.wake);
-            subscribe(&mut self.subscribers, id, &wake.hints);
+        self.subscribers.remove(id);
+        let hints = std::mem::take(&mut wake.hints);
+        if wake.probe_key.is_some() {
+            self.own_hints.add(key.job, hints);
+        } else {
+            self.subscribers.add(id, hints);
+        }
+        if wake.wants_room.is_empty() {
+            self.seekers.remove(&id);
+        } else {
+            self.seekers.insert(id);
         }
         if wake.is_curable && cohort.curable_at.is_none() {
             cohort.curable_at = Some(self.curable_count);
@@ -196,90 +210,12 @@ impl Backlog {
         if id == CohortId::Alone(job) {
             return Some(id);
         }
-        let (wake, outlook) = self.cohorts.get(&id).map(|cohort| (cohort.wake.clone(), cohort.outlook))?;
+        let (mut wake, outlook) = self.cohorts.get(&id).map(|cohort| (cohort.wake.clone(), cohort.outlook))?;
+        wake.hints = [self.subscribers.hints_of(id), self.own_hints.hints_of(job)].concat();
         self.remove(job);
         self.sleep(CohortId::Alone(job), key, wake, true);
         self.cohorts.get_mut(&CohortId::Alone(job))?.outlook = outlook;
         Some(CohortId::Alone(job))
-    }
-
-    pub(crate) fn awake(&self) -> impl Iterator<Item = CohortId> {
-        self.awake.keys().copied()
-    }
-
-    pub(crate) fn is_worth_trying(&self, session: &Session, id: CohortId) -> bool {
-        match (self.awake.get(&id), self.cohorts.get(&id)) {
-            (Some(Waker::QueueingHint), _) => true,
-            (Some(Waker::Room), Some(cohort)) => cohort
-                .wake
-                .wants_room
-                .iter()
-                .any(|awaited| self.offered.iter().any(|node| awaited.has_room(session, *node))),
-            _ => false,
-        }
-    }
-
-    /// Puts every cohort to sleep, and drops those of `emptied` that have no member left.
-    pub(crate) fn end_pass(&mut self, emptied: impl IntoIterator<Item = CohortId>) {
-        self.awake.clear();
-        self.offered.clear();
-        for cohort in emptied {
-            self.drop_if_empty(cohort);
-        }
-    }
-
-    pub(crate) fn wake(&mut self, id: CohortId) {
-        if self.cohorts.get(&id).is_some_and(|cohort| cohort.wake.wants_node.is_empty()) {
-            self.awake.insert(id, Waker::QueueingHint);
-        } else {
-            self.dissolve(id);
-        }
-    }
-
-    pub(crate) fn wake_on(&mut self, hint: QueueingHint) {
-        let subscribers = self.subscribers.get(&hint).into_iter().flatten();
-        let sleeping: Vec<CohortId> =
-            subscribers.filter(|id| self.awake.get(id) != Some(&Waker::QueueingHint)).copied().collect();
-        for id in sleeping {
-            let named =
-                self.cohorts.get(&id).and_then(|cohort| cohort.wake.hints.iter().find(|(known, _)| *known == hint));
-            *self.wake_ups.entry((hint.event, named.map_or(CORE, |(_, plugin)| plugin))).or_default() += 1;
-            self.wake(id);
-        }
-    }
-
-    /// Checks the sleepers against the nodes that have more room, and against those whose spec changed.
-    pub(crate) fn wake_for_nodes(
-        &mut self,
-        session: &mut Session,
-        freed: &BTreeSet<NodeId>,
-        changed: &BTreeSet<NodeId>,
-    ) {
-        let mut dissolved = Vec::new();
-        let nodes: Vec<NodeId> = freed.union(changed).copied().collect();
-        for (id, cohort) in &mut self.cohorts {
-            let wake = &mut cohort.wake;
-            let gains_hope =
-                wake.wants_node.iter().any(|awaited| changed.iter().any(|node| awaited.has_hope(session, *node)));
-            if gains_hope
-                || !changed.is_empty() && wake.shapes.iter().any(|shape| session.feasible_node(shape).is_none())
-            {
-                *self.wake_ups.entry(("Node", CORE)).or_default() += 1;
-                dissolved.push(*id);
-            } else if !self.awake.contains_key(id) {
-                let known_hints = wake.hints.len();
-                if let Some(node) = first_fit(session, wake, &nodes) {
-                    *self.wake_ups.entry((if changed.contains(&node) { "Node" } else { "Pod" }, CORE)).or_default() +=
-                        1;
-                    self.awake.insert(*id, Waker::Room);
-                }
-                subscribe(&mut self.subscribers, *id, &wake.hints[known_hints..]);
-            }
-        }
-        self.offered.extend(nodes);
-        for cohort in dissolved {
-            self.dissolve(cohort);
-        }
     }
 
     /// Reads the rank of the sleepers that `may_differ` picks again.
@@ -309,43 +245,13 @@ impl Backlog {
         if self.cohorts.get(&id).is_some_and(|cohort| cohort.members.is_empty())
             && let Some(cohort) = self.cohorts.remove(&id)
         {
-            unsubscribe(&mut self.subscribers, id, &cohort.wake);
+            self.subscribers.remove(id);
+            self.seekers.remove(&id);
             self.awake.remove(&id);
             self.withheld.remove(&id);
             if let Some(place) = cohort.curable_at {
                 self.curable.remove(&place);
             }
-        }
-    }
-}
-
-/// Where there is room but a probe objects, the job also sleeps on what could hint that.
-fn first_fit(session: &Session, wake: &mut WakeConditions, nodes: &[NodeId]) -> Option<NodeId> {
-    let mut learnt = Vec::new();
-    let fit = wake.wants_room.iter().find_map(|awaited| {
-        let mut roomy = nodes.iter().copied().filter(|node| awaited.has_room(session, *node)).peekable();
-        let Some(task) = awaited.task.filter(|_| roomy.peek().is_some()) else { return roomy.next() };
-        session.hints(task, &mut learnt);
-        roomy.find(|node| session.check(task, *node, Horizon::Now).fits())
-    });
-    for hint in learnt {
-        if !wake.hints.contains(&hint) {
-            wake.hints.push(hint);
-        }
-    }
-    fit
-}
-
-fn subscribe(subscribers: &mut Subscribers, id: CohortId, hints: &[(QueueingHint, &str)]) {
-    for (hint, _) in hints {
-        subscribers.entry(*hint).or_default().insert(id);
-    }
-}
-
-fn unsubscribe(subscribers: &mut Subscribers, id: CohortId, wake: &WakeConditions) {
-    for (hint, _) in &wake.hints {
-        if subscribers.get_mut(hint).is_some_and(|cohorts| cohorts.remove(&id) && cohorts.is_empty()) {
-            subscribers.remove(hint);
         }
     }
 }
