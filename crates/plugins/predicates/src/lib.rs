@@ -1,13 +1,12 @@
 //! Filters that equal kube-scheduler's.
 
 mod affinity;
-pub mod node_rules;
 mod nominees;
 mod ports;
 mod spread;
-pub mod topology_counts;
 mod verdict;
 
+pub use basalt_affinity::{node_rules, topology_counts};
 use basalt_api::{PolicyError, Text};
 use basalt_model::{Change, Model, Node, Shape, TaskId};
 use basalt_session::{
@@ -15,8 +14,8 @@ use basalt_session::{
 };
 
 use crate::nominees::Nominations;
-use crate::topology_counts::TopologyCounts;
 use crate::verdict::NAME;
+use basalt_affinity::topology_counts::TopologyCounts;
 
 pub const PLUGINS: &[Registration] = &[Registration::new(&[NAME], build)];
 

@@ -6,8 +6,8 @@ use basalt_model::{Model, Node, Template, fingerprint};
 use basalt_session::{Horizon, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 use smallvec::SmallVec;
 
-use crate::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
 use crate::verdict::{NAME, full};
+use basalt_affinity::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
 
 pub(crate) struct Bounds {
     max_skew: i64,

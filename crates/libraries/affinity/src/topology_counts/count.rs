@@ -13,7 +13,7 @@ use super::term::{Purpose, Term};
 
 /// A change in a term's books that could let a waiting pod in.
 #[derive(Clone, Copy, Hash)]
-pub(crate) enum Relief {
+pub enum Relief {
     /// The pods that it selects moved in a way that helps its purpose.
     Matches,
     NoMatchLeft,
@@ -137,36 +137,36 @@ impl<'a> Count<'a> {
         self.partition.domains()
     }
 
-    pub(crate) fn imposers_near(&self, node: &Node) -> &'a [TaskId] {
+    pub fn imposers_near(&self, node: &Node) -> &'a [TaskId] {
         self.books.imposers.tasks(self.domain_of(node))
     }
 
-    pub(crate) fn fewest_matches(&self) -> usize {
+    pub fn fewest_matches(&self) -> usize {
         self.books.matches.fewest(self.domains())
     }
 
-    pub(crate) fn selects(&self, model: &Model, pod: &Template) -> bool {
+    pub fn selects(&self, model: &Model, pod: &Template) -> bool {
         self.books.term.selects(model, pod)
     }
 
-    pub(crate) fn is_per_node(&self) -> bool {
+    pub fn is_per_node(&self) -> bool {
         self.partition.is_per_node()
     }
 
     /// Names the term, and differs after any change that could help a node other than the one that changed.
-    pub(crate) fn version(&self) -> (u64, u64) {
+    pub fn version(&self) -> (u64, u64) {
         (self.books.serial, self.books.eased)
     }
 
-    pub(crate) fn topic(&self, relief: Relief) -> QueueingHint {
+    pub fn topic(&self, relief: Relief) -> QueueingHint {
         self.books.topic(relief)
     }
 
-    pub(crate) fn domain_gained(&self) -> QueueingHint {
+    pub fn domain_gained(&self) -> QueueingHint {
         self.partition.domain_gained()
     }
 
-    pub(crate) fn domain_lost(&self) -> QueueingHint {
+    pub fn domain_lost(&self) -> QueueingHint {
         self.partition.domain_lost()
     }
 

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use count::Count;
-pub(crate) use count::Relief;
+pub use count::Relief;
 use count::{Step, TermCounts};
 use index::Index;
 use partition::{Division, Partition};

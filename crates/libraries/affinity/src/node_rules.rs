@@ -14,15 +14,15 @@ pub fn untolerated<'a>(tolerations: &[Toleration], node: &'a Node) -> impl Itera
 }
 
 /// The first taint that keeps the pod off the node.
-pub(crate) fn barring_taint<'a>(tolerations: &[Toleration], node: &'a Node) -> Option<&'a Taint> {
+pub fn barring_taint<'a>(tolerations: &[Toleration], node: &'a Node) -> Option<&'a Taint> {
     untolerated(tolerations, node).find(|taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute"))
 }
 
-pub(crate) fn lacking_feature(shape: &Shape, node: &Node) -> Option<&'static str> {
+pub fn lacking_feature(shape: &Shape, node: &Node) -> Option<&'static str> {
     shape.node_features.iter().copied().find(|needed| !node.spec.declared_features.iter().any(|name| name == needed))
 }
 
-pub(crate) fn tolerates_cordon(tolerations: &[Toleration]) -> bool {
+pub fn tolerates_cordon(tolerations: &[Toleration]) -> bool {
     let (key, effect) = (Text::new_static("node.kubernetes.io/unschedulable"), Text::new_static("NoSchedule"));
     tolerates(tolerations, &Taint { key, effect, ..Taint::default() })
 }
