@@ -222,7 +222,8 @@ impl Cache {
         if task.is_finished() {
             return;
         }
-        let mut faults: Vec<String> = protections::unreadable(&pod.metadata).collect();
+        let mut faults: Vec<String> = protections::unreadable_switches(&pod.metadata).collect();
+        faults.extend(protections::unreadable_cooldown(&pod.metadata));
         let key = keys::EXPECTED_RUNTIME;
         if let Some(text) = pod.metadata.annotations.get(key)
             && task.is_waiting()

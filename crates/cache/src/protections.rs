@@ -42,11 +42,16 @@ pub(crate) fn disruption_cost(annotations: &Labels) -> i64 {
     i64::from(deletion_cost) + if asks_to_stay { ABOVE_EVERY_DELETION_COST } else { 0 }
 }
 
-/// A warning for each value that cannot be read.
-pub(crate) fn unreadable(object: &ObjectMeta) -> impl Iterator<Item = String> {
-    let switches = switches(object).filter(|(_, value)| boolean(value).is_none());
-    let cooldown = written_cooldown(object).filter(|text| parse_duration(text).is_err());
-    (switches.map(|(key, value)| (key, value, "neither true nor false")))
-        .chain(cooldown.map(|value| (keys::COOLDOWN, value, "no duration such as 90m or 24h")))
-        .map(|(key, value, fault)| format!("{key} is {value:?}, which is {fault}; it protects until it is corrected"))
+fn warning(key: &str, value: &str, fault: &str) -> String {
+    format!("{key} is {value:?}, which is {fault}; it protects until it is corrected")
+}
+
+pub(crate) fn unreadable_switches(object: &ObjectMeta) -> impl Iterator<Item = String> {
+    let unreadable = switches(object).filter(|(_, value)| boolean(value).is_none());
+    unreadable.map(|(key, value)| warning(key, value, "neither true nor false"))
+}
+
+pub(crate) fn unreadable_cooldown(pod: &ObjectMeta) -> Option<String> {
+    let text = written_cooldown(pod).filter(|text| parse_duration(text).is_err())?;
+    Some(warning(keys::COOLDOWN, text, "no duration such as 90m or 24h"))
 }

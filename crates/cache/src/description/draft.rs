@@ -91,7 +91,7 @@ impl Description {
         self.spec.annotations =
             object.annotations.iter().chain(own).map(|(key, value)| (key.clone(), value.clone())).collect();
         self.spec.preemptable &= protections::is_preemptable(object);
-        self.warnings.extend(protections::unreadable(object));
+        self.warnings.extend(protections::unreadable_switches(object));
     }
 
     pub(super) fn adopt(&mut self, gang: Gang) {
