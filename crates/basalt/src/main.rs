@@ -11,7 +11,8 @@ mod source;
 
 use std::process::ExitCode;
 
-use cli::{Cli, Command};
+use clap::CommandFactory;
+use cli::Cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,13 +22,7 @@ fn main() -> ExitCode {
     logging::init(&cli.logging);
     let result = match cli.command {
         None => scheduler::run(&cli.scheduler, &cli.ignored),
-        Some(Command::Simulate(simulate)) => simulate.run().map_err(Into::into),
-        Some(Command::Check { file }) => commands::check(&file),
-        Some(Command::Explain { subject, namespace, inquiry }) => commands::explain(&subject, &namespace, &inquiry),
-        Some(Command::Queues(inquiry)) => commands::queues(&inquiry),
-        Some(Command::Topology(inquiry)) => commands::topology(&inquiry),
-        Some(Command::Crds) => commands::crds(),
-        Some(Command::Snapshot(source)) => commands::snapshot(&source),
+        Some(command) => block_on(command.run(Cli::command())),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,6 +1,7 @@
 //! The binary's commands, on the shipped examples.
 
-use std::process::{Command, Output};
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
@@ -30,6 +31,55 @@ fn row<'a>(tree: &'a Value, name: &str) -> &'a Value {
 fn check_tells_a_policy_from_a_manifest() {
     assert_eq!(text(&["check", "config/scheduler.yaml"]), "config/scheduler.yaml is valid\n");
     assert_eq!(run(&["check", GPU_CLUSTER]).status.code(), Some(1));
+}
+
+#[test]
+fn check_reads_standard_input_and_lists_every_problem() {
+    let mut check = Command::new(env!("CARGO_BIN_EXE_basalt"));
+    let mut check = check.args(["check", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let policy = "actions: alocate, premt\ntiers: [{plugins: [{name: gnag}, {name: prioritty}]}]";
+    check.stdin.take().unwrap().write_all(policy.as_bytes()).unwrap();
+    let output = check.wait_with_output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    for name in ["alocate", "premt", "gnag", "prioritty"] {
+        assert!(
+            errors.lines().any(|line| line.starts_with("error: standard input:") && line.contains(name)),
+            "{errors}"
+        );
+    }
+}
+
+#[test]
+fn jobs_are_listed_in_line_and_filtered() {
+    let names = |flags: &[&str]| {
+        let list = report(&[&["jobs", "-f", GPU_CLUSTER], flags].concat());
+        let place = |job: &Value| format!("{} {}", job["position"], job["name"].as_str().unwrap());
+        list["items"].as_array().unwrap().iter().map(place).collect::<Vec<_>>()
+    };
+    assert_eq!(names(&["-n", "sandbox"]), ["1 sweep"]);
+    assert_eq!(names(&["--queue", "research"]).len(), 3);
+    assert_eq!(names(&["-n", "sandbox", "-A"]).len(), 5);
+    assert!(names(&["--state", "Running"]).is_empty());
+}
+
+#[test]
+fn under_kubectls_name_it_never_schedules() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = folder.path().join("kubectl-basalt");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_basalt"), &plugin).unwrap();
+    for arguments in [&[][..], &["--leader-elect=false"]] {
+        let output = Command::new(&plugin).args(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("Usage: kubectl basalt <COMMAND>"));
+    }
+}
+
+#[test]
+fn completions_know_the_commands_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(text(&["completions", shell]).contains("all-namespaces"), "{shell}");
+    }
 }
 
 #[test]

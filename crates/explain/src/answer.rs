@@ -1,9 +1,10 @@
 //! The answer, as `-o json` prints it.
 
-use basalt_api::{ResourceList, Text, Time};
-use serde::Serialize;
+use basalt_api::{Text, Time};
+use basalt_views::Amounts;
+use serde::{Serialize, Serializer};
 
-use crate::Change;
+use crate::change::Change;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +27,19 @@ pub struct Answer {
     pub reserved_nodes: usize,
     pub now: Time,
     pub expected_start: Option<Time>,
-    pub cures: Vec<Cure>,
+    /// Whether the expected start rests on run times that were learnt, and not declared.
+    pub predicted: bool,
+    /// `None` if no cure could be tried, as too little of the cluster may be read.
+    #[serde(serialize_with = "none_as_empty")]
+    pub cures: Option<Vec<Cure>>,
+    /// Whether the forecast or the search for cures ran out of time.
+    pub cut_short: bool,
+    /// The policy under which the engine ran.
+    pub policy: String,
+}
+
+fn none_as_empty<S: Serializer>(cures: &Option<Vec<Cure>>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(cures.iter().flatten())
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -56,13 +69,25 @@ pub struct Placement {
 pub struct Blocker {
     /// `None` if the job as a whole is blocked.
     pub pod: Option<Text>,
-    pub reason: &'static str,
+    pub reason: Text,
     pub message: String,
-    pub request: ResourceList,
+    pub request: Amounts,
     pub limit: Option<PassedLimit>,
     /// How many nodes fail for each cause. A node that lacks several resources counts for each.
     pub causes: Vec<NodeCount>,
     pub nearest_misses: Vec<Shortfall>,
+    pub volumes: Vec<ConfiningVolume>,
+}
+
+/// A bound volume that keeps the pod to some nodes.
+#[derive(Debug, Serialize)]
+pub struct ConfiningVolume {
+    pub claim: Text,
+    pub volume: Text,
+    /// Such as `in zone a`.
+    pub place: String,
+    /// How many usable nodes are there.
+    pub nodes: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,7 +110,7 @@ pub struct NodeCount {
 #[derive(Debug, Serialize)]
 pub struct Shortfall {
     pub node: Text,
-    pub lacks: ResourceList,
+    pub lacks: Amounts,
 }
 
 /// A job's place among the waiting jobs of its queue.
@@ -99,11 +124,13 @@ pub struct Place {
     pub ahead: Vec<String>,
 }
 
-/// Changes with which, together, a fresh engine has started the job.
+/// Changes with which, together, a fork of the engine has started the job.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Cure {
     pub steps: Vec<String>,
     pub changes: Vec<Change>,
+    /// For a shell. New nodes and changes to the policy have none.
+    pub commands: Vec<String>,
     /// How many pods were evicted for the job in that trial.
     pub evictions: usize,
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use basalt_api::Policy;
 use basalt_engine::{Cause, Explanation, Obstacle};
+use basalt_fake_cluster::FakeCluster;
 use basalt_model::{Job, Model};
-use basalt_simulator::Cluster;
+use basalt_terminal::counted;
 
 use crate::goal::Goal;
-use crate::text::counted;
 
-pub(crate) fn victims(goal: &Goal, cluster: &Cluster) -> Vec<String> {
+pub(crate) fn victims(goal: &Goal, cluster: &FakeCluster) -> Vec<String> {
     let model = cluster.engine().model();
     let members = goal.job(cluster).into_iter().flat_map(|job| &model.jobs[job].tasks);
     let members: BTreeSet<String> = members.map(|task| model.tasks[*task].to_string()).collect();

@@ -2,8 +2,8 @@
 
 use basalt_api::{Object, ObjectRef, Text};
 use basalt_engine::Explanation;
+use basalt_fake_cluster::FakeCluster;
 use basalt_model::{Job, JobId, JobKey, Model, Task};
-use basalt_simulator::Cluster;
 
 pub(crate) struct Goal {
     key: JobKey,
@@ -36,33 +36,33 @@ impl Goal {
         Self { key: job.key.clone(), pods, need }
     }
 
-    pub(crate) fn job(&self, cluster: &Cluster) -> Option<JobId> {
+    pub(crate) fn job(&self, cluster: &FakeCluster) -> Option<JobId> {
         let model = cluster.engine().model();
         let by_pod = self.pods.iter().find_map(|pod| model.tasks[model.task_named(&pod.namespace, &pod.name)?].job);
         by_pod.or_else(|| model.job_named(&self.key))
     }
 
     /// Its pods that have a node by now.
-    pub(crate) fn placed<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = (&'a ObjectRef, &'a Text)> {
+    pub(crate) fn placed<'a>(&'a self, cluster: &'a FakeCluster) -> impl Iterator<Item = (&'a ObjectRef, &'a Text)> {
         self.pods.iter().filter_map(|reference| match cluster.object(reference)? {
             Object::Pod(pod) if !pod.spec.node_name.is_empty() => Some((reference, &pod.spec.node_name)),
             _ => None,
         })
     }
 
-    pub(crate) fn is_met(&self, cluster: &Cluster) -> bool {
+    pub(crate) fn is_met(&self, cluster: &FakeCluster) -> bool {
         let job = self.job(cluster).map(|job| &cluster.engine().model().jobs[job]);
         match self.need {
             Need::EveryPod => self.placed(cluster).count() == self.pods.len(),
             // A gang's pods are bound only once it has its minimum.
             Need::Minimum => self.placed(cluster).next().is_some(),
-            Need::Admission => job.is_some_and(|job| job.admitted),
+            Need::Admission => job.is_some_and(|job| job.is_admitted()),
         }
     }
 
     /// Of the pods asked about, if the engine tells them apart from the job's others.
-    pub(crate) fn obstacles(&self, cluster: &mut Cluster) -> Vec<Explanation> {
-        let all = self.job(cluster).map(|job| cluster.explain(job)).unwrap_or_default();
+    pub(crate) fn obstacles(&self, cluster: &mut FakeCluster) -> Vec<Explanation> {
+        let all = self.job(cluster).map(|job| cluster.engine_mut().explain(job)).unwrap_or_default();
         let [pod] = self.pods.as_slice() else { return all };
         let model = cluster.engine().model();
         let Some(task) = model.task_named(&pod.namespace, &pod.name) else { return all };

@@ -1,15 +1,22 @@
 //! From a question to its answer.
 
-use basalt_api::{Object, Pod};
-use basalt_engine::{Cause, Explanation, NearMiss, Obstacle};
-use basalt_model::{Job, JobId, Model, Resource, Resources};
-use basalt_simulator::Cluster;
+use basalt_api::{Object, Pod, WaitReason};
+use basalt_cache::keys;
+use basalt_fake_cluster::FakeCluster;
+use basalt_model::{Job, JobId, Model};
+use basalt_terminal::counted;
 
+use crate::answer::{Answer, Blocker, Place, Placement, State};
+use crate::blockers::blocker;
+use crate::error::Error;
+use crate::forecast::{Start, first_moment};
 use crate::goal::Goal;
-use crate::subject::{find_group, find_pod, name_of};
-use crate::text::counted;
-use crate::{Answer, Blocker, Error, NodeCount, PassedLimit, Place, Placement, Shortfall, Situation, State, Subject};
-use crate::{eviction, forecast, search};
+use crate::outlook::{told_start, told_wait, waiting_line};
+use crate::owners::full_name;
+use crate::sandbox::Sandbox;
+use crate::situation::{Sight, Situation};
+use crate::subject::{Found, Subject};
+use crate::{eviction, search};
 
 const JOBS_AHEAD: usize = 3;
 
@@ -19,30 +26,26 @@ enum Standing {
     Unplaced(Goal),
 }
 
-pub fn explain(situation: &Situation, namespace: &str, subject: &Subject) -> Result<Answer, Error> {
-    let title = format!("{} {namespace}/{}", subject.kind(), subject.name());
-    let answer = Answer { subject: title, now: situation.now, ..Answer::default() };
-    let goal = match standing(situation, namespace, subject)? {
+pub fn explain(sandbox: &Sandbox<'_>, namespace: &str, subject: &Subject) -> Result<Answer, Error> {
+    let (situation, model) = (sandbox.situation, sandbox.model());
+    let (title, standing) = match subject.find(situation, model, namespace)? {
+        Found::Pod(pod) => (format!("pod {namespace}/{}", pod.metadata.name), pod_standing(model, pod)),
+        Found::Job(job) => {
+            (format!("{} {namespace}/{}", subject.kind(), subject.name()), group_standing(situation, model, job))
+        }
+    };
+    let answer =
+        Answer { subject: title, now: situation.now, policy: situation.policy.origin.clone(), ..Answer::default() };
+    let goal = match standing {
         Standing::Plain(state, summary) => return Ok(Answer { state, summary, ..answer }),
+        Standing::Unplaced(goal) if situation.sight != Sight::Whole => return Ok(as_told(sandbox, &goal, answer)),
         Standing::Unplaced(goal) => goal,
     };
-    let cluster = situation.settled()?;
-    Ok(if goal.is_met(&cluster) {
-        starting(&goal, &cluster, answer)
-    } else {
-        waiting(situation, &goal, cluster, answer)?
-    })
-}
-
-fn standing(situation: &Situation, namespace: &str, subject: &Subject) -> Result<Standing, Error> {
-    let mut cluster = situation.cluster(situation.objects.iter().cloned())?;
-    cluster.take_stock();
-    let model = cluster.engine().model();
-    let found = match subject {
-        Subject::Pod(name) => find_pod(&situation.objects, namespace, name).map(|pod| pod_standing(model, pod)),
-        Subject::Group(name) => find_group(model, namespace, name).map(|job| group_standing(situation, model, job)),
-    };
-    found.ok_or_else(|| subject.not_found(namespace, &situation.objects, model))
+    let cluster = sandbox.settled()?;
+    if goal.is_met(&cluster) {
+        return Ok(starting(&goal, &cluster, answer));
+    }
+    waiting(sandbox, &goal, cluster, answer)
 }
 
 fn pod_standing(model: &Model, pod: &Pod) -> Standing {
@@ -69,7 +72,14 @@ fn foreign(pod: &Pod) -> Standing {
 
 fn group_standing(situation: &Situation, model: &Model, job: &Job) -> Standing {
     let (goal, counts) = (Goal::of_group(model, job), job.counts);
-    if let Some(pod) = foreign_member(situation, job).filter(|_| job.tasks.is_empty()) {
+    let is_foreign_member = |pod: &&Pod| {
+        pod.metadata.namespace == job.key.namespace
+            && pod.metadata.annotations.get(keys::GROUP) == Some(job.key.name.as_str())
+            && !situation.settings.scheduler_names.contains(&pod.spec.scheduler_name)
+    };
+    if job.tasks.is_empty()
+        && let Some(pod) = situation.pods().find(is_foreign_member)
+    {
         return foreign(pod);
     }
     let (state, summary) = match goal.pods.len() {
@@ -85,20 +95,26 @@ fn group_standing(situation: &Situation, model: &Model, job: &Job) -> Standing {
     Standing::Plain(state, summary)
 }
 
-fn foreign_member<'a>(situation: &'a Situation, job: &Job) -> Option<&'a Pod> {
-    situation.objects.iter().find_map(|object| match object {
-        Object::Pod(pod)
-            if pod.metadata.namespace == job.key.namespace
-                && pod.metadata.annotations.get("scheduling.k8s.io/group-name") == Some(job.key.name.as_str())
-                && !situation.settings.scheduler_names.contains(&pod.spec.scheduler_name) =>
-        {
-            Some(&**pod)
-        }
+/// Repeats what the scheduler wrote on the pods.
+fn as_told(sandbox: &Sandbox<'_>, goal: &Goal, answer: Answer) -> Answer {
+    let pods = goal.pods.iter().filter_map(|pod| match sandbox.present.object(pod)? {
+        Object::Pod(pod) => Some(&**pod),
         _ => None,
-    })
+    });
+    let Some((pod, condition)) = told_wait(pods) else {
+        return Answer { summary: "is waiting, and the scheduler has not said why".to_owned(), ..answer };
+    };
+    let blocker = Blocker {
+        pod: Some(pod.metadata.name.clone()),
+        reason: condition.reason.clone(),
+        message: condition.message.to_string(),
+        ..Blocker::default()
+    };
+    let summary = "is waiting, by the scheduler's last word".to_owned();
+    Answer { summary, blockers: vec![blocker], expected_start: told_start(&condition.message), ..answer }
 }
 
-fn starting(goal: &Goal, cluster: &Cluster, answer: Answer) -> Answer {
+fn starting(goal: &Goal, cluster: &FakeCluster, answer: Answer) -> Answer {
     let placed = goal.placed(cluster).map(|(pod, node)| Placement { pod: pod.to_string(), node: node.clone() });
     let placements: Vec<_> = placed.collect();
     let (state, summary) = match (placements.len(), goal.pods.len()) {
@@ -109,36 +125,40 @@ fn starting(goal: &Goal, cluster: &Cluster, answer: Answer) -> Answer {
     Answer { state, summary, placements, victims: eviction::victims(goal, cluster), ..answer }
 }
 
-fn waiting(situation: &Situation, goal: &Goal, mut cluster: Cluster, mut answer: Answer) -> Result<Answer, Error> {
+fn waiting(sandbox: &Sandbox<'_>, goal: &Goal, mut cluster: FakeCluster, mut answer: Answer) -> Result<Answer, Error> {
     let obstacles = goal.obstacles(&mut cluster);
     let model = cluster.engine().model();
-    let (Some(id), Some(first)) = (goal.job(&cluster), obstacles.first()) else {
-        return unblocked(goal, cluster, answer);
-    };
-    answer.summary = "is waiting".to_owned();
-    answer.started_first = cluster.bindings().len().saturating_sub(goal.placed(&cluster).count());
-    answer.blockers = obstacles.iter().map(|obstacle| blocker(model, obstacle)).collect();
-    answer.queue = place(&cluster, id);
-    answer.eviction = eviction::why_not(&situation.policy, model, &model.jobs[id], &obstacles);
-    answer.cures = search::cures(situation, goal, &cluster, &obstacles);
-    let (nodes, reserved_start) = first.reservation.unwrap_or_default();
-    answer.reserved_nodes = nodes;
-    answer.expected_start = match reserved_start.filter(|start| *start > situation.now) {
-        None if obstacles.iter().any(|obstacle| obstacle.curable) => forecast::start(goal, &mut cluster)?,
-        known => known,
-    };
+    let mut reserved = None;
+    if let (Some(id), Some(first)) = (goal.job(&cluster), obstacles.first()) {
+        answer.summary = "is waiting".to_owned();
+        answer.started_first = cluster.bindings().len().saturating_sub(goal.placed(&cluster).count());
+        answer.blockers = obstacles.iter().map(|obstacle| blocker(model, obstacle)).collect();
+        answer.queue = goal.job(&sandbox.present).and_then(|job| place(&sandbox.present, job));
+        answer.eviction = eviction::why_not(&sandbox.policy, model, &model.jobs[id], &obstacles);
+        let deadline = sandbox.deadline.halved();
+        answer.cures = Some(search::cures(sandbox, deadline, goal, &cluster, &obstacles));
+        answer.cut_short = deadline.has_passed();
+        reserved = first.reserved_room;
+        answer.reserved_nodes = reserved.map_or(0, |room| room.nodes);
+    } else {
+        answer = unblocked(goal, &cluster, answer);
+    }
+    let of_reservation = reserved.and_then(|room| Some(Start { at: room.start?, is_predicted: room.is_predicted }));
+    let played = first_moment(cluster, sandbox.deadline, |cluster| goal.is_met(cluster))?;
+    if let Some(start) = played.or(of_reservation.filter(|start| start.at > answer.now)) {
+        (answer.expected_start, answer.predicted) = (Some(start.at), start.is_predicted);
+    }
+    answer.cut_short |= sandbox.deadline.has_passed();
     Ok(answer)
 }
 
 /// Nothing blocks the job, and yet it is not bound.
-fn unblocked(goal: &Goal, mut cluster: Cluster, answer: Answer) -> Result<Answer, Error> {
+fn unblocked(goal: &Goal, cluster: &FakeCluster, answer: Answer) -> Answer {
     let model = cluster.engine().model();
     let held = goal.pods.iter().filter_map(|pod| {
         let task = &model.tasks[model.task_named(&pod.namespace, &pod.name)?];
-        Some(Placement {
-            pod: pod.to_string(),
-            node: model.nodes[task.node().filter(|_| !task.is_bound())?].name.clone(),
-        })
+        let node = task.node().filter(|_| !task.is_bound())?;
+        Some(Placement { pod: pod.to_string(), node: model.nodes[node].name.clone() })
     });
     let placements: Vec<_> = held.collect();
     let told = cluster
@@ -146,65 +166,21 @@ fn unblocked(goal: &Goal, mut cluster: Cluster, answer: Answer) -> Result<Answer
         .into_iter()
         .find(|it| goal.pods.iter().any(|pod| pod.name == it.pod.name && pod.namespace == it.pod.namespace));
     let (state, summary) = match (told, placements.is_empty()) {
-        (Some(told), false) if told.reason == "Preparing" => {
+        (Some(told), false) if told.reason == WaitReason::Preparing.as_str() => {
             (State::Starting, format!("has its room: {}", told.message))
         }
         (_, false) => (State::Starting, "has its room, and starts once the pods that are leaving have gone".to_owned()),
         (Some(told), true) => (State::Waiting, format!("is waiting: {}", told.message)),
         (None, true) => (State::Waiting, "has no pod that stays placed".to_owned()),
     };
-    Ok(Answer { state, summary, placements, expected_start: forecast::start(goal, &mut cluster)?, ..answer })
+    Answer { state, summary, placements, ..answer }
 }
 
-fn blocker(model: &Model, explanation: &Explanation) -> Blocker {
-    let task = explanation.task.map(|task| &model.tasks[task]);
-    let mut request = task.map_or(Resources::ZERO, |task| task.request().clone());
-    request.set(&Resource::Pods, 0);
-    // The rest of the pod's message is about eviction and reservations, which the answer tells apart.
-    let obstacle = explanation.obstacle.to_string();
-    let preamble = explanation.message.split_once(&obstacle).map_or("", |(preamble, _)| preamble);
-    let mut blocker = Blocker {
-        pod: task.map(|task| task.name.clone()),
-        reason: explanation.reason.as_str(),
-        message: format!("{preamble}{obstacle}"),
-        request: request.to_list(),
-        ..Blocker::default()
-    };
-    match &explanation.obstacle {
-        Obstacle::NoNode(Some(census)) => {
-            // A node with no GPUs at all is not near to running a pod that needs them.
-            let is_near = |miss: &&NearMiss| {
-                let room = model.node_named(&miss.node).map(|node| &model.nodes[node].spec.allocatable);
-                room.is_some_and(|room| miss.lacks.iter().all(|(resource, _)| room.get(resource) > 0))
-            };
-            let (causes, misses) = (census.causes.iter(), census.near_misses.iter().filter(is_near));
-            blocker.causes =
-                causes.map(|(cause, nodes)| NodeCount { cause: cause.to_string(), nodes: *nodes }).collect();
-            blocker.nearest_misses =
-                misses.map(|it| Shortfall { node: it.node.clone(), lacks: it.lacks.to_list() }).collect();
-        }
-        Obstacle::Refused(reason) => {
-            if let Cause::Limit(passed) = &reason.cause {
-                let [limit, used, asked] = [passed.limit, passed.used, passed.asked]
-                    .map(|amount| passed.resource.quantity(amount).to_string());
-                let owner = passed.owner.as_ref().map(|owner| format!("{} {owner}", owner.kind));
-                let resource = passed.resource.to_string();
-                blocker.limit = Some(PassedLimit { owner, bound: passed.bound, resource, limit, used, asked });
-            }
-        }
-        Obstacle::NoNode(None) => {}
-    }
-    blocker
-}
-
-fn place(cluster: &Cluster, id: JobId) -> Option<Place> {
-    let (model, order) = (cluster.engine().model(), cluster.engine().queue_order(id));
-    let before = order.iter().position(|job| *job == id)?;
-    let ahead = order.iter().take(before.min(JOBS_AHEAD)).map(|job| &model.jobs[*job]);
-    Some(Place {
-        name: model.queues[model.jobs[id].spec.queue?].name.clone(),
-        position: before + 1,
-        waiting: order.len(),
-        ahead: ahead.map(|job| format!("{}/{}", job.key.namespace, name_of(model, job))).collect(),
-    })
+fn place(cluster: &FakeCluster, id: JobId) -> Option<Place> {
+    let model = cluster.engine().model();
+    let queue = &model.queues[model.jobs[id].spec.queue?];
+    let line = waiting_line(cluster, queue.jobs.iter().copied());
+    let before = line.iter().position(|job| *job == id)?;
+    let ahead = line.iter().take(before.min(JOBS_AHEAD)).map(|job| full_name(model, &model.jobs[*job]));
+    Some(Place { name: queue.name.clone(), position: before + 1, waiting: line.len(), ahead: ahead.collect() })
 }

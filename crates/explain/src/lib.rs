@@ -1,29 +1,37 @@
-//! Says why a job waits, and finds changes that start it.
+//! Asks the engine about a cluster: who waits, why, until when, and what would change that.
 //!
-//! Everything is learnt by running the engine on a copy of the cluster. `remedies` only guesses at cures, and `search`
-//! keeps those with which a fresh engine starts the job.
+//! A [`Situation`] is the cluster as it was read, and a [`Sandbox`] an engine that knows it. Every answer comes from
+//! running a fork of that engine. `remedies` only guesses at cures, and `search` keeps those that start the job.
 
 mod answer;
+mod blockers;
+mod change;
+mod error;
 mod eviction;
 mod forecast;
 mod goal;
 mod inquiry;
+mod new_nodes;
+mod outlook;
+mod owners;
+mod redaction;
 mod remedies;
+mod sandbox;
 mod search;
 mod situation;
 mod subject;
 mod text;
+mod volumes;
+mod what_if;
 
 pub use answer::*;
-use basalt_terminal::printable;
+pub use change::Change;
+pub use error::Error;
+pub use forecast::{Forecast, ForecastEviction, forecast};
 pub use inquiry::explain;
-pub use situation::{Change, Situation};
+pub use outlook::{Outlook, outlook};
+pub use redaction::redacted;
+pub use sandbox::Sandbox;
+pub use situation::{PolicyText, Sight, Situation};
 pub use subject::Subject;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{}", printable(.0))]
-    NotFound(String),
-    #[error(transparent)]
-    Simulation(#[from] basalt_simulator::Error),
-}
+pub use what_if::{Comparison, Difference, MOST_NEW_NODES, MOST_NEW_PODS, NewNodes, Proposal, QueueEdit, what_if};

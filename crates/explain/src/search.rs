@@ -3,21 +3,25 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use basalt_engine::Explanation;
-use basalt_simulator::Cluster;
+use basalt_fake_cluster::FakeCluster;
 
+use crate::answer::Cure;
+use crate::change::Change;
+use crate::eviction;
 use crate::goal::Goal;
-use crate::remedies::{self, Remedy};
-use crate::{Cure, Situation, eviction};
+use crate::remedies::{self, Means, Remedy};
+use crate::sandbox::{Deadline, Sandbox};
 
 const LONGEST_CHAIN: usize = 5;
 const MOST_CURES: usize = 5;
-/// Every trial reads the whole cluster, so a large one gets fewer.
+/// Every trial copies the whole cluster, so a large one gets fewer.
 const OBJECTS_IN_ALL_TRIALS: usize = 4_000_000;
 const FEWEST_TRIALS: usize = 16;
 const MOST_TRIALS: usize = 80;
 
 struct Search<'a> {
-    situation: &'a Situation,
+    sandbox: &'a Sandbox<'a>,
+    deadline: Deadline,
     goal: &'a Goal,
     trials_left: usize,
 }
@@ -35,10 +39,17 @@ enum Trial {
     Blocked(Cure, Vec<Remedy>),
 }
 
-pub(crate) fn cures(situation: &Situation, goal: &Goal, cluster: &Cluster, obstacles: &[Explanation]) -> Vec<Cure> {
-    let trials_left = (OBJECTS_IN_ALL_TRIALS / situation.objects.len().max(1)).clamp(FEWEST_TRIALS, MOST_TRIALS);
-    let mut search = Search { situation, goal, trials_left };
-    let first = remedies::propose(goal, cluster, obstacles);
+pub(crate) fn cures(
+    sandbox: &Sandbox<'_>,
+    deadline: Deadline,
+    goal: &Goal,
+    cluster: &FakeCluster,
+    obstacles: &[Explanation],
+) -> Vec<Cure> {
+    let trials_left =
+        (OBJECTS_IN_ALL_TRIALS / sandbox.situation.objects.len().max(1)).clamp(FEWEST_TRIALS, MOST_TRIALS);
+    let mut search = Search { sandbox, deadline, goal, trials_left };
+    let first = remedies::propose(&sandbox.policy, goal, cluster, obstacles);
     let mut leads: VecDeque<Lead> = extend(Cure::default(), BTreeSet::new(), first).collect();
     let (mut cures, mut tried) = (Vec::<(BTreeSet<String>, Cure)>::new(), BTreeSet::new());
     while cures.len() < MOST_CURES
@@ -98,16 +109,20 @@ impl Search<'_> {
     }
 
     fn trial(&mut self, lead: &Lead, dose: usize) -> Option<Trial> {
-        self.trials_left = self.trials_left.checked_sub(1)?;
-        let (step, changes) = (lead.remedy.make)(dose);
+        self.trials_left = self.trials_left.checked_sub(1).filter(|_| !self.deadline.has_passed())?;
+        let step = (lead.remedy.make)(dose);
         let mut cure = lead.so_far.clone();
-        cure.steps.push(step);
-        cure.changes.extend(changes);
-        let mut cluster = self.situation.settled_with(cure.changes.iter())?;
+        cure.steps.push(step.words);
+        if step.means == Means::Kubectl {
+            cure.commands.extend(step.changes.iter().filter_map(Change::command));
+        }
+        cure.changes.extend(step.changes);
+        // A guess may be one that cannot be carried out.
+        let mut cluster = self.sandbox.trial(&cure.changes).ok()?;
         if self.goal.is_met(&cluster) {
             return Some(Trial::Started(Cure { evictions: eviction::victims(self.goal, &cluster).len(), ..cure }));
         }
         let obstacles = self.goal.obstacles(&mut cluster);
-        Some(Trial::Blocked(cure, remedies::propose(self.goal, &cluster, &obstacles)))
+        Some(Trial::Blocked(cure, remedies::propose(&self.sandbox.policy, self.goal, &cluster, &obstacles)))
     }
 }

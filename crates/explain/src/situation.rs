@@ -1,102 +1,76 @@
-//! A cluster at one moment, and changes to it.
+//! A cluster at one moment, as it was read.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use basalt_api::{Kind, Object, ObjectRef, Policy, Time};
-use basalt_engine::{Engine, Settings};
-use basalt_simulator::{Cluster, Error};
-use basalt_views::Views;
-use serde::Serialize;
-use serde_json::{Value, json};
+use basalt_api::{Event, Object, Pod, PodCondition, Policy, Problem, Text, Time};
+use basalt_engine::{DEFAULT_POLICY, Settings};
 
+/// It can be sent between threads, which an engine cannot.
+#[derive(Clone, Debug)]
 pub struct Situation {
     pub objects: Vec<Object>,
-    pub policy: Policy,
+    /// An [`Event::Undecodable`] for each object that exists and cannot be read.
+    pub undecodable: Vec<Event>,
+    /// Pods that were evicted and are gone, oldest first.
+    pub evicted: Vec<Arc<Pod>>,
+    pub policy: PolicyText,
     pub settings: Settings,
     pub now: Time,
+    pub sight: Sight,
+    /// What may make the answers differ from the scheduler's.
+    pub warnings: Vec<String>,
 }
 
-/// A manifest with `apiVersion`, `kind` and a name.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Change {
-    Create(Value),
-    /// A JSON merge patch for the object that it names.
-    Patch(Value),
+#[derive(Clone, Debug)]
+pub struct PolicyText {
+    /// It follows "using" in a sentence, such as "the built-in policy".
+    pub origin: String,
+    pub text: String,
 }
 
-impl Change {
-    pub(crate) fn create(target: &ObjectRef, body: Value) -> Self {
-        Self::Create(manifest(target, body))
-    }
-
-    pub(crate) fn patch(target: &ObjectRef, body: Value) -> Self {
-        Self::Patch(manifest(target, body))
-    }
-}
-
-fn manifest(target: &ObjectRef, mut body: Value) -> Value {
-    let (kind, metadata) = (target.kind, json!({"name": target.name}));
-    json_patch::merge(&mut body, &json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata}));
-    if kind.namespaced() {
-        json_patch::merge(&mut body, &json!({"metadata": {"namespace": target.namespace}}));
-    }
-    body
-}
-
-fn target(manifest: &Value) -> Option<ObjectRef> {
-    let kind = Kind::from_wire(manifest["apiVersion"].as_str()?, manifest["kind"].as_str()?)?;
-    let metadata = &manifest["metadata"];
-    Some(ObjectRef::named(kind, metadata["namespace"].as_str().unwrap_or_default(), metadata["name"].as_str()?))
+/// How much of the cluster could be read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Sight {
+    #[default]
+    Whole,
+    /// Too little to run the engine on, so only what the scheduler wrote on the pods is known.
+    Partial {
+        /// The only namespace that could be read.
+        namespace: Option<Text>,
+    },
 }
 
 impl Situation {
-    /// The views with every pod where it is, and with the network tree that node labels describe.
-    pub fn views(&self) -> Result<Views, Error> {
-        let is_network = |object: &Object| matches!(object.kind(), Kind::Node | Kind::HyperNode);
-        let mut network = self.cluster(self.objects.iter().filter(|object| is_network(object)).cloned())?;
-        network.settle()?;
-        let others = self.objects.iter().filter(|object| !is_network(object));
-        let mut cluster = self.cluster(network.objects().filter(|object| is_network(object)).chain(others).cloned())?;
-        cluster.take_stock();
-        Ok(cluster.engine().views())
-    }
-
-    /// What a fresh engine makes of the cluster.
-    pub(crate) fn settled(&self) -> Result<Cluster, Error> {
-        let mut cluster = self.cluster(self.objects.iter().cloned())?;
-        cluster.settle()?;
-        Ok(cluster)
-    }
-
-    /// The same after the changes. `None` if one of them cannot be made.
-    pub(crate) fn settled_with<'a>(&self, changes: impl Iterator<Item = &'a Change>) -> Option<Cluster> {
-        let mut objects = self.objects.clone();
-        let key = |object: &Object| ObjectRef { uid: Default::default(), ..object.reference() };
-        let mut places: BTreeMap<_, _> =
-            objects.iter().enumerate().map(|(place, object)| (key(object), place)).collect();
-        for change in changes {
-            match change {
-                Change::Create(manifest) => {
-                    let target = target(manifest).filter(|target| !places.contains_key(target))?;
-                    objects.push(Object::from_value(target.kind, manifest.clone()).ok()?);
-                    places.insert(target, objects.len() - 1);
-                }
-                Change::Patch(patch) => {
-                    let object = objects.get_mut(*places.get(&target(patch)?)?)?;
-                    let mut manifest = object.to_value();
-                    json_patch::merge(&mut manifest, patch);
-                    *object = Object::from_value(object.kind(), manifest).ok()?;
-                }
-            }
+    /// Under the built-in policy and the default settings.
+    pub fn new(objects: Vec<Object>, now: Time) -> Self {
+        Self {
+            objects,
+            undecodable: Vec::new(),
+            evicted: Vec::new(),
+            policy: PolicyText::built_in(),
+            settings: Settings::default(),
+            now,
+            sight: Sight::Whole,
+            warnings: Vec::new(),
         }
-        let mut cluster = self.cluster(objects).ok()?;
-        cluster.settle().ok()?;
-        Some(cluster)
     }
 
-    /// Nothing has been decided in it yet.
-    pub(crate) fn cluster(&self, objects: impl IntoIterator<Item = Object>) -> Result<Cluster, Error> {
-        Ok(Cluster::new(Engine::new(&self.policy, self.settings.clone())?, objects, self.now))
+    /// The condition that says who evicted the pod, if anybody has.
+    pub fn eviction_of(pod: &Pod) -> Option<&PodCondition> {
+        pod.condition("DisruptionTarget").filter(|condition| condition.status == "True")
+    }
+
+    pub(crate) fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.objects.iter().filter_map(|object| if let Object::Pod(pod) = object { Some(&**pod) } else { None })
+    }
+}
+
+impl PolicyText {
+    pub fn built_in() -> Self {
+        Self { origin: "the built-in policy".to_owned(), text: DEFAULT_POLICY.to_owned() }
+    }
+
+    pub fn parse(&self) -> Result<Policy, Problem> {
+        Policy::parse(&self.origin, &self.text)
     }
 }

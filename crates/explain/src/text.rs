@@ -3,28 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use basalt_api::{ResourceList, Time, format_duration};
-use basalt_model::Resources;
-use basalt_terminal::wrapped;
+use basalt_api::{Time, format_duration};
+use basalt_terminal::{counted, listed, wrapped};
 
-use crate::{Answer, Blocker, Cure, Place, State};
+use crate::answer::{Answer, Blocker, ConfiningVolume, Cure, Place, State};
 
-/// How many names or blockers are spelt out.
+/// How many blockers are spelt out.
 const SHOWN: usize = 6;
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-pub(crate) fn listed(names: impl ExactSizeIterator<Item = impl Display>) -> String {
-    let rest = names.len().saturating_sub(SHOWN);
-    let text = names.take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
-    if rest == 0 { text } else { format!("{text} and {rest} more") }
-}
-
-fn amounts(list: &ResourceList) -> Resources {
-    Resources::from_list(list)
-}
 
 impl Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,7 +26,9 @@ impl Display for Answer {
 impl Answer {
     fn sections(&self) -> Vec<(&'static str, Vec<String>)> {
         let mut by_node = BTreeMap::<&str, usize>::new();
-        self.placements.iter().for_each(|placement| *by_node.entry(&placement.node).or_default() += 1);
+        for placement in &self.placements {
+            *by_node.entry(&placement.node).or_default() += 1;
+        }
         let nodes = by_node.iter().map(|(node, pods)| format!("{node} ({})", counted(*pods, "pod")));
         let unless_empty = |line: String| if line.is_empty() { Vec::new() } else { vec![line] };
         let mut sections =
@@ -57,22 +44,30 @@ impl Answer {
         if matches!(self.state, State::Waiting | State::Starting) {
             sections.push(("Expected start:", vec![self.start()]));
         }
-        if !self.blockers.is_empty() {
-            let mut cures: Vec<String> = self.cures.iter().enumerate().map(|(index, cure)| cure.line(index)).collect();
+        if let Some(cures) = &self.cures {
+            let mut cures: Vec<String> = cures.iter().enumerate().map(|(index, cure)| cure.line(index)).collect();
             if cures.is_empty() {
                 cures.push("none of the changes that were tried starts it".to_owned());
             }
             sections.push(("To start it:", cures));
         }
+        if self.cut_short {
+            sections
+                .push(("Note:", vec!["time ran out, so there may be a start or a cure that is not shown".to_owned()]));
+        }
         sections
     }
 
-    fn start(&self) -> String {
+    /// The expected start in words.
+    pub fn start(&self) -> String {
         let when = match self.expected_start {
+            Some(start) if start <= self.now => "at any moment".to_owned(),
             Some(start) => {
                 let [now, start] = [self.now, start].map(|time| Time(time.0.div_euclid(1000).saturating_mul(1000)));
-                format!("in {}, at {start}", format_duration(start.since(now)))
+                let basis = if self.predicted { " (a prediction from earlier jobs' run times)" } else { "" };
+                format!("in {}, at {start}{basis}", format_duration(start.since(now)))
             }
+            None if self.state == State::Waiting && self.cures.is_none() => "unknown".to_owned(),
             None => "unknown, as no pod's known end starts it".to_owned(),
         };
         if self.reserved_nodes == 0 {
@@ -84,14 +79,25 @@ impl Answer {
 }
 
 impl Blocker {
-    fn sections(&self) -> [(&'static str, Vec<String>); 3] {
+    fn sections(&self) -> [(&'static str, Vec<String>); 4] {
         let pod = self.pod.iter().filter(|_| !self.request.is_empty());
-        let misses = self.nearest_misses.iter().map(|miss| format!("{} lacks {}", miss.node, amounts(&miss.lacks)));
+        let misses = self.nearest_misses.iter().map(|miss| format!("{} lacks {}", miss.node, miss.lacks));
         [
             ("Blocked by:", vec![self.message.clone()]),
-            ("Pod:", pod.map(|pod| format!("{pod} asks for {}", amounts(&self.request))).collect()),
+            ("Pod:", pod.map(|pod| format!("{pod} asks for {}", self.request)).collect()),
+            ("Volume:", self.volumes.iter().map(ToString::to_string).collect()),
             ("Nearest misses:", misses.collect()),
         ]
+    }
+}
+
+impl Display for ConfiningVolume {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "claim {} is bound to volume {} {}, ", self.claim, self.volume, self.place)?;
+        match self.nodes {
+            0 => f.write_str("where no node is left"),
+            nodes => write!(f, "within reach of {}", counted(nodes, "node")),
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub fn amount(resource: &Resource, amount: i128) -> String {
     if resource.is_bytes() && amount > GIB && amount % GIB != 0 {
         format!("{:.1}Gi", amount as f64 / GIB as f64)
     } else {
-        resource.quantity(amount).to_string()
+        resource.display(amount)
     }
 }
 
@@ -55,8 +55,8 @@ pub fn rough_duration(duration: Duration) -> String {
 
 /// Its accelerators, or else its CPUs.
 pub fn job_size(job: &JobView) -> String {
-    let extended = job.request.iter().find(|(resource, _)| resource.name().contains('/'));
-    match extended.or_else(|| job.request.iter().next()) {
+    let accelerator = job.request.iter().find(|(resource, _)| resource.is_accelerator());
+    match accelerator.or_else(|| job.request.iter().next()) {
         Some((resource, size)) => format!("{} {}", amount(resource, size), unit_name(resource)),
         None => "-".to_owned(),
     }

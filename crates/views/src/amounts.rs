@@ -1,5 +1,7 @@
 //! Amounts by resource.
 
+use std::fmt;
+
 use basalt_model::{Resource, Resources};
 use serde::{Serialize, Serializer};
 
@@ -40,8 +42,16 @@ impl From<&Resources> for Amounts {
     }
 }
 
+/// As in `cpu 4, memory 8Gi`.
+impl fmt::Display for Amounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amounts = self.iter().map(|(resource, amount)| format!("{resource} {}", resource.display(amount)));
+        f.write_str(&amounts.collect::<Vec<_>>().join(", "))
+    }
+}
+
 impl Serialize for Amounts {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter().map(|(resource, amount)| (resource.name(), resource.quantity(amount))))
+        serializer.collect_map(self.iter().map(|(resource, amount)| (resource.name(), resource.display(amount))))
     }
 }

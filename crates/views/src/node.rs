@@ -1,7 +1,7 @@
 //! A node, and the cards in it.
 
 use basalt_api::{Text, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::amounts::Amounts;
 
@@ -34,7 +34,7 @@ pub struct Occupant {
 }
 
 /// Why room stands free.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum IdleCause {
     /// A job is about to take it.
     Starting,

@@ -1,4 +1,4 @@
-//! Resource-time that a queue may spend.
+//! Resource-time that queues have used, and may spend.
 
 use basalt_api::{Text, Time};
 use serde::Serialize;
@@ -20,4 +20,24 @@ impl BudgetView {
     pub fn left_seconds(&self) -> f64 {
         (self.limit_seconds - self.used_seconds).max(0.0)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct UsageReport {
+    /// The period that the items cover.
+    pub from: Time,
+    pub to: Time,
+    pub items: Vec<UsageView>,
+    /// Each for its own period.
+    pub budgets: Vec<BudgetView>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct UsageView {
+    pub queue: Text,
+    /// Empty for the queue's small namespaces, where they have been rolled up.
+    pub namespace: Text,
+    pub resource: Text,
+    /// Of a core, a GPU or a byte.
+    pub seconds: f64,
 }

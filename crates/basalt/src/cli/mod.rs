@@ -6,16 +6,14 @@ mod go_style;
 mod tests;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 
-use basalt_explain::Subject;
-use basalt_simulator::Simulate;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 pub(crate) use flags::{Address, SchedulerFlags};
 
+use crate::commands::Command;
 use crate::logging::LogFlags;
-use crate::source::{Inquiry, Source};
 
 /// A batch scheduler for Kubernetes. Without a command, it schedules.
 #[derive(Parser)]
@@ -32,38 +30,22 @@ pub(crate) struct Cli {
     pub(crate) ignored: Vec<String>,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Command {
-    /// Run the scheduler on manifests, with no cluster
-    Simulate(Box<Simulate>),
-    /// Say why a pod or a group waits, and what would start it
-    Explain {
-        /// pod/NAME or podgroup/NAME
-        subject: Subject,
-        /// The namespace of the pod or group
-        #[arg(short, long, default_value = "default")]
-        namespace: String,
-        #[command(flatten)]
-        inquiry: Inquiry,
-    },
-    /// Show the queue and quota trees, with share, use and backlog
-    Queues(Inquiry),
-    /// Show the network tree, with free and total resources
-    Topology(Inquiry),
-    /// Check a policy file, with no cluster
-    Check {
-        /// A policy, as for --scheduler-conf
-        file: PathBuf,
-    },
-    /// Print the CustomResourceDefinitions
-    Crds,
-    /// Print the objects that scheduling reads, as manifests
-    Snapshot(Source),
+/// The same commands under the name that kubectl looks for. It never schedules.
+#[derive(Parser)]
+#[command(name = "kubectl-basalt", bin_name = "kubectl basalt", version, arg_required_else_help = true)]
+#[command(about = "Look at a cluster as its batch scheduler does", long_about = None)]
+struct KubectlPlugin {
+    #[command(subcommand)]
+    command: Command,
 }
 
 impl Cli {
     pub(crate) fn from_arguments(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let mut arguments: Vec<_> = arguments.into_iter().collect();
+        if arguments.first().is_some_and(|program| Path::new(program).file_stem() == Some("kubectl-basalt".as_ref())) {
+            let plugin = KubectlPlugin::try_parse_from(arguments)?;
+            return Ok(Self { command: Some(plugin.command), ..Self::try_parse_from(["basalt"])? });
+        }
         let has_command = arguments.get(1).is_some_and(|word| word.to_str().is_some_and(Command::has_subcommand));
         let ignored = if has_command { Vec::new() } else { go_style::translate(&mut arguments) };
         let cli = Self { ignored, ..Self::try_parse_from(arguments)? };

@@ -1,14 +1,17 @@
 //! Letting the job onto nodes that exist.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use basalt_api::{Kind, Object, ObjectRef, Taint, Toleration};
+use basalt_api::{Kind, Object, ObjectRef, Taint, Text, Toleration};
 use basalt_model::{Node, Shape};
+use basalt_nodehealth::MAINTENANCE;
+use basalt_terminal::listed;
 use serde_json::json;
 
-use super::{Case, Remedy};
-use crate::Change;
-use crate::text::listed;
+use super::remedy::{Case, Remedy, Step};
+use crate::change::Change;
+use crate::new_nodes::is_passing;
 
 const CORDON: &str = "node.kubernetes.io/unschedulable";
 /// How many different sets of taints are tried.
@@ -21,11 +24,6 @@ pub(super) fn is_selected(shape: &Shape, node: &Node) -> bool {
         && affinity.is_none_or(|it| it.matches(&node.name, labels))
 }
 
-/// Whether Kubernetes sets it for a passing state of the node.
-pub(super) fn is_passing(taint: &Taint) -> bool {
-    taint.key.starts_with("node.kubernetes.io/")
-}
-
 /// The lasting taints that keep the pod off the node.
 pub(super) fn barring<'a>(shape: &'a Shape, node: &'a Node) -> impl Iterator<Item = &'a Taint> {
     node.spec.taints.iter().filter(|taint| {
@@ -35,26 +33,34 @@ pub(super) fn barring<'a>(shape: &'a Shape, node: &'a Node) -> impl Iterator<Ite
     })
 }
 
-pub(super) fn uncordon(case: &Case) -> Option<Remedy> {
-    let shape = case.shape()?;
-    let helps = |node: &&Node| {
-        let is_open = is_selected(shape, node) && barring(shape, node).next().is_none();
-        node.spec.cordoned && node.spec.ready && is_open && shape.request.fits_in(&node.spec.allocatable)
+/// The ready nodes that the pod could run on if they were open, those with the most room first.
+fn suitable<'a>(case: &Case<'a>, shape: &Shape) -> Vec<&'a Node> {
+    let suits = |node: &&Node| {
+        let is_allowed = is_selected(shape, node) && barring(shape, node).next().is_none();
+        node.spec.ready && is_allowed && shape.request.fits_in(&node.spec.allocatable)
     };
-    let mut nodes: Vec<&Node> = case.model.nodes.values().filter(helps).collect();
-    nodes.sort_by_key(|node| (std::cmp::Reverse(shape.request.times_in(&node.free)), &node.name));
-    let patch = |node: &&Node| {
+    let mut nodes: Vec<&Node> = case.model.nodes.values().filter(suits).collect();
+    nodes.sort_by_key(|node| (Reverse(shape.request.times_in(&node.free)), &node.name));
+    nodes
+}
+
+/// Makes the first few of the changes, each of which is to the node that it comes with.
+fn for_fewest_nodes(verb: &'static str, changes: Vec<(Text, Change)>) -> Option<Remedy> {
+    changes.first()?;
+    Some(Remedy::dosed(verb.to_owned(), 1, changes.len(), move |count| {
+        let (names, changes): (Vec<Text>, Vec<Change>) = changes.iter().take(count).cloned().unzip();
+        Step::new(format!("{verb} {}", listed(names.iter())), changes)
+    }))
+}
+
+pub(super) fn uncordon(case: &Case) -> Option<Remedy> {
+    let patch = |node: &Node| {
         let taints: Vec<_> = node.spec.taints.iter().filter(|taint| taint.key != CORDON).collect();
         let spec = json!({"spec": {"unschedulable": false, "taints": taints}});
-        Change::patch(&ObjectRef::named(Kind::Node, "", node.name.clone()), spec)
+        (node.name.clone(), Change::patch(&ObjectRef::named(Kind::Node, "", node.name.clone()), spec))
     };
-    let patches: Vec<Change> = nodes.iter().map(patch).collect();
-    let names: Vec<String> = nodes.iter().map(|node| node.name.to_string()).collect();
-    (!names.is_empty()).then(|| {
-        Remedy::dosed("uncordon".to_owned(), 1, names.len(), move |count| {
-            (format!("uncordon {}", listed(names.iter().take(count))), patches.iter().take(count).cloned().collect())
-        })
-    })
+    let cordoned = suitable(case, case.shape()?).into_iter().filter(|node| node.spec.cordoned);
+    for_fewest_nodes("uncordon", cordoned.map(patch).collect())
 }
 
 pub(super) fn tolerate(case: &Case) -> Vec<Remedy> {
@@ -84,4 +90,13 @@ pub(super) fn tolerate(case: &Case) -> Vec<Remedy> {
         Remedy::single(format!("tolerate the taint {}", listed(names)), patches.collect())
     });
     remedies.collect()
+}
+
+pub(super) fn end_maintenance(case: &Case) -> Option<Remedy> {
+    let shape = case.shape()?;
+    let has_window = |node: &&Node| node.spec.annotations.contains_key(MAINTENANCE);
+    let nodes = suitable(case, shape).into_iter().filter(has_window);
+    let removal =
+        |node: &Node| Change::annotate(&ObjectRef::named(Kind::Node, "", node.name.clone()), MAINTENANCE, None);
+    for_fewest_nodes("end the maintenance window of", nodes.map(|node| (node.name.clone(), removal(node))).collect())
 }

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use basalt_api::{Kind, Object, ObjectRef};
+use basalt_cache::keys;
 use basalt_engine::{Cause, Obstacle};
+use basalt_terminal::counted;
 use serde_json::json;
 
-use super::{Case, Remedy};
-use crate::Change;
-use crate::text::counted;
-
-const MIN_MEMBER: &str = "scheduling.volcano.sh/group-min-member";
-const HIGHEST_TIER: &str = "volcano.sh/network-topology-highest-tier";
+use super::remedy::{Case, Remedy, Step};
+use crate::change::{Change, kind_called};
 
 pub(super) fn ungate(case: &Case) -> Option<Remedy> {
     let gated = case.unbound().filter(|task| task.template.gated);
@@ -42,7 +40,7 @@ pub(super) fn shrink(case: &Case) -> Option<Remedy> {
             let mut spec = json!({"minMember": lower});
             if let Some(resources) = &job.spec.min_resources {
                 let scaled = resources.map(|amount| amount * i128::from(lower) / i128::from(minimum));
-                let scaled = resources.iter().map(|(it, _)| (it.name(), json!(it.quantity(scaled.get(it)))));
+                let scaled = resources.iter().map(|(it, _)| (it.name(), json!(it.display(scaled.get(it)))));
                 spec["minResources"] = scaled.collect();
                 step += ", and minResources in proportion";
             }
@@ -50,9 +48,9 @@ pub(super) fn shrink(case: &Case) -> Option<Remedy> {
         }
         None => {
             let owner = case.unbound().find_map(|task| task.template.owner.as_ref())?;
-            let kind = Kind::from_wire(&owner.api_version, &owner.kind)?;
+            let kind = kind_called(&owner.api_version, &owner.kind)?;
             let owner = ObjectRef::named(kind, job.key.namespace.clone(), owner.name.clone());
-            Change::patch(&owner, json!({"metadata": {"annotations": {MIN_MEMBER: lower.to_string()}}}))
+            Change::annotate(&owner, keys::MIN_MEMBER, Some(lower.to_string()))
         }
     };
     Some(Remedy { key: format!("minMember of pods that {why}"), ..Remedy::single(step, vec![patch]) })
@@ -60,7 +58,7 @@ pub(super) fn shrink(case: &Case) -> Option<Remedy> {
 
 /// A higher tier of the network.
 pub(super) fn widen(case: &Case) -> Option<Remedy> {
-    let limit = case.job.spec.topology.as_ref().filter(|limit| limit.mode != "soft")?;
+    let limit = case.job.spec.topology.as_ref().filter(|limit| !limit.is_soft())?;
     if matches!(&case.explanation.obstacle, Obstacle::Refused(reason) if reason.hard) {
         return None;
     }
@@ -76,12 +74,12 @@ pub(super) fn widen(case: &Case) -> Option<Remedy> {
     let pods: Vec<ObjectRef> = case.job.tasks.iter().map(|task| case.model.tasks[*task].reference()).collect();
     Some(Remedy::dosed("tier".to_owned(), 1, higher.len(), move |dose| {
         let tier = higher.iter().nth(dose.saturating_sub(1)).copied().unwrap_or(highest);
-        let annotate = |pod| Change::patch(pod, json!({"metadata": {"annotations": {HIGHEST_TIER: tier.to_string()}}}));
+        let annotate = |pod| Change::annotate(pod, keys::TOPOLOGY_TIER, Some(tier.to_string()));
         let spec = json!({"spec": {"networkTopology": {"highestTierAllowed": tier, "highestTierName": null}}});
         let changes = match &group {
             Some(group) => vec![Change::patch(group, spec)],
             None => pods.iter().map(annotate).collect(),
         };
-        (format!("allow network tier {tier}"), changes)
+        Step::new(format!("allow network tier {tier}"), changes)
     }))
 }

@@ -5,8 +5,8 @@ use basalt_engine::Limit;
 use basalt_model::Resource;
 use serde_json::{Value, json};
 
-use super::{Case, Remedy};
-use crate::Change;
+use super::remedy::{Case, Remedy, Step};
+use crate::change::Change;
 
 /// How many times the job's own request a limit may grow by, as jobs that are ahead take the new room first.
 const MOST_REQUESTS: usize = 256;
@@ -42,7 +42,7 @@ pub(super) fn raise(case: &Case, limit: &Limit) -> Option<Remedy> {
     let title = format!("raise the {what} of {kind} {owner}");
     Some(Remedy::dosed(format!("{title} for {key}"), 1, MOST_REQUESTS, move |dose| {
         let amount = least + asked * (dose as i128 - 1);
-        let (from, to) = (resource.quantity(stated), resource.quantity(amount));
+        let (from, to) = (resource.display(stated), resource.display(amount));
         let mut step = format!("{title} from {from} to {to} {key}");
         let mut fields = vec![field];
         if ceiling.is_some_and(|max| max < amount) {
@@ -50,7 +50,7 @@ pub(super) fn raise(case: &Case, limit: &Limit) -> Option<Remedy> {
             fields.push("max");
         }
         let spec: Value = fields.into_iter().map(|field| (field, json!({key.as_str(): to}))).collect();
-        (step, vec![Change::patch(&owner, json!({"spec": spec}))])
+        Step::new(step, vec![Change::patch(&owner, json!({"spec": spec}))])
     }))
 }
 

@@ -1,11 +1,12 @@
 //! Objects that the job names and that do not exist.
 
 use basalt_api::{Kind, ObjectRef};
-use basalt_simulator::default_storage_class;
+use basalt_cache::keys;
+use basalt_fake_cluster::default_storage_class;
 use serde_json::json;
 
-use super::{Case, Remedy};
-use crate::Change;
+use super::remedy::{Case, Remedy};
+use crate::change::Change;
 
 pub(super) fn create(case: &Case, object: &ObjectRef) -> Option<Remedy> {
     let (detail, spec) = match object.kind {
@@ -13,8 +14,7 @@ pub(super) fn create(case: &Case, object: &ObjectRef) -> Option<Remedy> {
         Kind::PodGroup | Kind::KoordinatorPodGroup | Kind::CoschedulingPodGroup => {
             let members = case.job.tasks.len();
             let mut spec = json!({"minMember": members});
-            let queue =
-                case.unbound().find_map(|task| task.template.annotations.get("scheduling.volcano.sh/queue-name"));
+            let queue = case.unbound().find_map(|task| task.template.annotations.get(keys::QUEUE));
             if let Some(queue) = queue.filter(|_| object.kind == Kind::PodGroup) {
                 spec["queue"] = queue.into();
             }

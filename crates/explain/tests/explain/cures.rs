@@ -115,7 +115,51 @@ fn a_resource_quota_needs_a_higher_limit() {
     let group = json!({"minMember": 3, "minResources": {"requests.nvidia.com/gpu": 3}});
     let objects = [vec![node("n1", 8), quota], gang("g", 0, 1, group, json!({}))].concat();
     let policy = "{actions: 'enqueue, allocate', tiers: [{plugins: [{name: gang}, {name: resourcequota}]}]}";
-    let answer = basalt_explain::explain(&situation(&objects, policy), "default", &"podgroup/g".parse().unwrap());
+    let answer = ask_in(&situation(&objects, policy), "default", "podgroup/g");
     let raise = "raise the limit of resourcequota default/team from 2 to 3 requests.nvidia.com/gpu";
     assert_eq!(cures(&answer.unwrap()), [raise]);
+}
+
+#[test]
+fn a_full_quota_on_a_full_cluster_needs_two_changes() {
+    let namespaces = json!({"annotations": {"quota.scheduling.koordinator.sh/namespaces": "[\"default\"]"}});
+    let quota = json!({"metadata": namespaces, "spec": {"min": {GPU: 2}, "max": {GPU: 2}}});
+    let objects =
+        [node("n1", 2), object(Kind::ElasticQuota, "team", quota), pod("old", 2, on("n1")), pod("p", 2, json!({}))];
+    assert_eq!(
+        cures(&ask(&objects, "pod/p"))[0],
+        "raise the max of elasticquota default/team from 2 to 4 nvidia.com/gpu + add 2 nvidia.com/gpu: 1 more node like n1"
+    );
+}
+
+#[test]
+fn a_cure_comes_as_commands_in_which_names_stay_text() {
+    let queue =
+        object(Kind::Queue, "q; reboot", json!({"spec": {"capability": {GPU: 1}}, "status": {"state": "Closed"}}));
+    let objects = [vec![node("n1", 1), queue], gang("g", 1, 2, json!({"queue": "q; reboot"}), json!({}))].concat();
+    let cure = ask(&objects, "podgroup/g").cures.unwrap().remove(0);
+    assert_eq!(cure.steps.len(), 3, "the third step, a new node, has no command");
+    let patch = |rest: &[&str]| {
+        let words = [&["kubectl", "patch", "queues.scheduling.volcano.sh/q; reboot"], rest].concat();
+        words.into_iter().map(String::from).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        cure.commands.iter().map(|command| shlex::split(command).unwrap()).collect::<Vec<_>>(),
+        [
+            patch(&["--subresource", "status", "--type", "merge", "-p", r#"{"status":{"state":"Open"}}"#]),
+            patch(&["--type", "merge", "-p", r#"{"spec":{"capability":{"nvidia.com/gpu":"2"}}}"#]),
+        ]
+    );
+}
+
+#[test]
+fn scattered_room_is_cured_by_consolidation() {
+    let owner = object(Kind::ReplicaSet, "web", json!({}));
+    let small = |name, node| with(owned_by(pod(name, 1, on(node)), &owner), json!({"status": {"phase": "Running"}}));
+    let objects =
+        [node("n1", 2), node("n2", 2), small("a", "n1"), small("b", "n2"), owner.clone(), pod("p", 2, json!({}))];
+    let policy = "{actions: 'enqueue, allocate', tiers: [{plugins: [{name: gang}, {name: predicates}]}]}";
+    let answer = ask_in(&situation(&objects, policy), "default", "pod/p").unwrap();
+    let moving = answer.cures.iter().flatten().find(|cure| cure.steps[0].contains("consolidate"));
+    assert_eq!(moving.map(|cure| cure.evictions), Some(1), "{answer}");
 }

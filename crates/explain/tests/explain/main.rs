@@ -1,4 +1,7 @@
 mod answers;
 mod cures;
+mod outlook;
 mod property;
+mod redaction;
 mod support;
+mod what_if;

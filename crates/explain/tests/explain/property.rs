@@ -3,7 +3,7 @@
 use basalt_api::{Kind, Object};
 use basalt_engine::{DEFAULT_POLICY, Engine};
 use basalt_explain::{Change, State};
-use basalt_simulator::Cluster;
+use basalt_fake_cluster::FakeCluster;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -54,12 +54,17 @@ fn apply(objects: &mut Vec<Value>, change: &Change) {
         Change::Patch(patch) => {
             json_patch::merge(objects.iter_mut().find(|it| name(it) == name(patch)).unwrap(), patch)
         }
+        Change::AddAction(action) => panic!("the built-in policy lacks no useful action, such as {action}"),
     }
 }
 
 fn starts(objects: &[Value]) -> bool {
     let situation = situation(objects, DEFAULT_POLICY);
-    let mut cluster = Cluster::new(Engine::new(&situation.policy, situation.settings).unwrap(), situation.objects, NOW);
+    let mut cluster = FakeCluster::new(
+        Engine::new(&situation.policy.parse().unwrap(), situation.settings).unwrap(),
+        situation.objects,
+        NOW,
+    );
     cluster.settle().unwrap();
     let is_bound = |object: &&Object| matches!(object, Object::Pod(pod) if pod.metadata.name.starts_with("g-") && !pod.spec.node_name.is_empty());
     let bound = cluster.objects().filter(is_bound).count() as u64;
@@ -74,14 +79,16 @@ fn every_offered_cure_works_and_most_waiting_jobs_get_one() {
         let objects = random_cluster(&mut Rng::with_seed(seed));
         let answer = ask(&objects, "podgroup/g");
         assert_eq!(answer.state == State::WouldStart, starts(&objects), "seed {seed}: {answer}");
-        for cure in &answer.cures {
+        for cure in answer.cures.iter().flatten() {
             let mut changed = objects.clone();
-            cure.changes.iter().for_each(|change| apply(&mut changed, change));
+            for change in &cure.changes {
+                apply(&mut changed, change);
+            }
             assert!(starts(&changed), "seed {seed}: {:?}", cure.steps);
         }
         waiting += u32::from(answer.state == State::Waiting);
-        cured += u32::from(!answer.cures.is_empty());
-        if answer.state == State::Waiting && answer.cures.is_empty() {
+        cured += u32::from(!cures(&answer).is_empty());
+        if answer.state == State::Waiting && cures(&answer).is_empty() {
             println!("seed {seed} has no cure: {answer}");
         }
     }

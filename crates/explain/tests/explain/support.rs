@@ -1,6 +1,6 @@
-use basalt_api::{Kind, Object, Policy, Time};
-use basalt_engine::{DEFAULT_POLICY, Settings};
-use basalt_explain::{Answer, Situation, explain};
+use basalt_api::{Kind, Object, Time};
+use basalt_engine::DEFAULT_POLICY;
+use basalt_explain::{Answer, Error, PolicyText, Sandbox, Situation, explain};
 use serde_json::{Value, json};
 
 pub(crate) const NOW: Time = Time(1_735_689_600_000);
@@ -25,6 +25,18 @@ pub(crate) fn pod(name: &str, gpus: u32, spec: Value) -> Value {
     object(Kind::Pod, name, json!({"spec": with(json!({"schedulerName": "basalt", "containers": containers}), spec)}))
 }
 
+pub(crate) fn on(node: &str) -> Value {
+    json!({"nodeName": node})
+}
+
+pub(crate) fn owned_by(object: Value, owner: &Value) -> Value {
+    let (kind, metadata) = (&owner["kind"], &owner["metadata"]);
+    let reference = json!({
+        "apiVersion": owner["apiVersion"], "kind": kind, "name": metadata["name"], "uid": metadata["uid"], "controller": true,
+    });
+    with(object, json!({"metadata": {"ownerReferences": [reference]}}))
+}
+
 /// The group comes first.
 pub(crate) fn gang(name: &str, pods: u32, gpus: u32, group: Value, spec: Value) -> Vec<Value> {
     let membership = json!({"metadata": {"annotations": {"scheduling.k8s.io/group-name": name}}});
@@ -38,14 +50,18 @@ pub(crate) fn situation(manifests: &[Value], policy: &str) -> Situation {
         let kind = Kind::from_wire(manifest["apiVersion"].as_str().unwrap(), manifest["kind"].as_str().unwrap());
         Object::from_value(kind.unwrap(), manifest.clone()).unwrap()
     };
-    let policy = Policy::parse("policy", policy).unwrap();
-    Situation { objects: manifests.iter().map(decode).collect(), policy, settings: Settings::default(), now: NOW }
+    let policy = PolicyText { origin: "policy".to_owned(), text: policy.to_owned() };
+    Situation { policy, ..Situation::new(manifests.iter().map(decode).collect(), NOW) }
+}
+
+pub(crate) fn ask_in(situation: &Situation, namespace: &str, subject: &str) -> Result<Answer, Error> {
+    explain(&Sandbox::new(situation)?, namespace, &subject.parse().unwrap())
 }
 
 pub(crate) fn ask(manifests: &[Value], subject: &str) -> Answer {
-    explain(&situation(manifests, DEFAULT_POLICY), "default", &subject.parse().unwrap()).unwrap()
+    ask_in(&situation(manifests, DEFAULT_POLICY), "default", subject).unwrap()
 }
 
 pub(crate) fn cures(answer: &Answer) -> Vec<String> {
-    answer.cures.iter().map(|cure| cure.steps.join(" + ")).collect()
+    answer.cures.iter().flatten().map(|cure| cure.steps.join(" + ")).collect()
 }
