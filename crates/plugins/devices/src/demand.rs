@@ -281,21 +281,23 @@ impl Probe for Demand<'_> {
         }
     }
 
-    /// The pods of each card that is shared or partitioned, those with the most devices first.
+    /// The pods of each card that is shared or partitioned: the largest first, which takes the fewest, and the smallest
+    /// first, which may lose less work.
     fn alternatives(&self, node: &Node) -> Vec<Vec<TaskId>> {
-        if self.open.is_empty() {
-            return Vec::new();
-        }
-        let cards = cards::of_node(&self.occupancy(Counted::WithoutVictims), node);
-        let pods_of = |card: &Card| {
+        let size = |task: &TaskId| self.model.tasks[*task].charge().accelerators();
+        let is_split = |card: &Card| card.devices.iter().any(|device| device.is_shareable() || device.is_partition());
+        let mut alternatives = Vec::new();
+        for card in cards::of_node(&self.occupancy(Counted::WithoutVictims), node).into_iter().filter(is_split) {
             let mut pods = card.pods(&self.devices.ledger);
-            pods.sort_by(|a, b| {
-                self.model.tasks[*b].charge().accelerators().total_cmp(&self.model.tasks[*a].charge().accelerators())
-            });
-            pods
-        };
-        let is_split = |card: &&Card| card.devices.iter().any(|device| device.is_shareable() || device.is_partition());
-        cards.iter().filter(is_split).map(pods_of).filter(|pods| !pods.is_empty()).collect()
+            pods.sort_by(|a, b| size(b).total_cmp(&size(a)));
+            if pods.len() > 1 {
+                alternatives.push(pods.iter().rev().copied().collect());
+            }
+            if !pods.is_empty() {
+                alternatives.push(pods);
+            }
+        }
+        alternatives
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {

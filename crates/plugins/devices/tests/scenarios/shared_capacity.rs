@@ -205,7 +205,7 @@ fn the_device_whose_victims_cost_least_is_cleared() {
     for (name, size) in [("large", 40), ("medium", 15), ("small", 10), ("high", 25)] {
         let pod = claiming(&mut lab, name, gib(size)).priority(if name == "high" { 100 } else { 1 });
         lab.add(pod);
-        lab.settle();
+        lab.advance(60);
     }
     assert_eq!(lab.evicted, ["small"]);
 }

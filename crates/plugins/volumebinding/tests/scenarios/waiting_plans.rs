@@ -75,7 +75,7 @@ fn change_something(lab: &mut Lab, rng: &mut Rng, step: usize) {
         13 => lab.patch(Kind::Node, host, json!({"metadata": {"labels": {ZONE: zone}}})),
         14 => lab.restart(),
         15 | 16 => {
-            for name in lab.placed("job").into_keys().map(str::to_owned).collect::<Vec<_>>() {
+            for name in lab.placed("").into_keys().map(str::to_owned).collect::<Vec<_>>() {
                 lab.delete(Kind::Pod, &name);
             }
         }
@@ -97,7 +97,7 @@ fn amount(value: &Value) -> usize {
 
 /// The bind has just been carried out.
 fn recount(lab: &Lab, Bind { pod, node, .. }: &Bind) -> Result<(), String> {
-    let (placed, claim) = (lab.placed("job"), claim_of(lab, &pod.name));
+    let (placed, claim) = (lab.placed(""), claim_of(lab, &pod.name));
     let csi = lab.find(Kind::CsiNode, node).ok_or("the node has no driver")?;
     let limit = csi["spec"]["drivers"][0]["allocatable"]["count"].as_u64().unwrap() as usize;
     let here = placed.iter().filter(|(_, host)| *host == node).map(|(pod, _)| claim_of(lab, pod));
