@@ -10,6 +10,8 @@ use crate::Amounts;
 pub struct QueueView {
     pub name: Text,
     pub parent: Option<Text>,
+    pub weight: u32,
+    pub guarantee: Amounts,
     pub share: Amounts,
     pub used: Amounts,
     pub capability: Amounts,
@@ -18,4 +20,7 @@ pub struct QueueView {
     pub backlog: Amounts,
     /// `open`, `closed`, or what is wrong with the queue.
     pub state: String,
+    /// What is wrong with its annotations. Each plugin adds those that it reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<String>,
 }

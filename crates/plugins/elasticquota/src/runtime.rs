@@ -1,26 +1,31 @@
 //! Runtime quota: demand goes up the tree, and the total comes down. Only what a change reaches is recomputed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use basalt_model::{Resource, Resources};
+use basalt_model::Resources;
+use basalt_shares::{ANY_CLASS, At, Ledger, REQUESTED, TOP, USED, WANTED};
 
-use crate::ledger::{ANY_CLASS, Ledger, NON_PREEMPTIBLE, REQUESTED, USED, WANTED};
 use crate::spec::Spec;
 use crate::split::{Sibling, split};
-use crate::tree::{At, DEFAULT, LIMBO, ROOT, SYSTEM, Tree};
+use crate::tree::{DEFAULT, LIMBO, SYSTEM, Tree};
 
 /// A quota's figures as of the last refresh, which never sees a plan under way.
 #[derive(Clone, Default)]
-pub(crate) struct Share {
+pub(crate) struct Runtime {
     pub(crate) runtime: Resources,
     /// By pods that could run. The runtime follows it.
     pub(crate) live: Demand,
     /// By all pods, for the report.
     pub(crate) stated: Demand,
-    /// What is kept for non-preemptible pods.
-    pub(crate) reserved: Resources,
-    /// What the quota's own pods hold, if it is a parent.
+    /// Where its demands are counted.
+    parent: Option<At>,
+    /// Whether it asks for more of some resource than its weight lets it borrow.
+    is_weightless: bool,
+    weightless_children: usize,
+    /// What its children cannot borrow: what its own pods hold, and at the top those of invalid quotas.
     occupied: Resources,
+    /// Whether each of its children has all that it asks for.
+    is_roomy: bool,
 }
 
 #[derive(Clone, Default)]
@@ -37,107 +42,118 @@ impl Demand {
         spec.amounts(|line| self.child_request.get(&line.resource).max(line.min.filter(|_| !spec.lends).unwrap_or(0)))
     }
 
-    /// Returns the change of the demand.
-    fn update(&mut self, spec: &Spec, own: Resources) -> Resources {
+    fn update(&mut self, spec: &Spec, own: Resources) {
         self.child_request = own + &self.of_children;
         let request = self.request(spec);
-        let before =
-            std::mem::replace(&mut self.demand, spec.amounts(|line| request.get(&line.resource).min(line.max)));
-        self.demand.clone() - &before
-    }
-}
-
-impl Share {
-    /// The runtime, if it is less than the quota asks for. Otherwise all its pods fit in it.
-    pub(crate) fn ceiling(&self, resource: &Resource) -> Option<i128> {
-        Some(self.runtime.get(resource)).filter(|runtime| *runtime < self.live.demand.get(resource))
+        self.demand = spec.amounts(|line| request.get(&line.resource).min(line.max));
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Runtimes {
-    pub(crate) shares: Vec<Share>,
+    /// By account.
+    pub(crate) quotas: Vec<Runtime>,
 }
 
+/// By depth and parent, the children whose demand has changed.
+type Divisions = BTreeMap<(usize, At), Vec<At>>;
+
 impl Runtimes {
-    pub(crate) fn new(tree: &Tree) -> Self {
-        Self { shares: vec![Share::default(); tree.quotas.len()] }
-    }
-
-    /// Follows a change of those quotas' pods, or of the total. Returns the quotas whose figures may differ.
-    pub(crate) fn refresh(
-        &mut self,
-        tree: &Tree,
-        ledger: &Ledger,
-        changed: Vec<At>,
-        total: &Resources,
-        scales_min: bool,
-    ) -> BTreeSet<At> {
-        let mut touched: BTreeSet<At> = changed.into_iter().flat_map(|at| tree.path(at)).collect();
-        let mut to_split = BTreeSet::new();
-        touched.iter().rev().for_each(|at| self.gather(tree, ledger, *at, &mut to_split));
-
-        let used = |at: At| ledger.accounts[at].branch.sum(USED, ANY_CLASS);
-        let total = total.beyond(&(used(DEFAULT) + &used(SYSTEM)));
-        if total != self.shares[ROOT].runtime || touched.contains(&LIMBO) {
-            self.shares[ROOT].runtime = total;
-            to_split.insert(ROOT);
-            touched.extend([ROOT, LIMBO]);
+    /// `changed` has the deepest accounts first. Returns the quotas whose figures may differ.
+    pub(crate) fn refresh(&mut self, tree: &Tree, ledger: &Ledger, changed: &[At], scales_min: bool) -> BTreeSet<At> {
+        self.quotas.resize(ledger.accounts.len(), Runtime::default());
+        let division = |at: At| (ledger.path(at).count(), at);
+        let mut divisions: Divisions = tree.edited.iter().map(|at| (division(*at), Vec::new())).collect();
+        for at in changed {
+            self.count_in_parent(*at, -1);
         }
-        while let Some(parent) = to_split.pop_first() {
-            let occupied = self.shares[parent].occupied.clone();
-            let occupied = if parent == ROOT { occupied + &used(LIMBO) } else { occupied };
-            let runtimes = self.divide(tree, parent, &occupied, scales_min);
-            if parent == ROOT {
-                self.shares[LIMBO].runtime = self.shares[ROOT].runtime.beyond(&runtimes.iter().sum());
-                touched.insert(LIMBO);
+        for at in changed.iter().copied() {
+            let before = (self.quotas[at].live.demand.clone(), self.quotas[at].occupied.clone());
+            self.gather(tree, ledger, at);
+            self.count_in_parent(at, 1);
+            let own = &mut self.quotas[at];
+            let mut has_moved = own.occupied != before.1;
+            match own.parent {
+                Some(parent) if own.live.demand != before.0 || tree.edited.contains(&at) => {
+                    divisions.entry(division(parent)).or_default().push(at);
+                }
+                Some(_) => {}
+                None => {
+                    let runtime = size_to_divide(ledger, at);
+                    has_moved |= runtime != own.runtime;
+                    own.runtime = runtime;
+                }
             }
-            for (child, runtime) in tree.quotas[parent].children.iter().zip(runtimes) {
-                if runtime != self.shares[*child].runtime {
-                    self.shares[*child].runtime = runtime;
-                    touched.insert(*child);
-                    to_split.extend(Some(*child).filter(|child| !tree.quotas[*child].children.is_empty()));
+            if has_moved {
+                divisions.entry(division(at)).or_default();
+            }
+        }
+        let mut touched: BTreeSet<At> = changed.iter().copied().collect();
+        while let Some(((depth, parent), changed)) = divisions.pop_first() {
+            for (child, runtime) in self.divide(tree, parent, changed, scales_min) {
+                if runtime != self.quotas[child].runtime {
+                    self.quotas[child].runtime = runtime;
+                    touched.insert(child);
+                    divisions.entry((depth + 1, child)).or_default();
                 }
             }
         }
         touched
     }
 
-    /// Its children must be up to date.
-    fn gather(&mut self, tree: &Tree, ledger: &Ledger, at: At, to_split: &mut BTreeSet<At>) {
-        let (quota, account, share) = (&tree.quotas[at], &ledger.accounts[at], &mut self.shares[at]);
-        let used = account.own.sum(USED, ANY_CLASS);
-        // A leaving pod and its replacement are one demand. A parent's own pods cannot be placed.
-        let live = if quota.spec.is_parent { used.clone() } else { used.max(&account.own.sum(WANTED, ANY_CLASS)) };
-        let live = share.live.update(&quota.spec, live);
-        let stated = share.stated.update(&quota.spec, account.own.sum(REQUESTED, ANY_CLASS));
-        let protected = account.branch.sum(WANTED, NON_PREEMPTIBLE);
-        share.reserved = quota.spec.amounts(|line| line.min.unwrap_or(0).min(protected.get(&line.resource)));
-        if quota.spec.is_parent && (quota.shares || at == ROOT) && used != share.occupied {
-            share.occupied = used;
-            to_split.insert(at);
-        }
-        if let Some(parent) = quota.parent.filter(|_| quota.shares) {
-            self.shares[parent].live.of_children += &live;
-            self.shares[parent].stated.of_children += &stated;
-            to_split.extend((!live.is_zero()).then_some(parent));
+    fn count_in_parent(&mut self, at: At, sign: i8) {
+        let own = &self.quotas[at];
+        let Some(parent) = own.parent else { return };
+        let (live, stated, is_weightless) = (own.live.demand.clone(), own.stated.demand.clone(), own.is_weightless);
+        let parent = &mut self.quotas[parent];
+        parent.live.of_children.shift(&live, sign);
+        parent.stated.of_children.shift(&stated, sign);
+        if is_weightless {
+            parent.weightless_children = parent.weightless_children.wrapping_add_signed(sign.into());
         }
     }
 
-    fn divide(&self, tree: &Tree, parent: At, occupied: &Resources, scales_min: bool) -> Vec<Resources> {
-        let children = &tree.quotas[parent].children;
-        let mut runtimes = vec![Resources::ZERO; children.len()];
-        for (resource, _) in self.shares[parent].live.of_children.iter() {
-            let sibling = |child: &At| {
-                let (line, demand) =
-                    (tree.quotas[*child].spec.line(resource)?, self.shares[*child].live.demand.get(resource));
-                Some(Sibling { min: line.min.unwrap_or(0), demand, weight: line.weight })
+    /// Its children must be up to date.
+    fn gather(&mut self, tree: &Tree, ledger: &Ledger, at: At) {
+        let (quota, account, own) = (&tree.quotas[at], &ledger.accounts[at], &mut self.quotas[at]);
+        let used = account.own.sum(USED, ANY_CLASS);
+        // A leaving pod and its replacement are one demand.
+        let wanted = account.own.sum(if account.terms.obstacle.is_none() { WANTED } else { USED }, ANY_CLASS);
+        own.live.update(&quota.spec, wanted.max(&used));
+        own.stated.update(&quota.spec, account.own.sum(REQUESTED, ANY_CLASS));
+        own.parent = account.parent.filter(|_| quota.has_runtime);
+        own.is_weightless = quota.spec.lines.iter().any(|it| it.weight == 0 && own.live.demand.get(&it.resource) > 0);
+        own.occupied = if at == TOP { used + &ledger.accounts[LIMBO].branch.sum(USED, ANY_CLASS) } else { used };
+    }
+
+    /// The children's runtimes. While there is enough for all, only those in `changed` can have a new one.
+    fn divide(&mut self, tree: &Tree, at: At, changed: Vec<At>, scales_min: bool) -> Vec<(At, Resources)> {
+        let parent = &mut self.quotas[at];
+        let is_roomy =
+            parent.weightless_children == 0 && parent.live.of_children.fits_in(&parent.runtime.beyond(&parent.occupied));
+        if std::mem::replace(&mut parent.is_roomy, is_roomy) && is_roomy {
+            return changed.into_iter().map(|child| (child, self.quotas[child].live.demand.clone())).collect();
+        }
+        let (parent, children) = (&self.quotas[at], tree.quotas[at].children.values().copied());
+        let mut runtimes: Vec<(At, Resources)> = children.map(|child| (child, Resources::ZERO)).collect();
+        for (resource, _) in parent.live.of_children.iter() {
+            let sibling = |child: At| {
+                let (line, demand) = (tree.quotas[child].spec.line(resource)?, &self.quotas[child].live.demand);
+                Some(Sibling { min: line.min.unwrap_or(0), demand: demand.get(resource), weight: line.weight })
             };
-            let siblings: Vec<Sibling> = children.iter().map(|child| sibling(child).unwrap_or_default()).collect();
-            let amounts =
-                split(self.shares[parent].runtime.get(resource), occupied.get(resource), &siblings, scales_min);
-            runtimes.iter_mut().zip(amounts).for_each(|(runtime, amount)| runtime.set(resource, amount));
+            let siblings: Vec<Sibling> = runtimes.iter().map(|(child, _)| sibling(*child).unwrap_or_default()).collect();
+            let amounts = split(parent.runtime.get(resource), parent.occupied.get(resource), &siblings, scales_min);
+            for ((_, runtime), amount) in runtimes.iter_mut().zip(amounts) {
+                runtime.set(resource, amount);
+            }
         }
         runtimes
     }
+}
+
+/// For a quota that has no runtime from a parent: the size of its tree, or nothing.
+fn size_to_divide(ledger: &Ledger, at: At) -> Resources {
+    let used = |at: At| ledger.accounts[at].branch.sum(USED, ANY_CLASS);
+    let size = &ledger.accounts[at].size;
+    if at == TOP { size.beyond(&(used(DEFAULT) + &used(SYSTEM))) } else { size.clone() }
 }

@@ -10,9 +10,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) struct Settings {
     pub(crate) uses_runtime: bool,
     pub(crate) scales_min: bool,
-    pub(crate) checks_parents: bool,
     pub(crate) preempts_in_default: bool,
-    /// How long a quota may stay above a limit. `None` turns revoking off.
+    /// How long a quota may stay above its max. `None` turns revoking off.
     pub(crate) revoke_after: Option<Duration>,
     pub(crate) default_max: ResourceList,
     pub(crate) system_max: ResourceList,
@@ -24,6 +23,8 @@ impl Settings {
         arguments.text("quotaGroupNamespace")?;
         arguments.boolean("enableQueueHint", true)?;
         arguments.duration("quotaSnapshotUpdateInterval", Duration::ZERO)?;
+        // A parent's max always holds.
+        arguments.boolean("enableCheckParentQuota", true)?;
         if arguments.structured::<Vec<serde_json::Value>>("hookPlugins")?.is_some_and(|hooks| !hooks.is_empty()) {
             return Err(arguments.problem("hookPlugins", "hookPlugins are not supported"));
         }
@@ -35,7 +36,6 @@ impl Settings {
         Ok(Self {
             uses_runtime: arguments.boolean("enableRuntimeQuota", true)?,
             scales_min: arguments.boolean("enableMinQuotaScale", true)?,
-            checks_parents: arguments.boolean("enableCheckParentQuota", false)?,
             preempts_in_default: !arguments.boolean("disableDefaultQuotaPreemption", true)?,
             revoke_after: arguments.boolean("monitorAllQuotas", false)?.then_some(first_check_past_delay),
             default_max: maximum(arguments, "defaultQuotaGroupMax")?,

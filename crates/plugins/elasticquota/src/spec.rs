@@ -25,16 +25,30 @@ pub(crate) struct Spec {
     pub(crate) lends: bool,
     pub(crate) waives_min_sum: bool,
     pub(crate) namespaces: Vec<Text>,
-    /// Other resources are neither counted nor limited.
-    pub(crate) lines: Vec<Line>,
+    pub(crate) tree_id: Text,
+    /// Set if it is the top of a tree that has its own nodes.
+    pub(crate) root: Option<TreeRoot>,
+    /// Its object exists and cannot be decoded, so nobody knows what it is promised.
+    pub(crate) is_unreadable: bool,
+    /// It has no runtime of other resources, and only its ancestors limit them.
+    pub(crate) lines: Vec<Allowance>,
     /// Why its pods cannot be placed.
     pub(crate) fault: Option<String>,
     /// What the webhook would refuse, but does no harm.
     pub(crate) remarks: Vec<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TreeRoot {
+    /// It holds unless a profile selects the nodes.
+    pub(crate) stated_size: Resources,
+    /// Its nodes count in the default tree too.
+    pub(crate) overlaps: bool,
+}
+
+/// What a quota says of one resource.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Line {
+pub(crate) struct Allowance {
     pub(crate) resource: Resource,
     /// Absent, it guarantees nothing and does not limit non-preemptible pods.
     pub(crate) min: Option<i128>,
@@ -42,7 +56,7 @@ pub(crate) struct Line {
     pub(crate) weight: i128,
 }
 
-impl Line {
+impl Allowance {
     pub(crate) fn is_unlimited(&self) -> bool {
         self.max == self.resource.amount(Quantity::MAX)
     }
@@ -70,6 +84,7 @@ impl Spec {
             is_parent: label(key!("is-parent")) == "true",
             lends: label(key!("allow-lent-resource")) != "false",
             waives_min_sum: label(key!("allow-force-update")) == "true",
+            tree_id: label(key!("tree-id")).into(),
             ..Self::default()
         };
         let (min, mut max) = (&quota.spec.min, quota.spec.max.clone());
@@ -82,10 +97,25 @@ impl Spec {
             }
         }
         spec.fault = spec.read_annotations(quota, &mut weights).and_then(|()| check(min, &max, &weights)).err();
-        if !label(key!("tree-id")).is_empty() {
-            spec.fault = Some("it has a tree-id, and several quota trees are not supported".to_owned());
-        }
         Some(Self { object: Some(reference), lines: lines(min, &max, &weights), ..spec })
+    }
+
+    /// It keeps the namespaces of the last version that could be read.
+    pub(crate) fn unreadable(object: &ObjectRef, error: &str, last: Option<&Self>) -> Self {
+        Self {
+            name: if object.kind == Kind::NamespaceQuota { object.to_string().into() } else { object.name.clone() },
+            object: Some(object.clone()),
+            created: last.map(|last| last.created).unwrap_or_default(),
+            parent: ROOT_NAME.into(),
+            namespaces: last.map(|last| last.namespaces.clone()).unwrap_or_default(),
+            is_unreadable: true,
+            fault: Some(format!("it cannot be read: {error}")),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_namespace_quota(&self) -> bool {
+        self.object.as_ref().is_some_and(|object| object.kind == Kind::NamespaceQuota)
     }
 
     fn read_annotations(&mut self, quota: &ElasticQuota, weights: &mut ResourceList) -> Result<(), String> {
@@ -94,6 +124,14 @@ impl Spec {
         if !stated.values().all(|weight| weight.is_zero()) {
             weights.extend(stated);
         }
+        let label = |key| quota.metadata.labels.get(key) == Some("true");
+        let total: ResourceList = annotation(quota, key!("total-resource"))?;
+        if !self.tree_id.is_empty() && (label(key!("is-root")) || !total.is_empty()) {
+            self.root = Some(TreeRoot {
+                stated_size: Resources::from_list(if total.is_empty() { &quota.spec.min } else { &total }),
+                overlaps: label(key!("ignore-default-tree")),
+            });
+        }
         let strict: Vec<Text> = annotation(quota, key!("max-strict-check-resource-keys"))?;
         let overdrawn =
             |name: &&Text| quota.spec.max.get(*name).is_some_and(|max| quota.status.used.get(*name) > Some(max));
@@ -101,14 +139,16 @@ impl Spec {
         Ok(())
     }
 
-    pub(crate) fn line(&self, resource: &Resource) -> Option<&Line> {
+    pub(crate) fn line(&self, resource: &Resource) -> Option<&Allowance> {
         self.lines.iter().find(|line| line.resource == *resource)
     }
 
     /// An amount for each resource that the quota counts.
-    pub(crate) fn amounts(&self, amount: impl Fn(&Line) -> i128) -> Resources {
+    pub(crate) fn amounts(&self, amount: impl Fn(&Allowance) -> i128) -> Resources {
         let mut amounts = Resources::ZERO;
-        self.lines.iter().for_each(|line| amounts.set(&line.resource, amount(line)));
+        for line in &self.lines {
+ amounts.set(&line.resource, amount(line));
+}
         amounts
     }
 
@@ -138,11 +178,11 @@ fn check(min: &ResourceList, max: &ResourceList, weights: &ResourceList) -> Resu
     })
 }
 
-fn lines(min: &ResourceList, max: &ResourceList, weights: &ResourceList) -> Vec<Line> {
+fn lines(min: &ResourceList, max: &ResourceList, weights: &ResourceList) -> Vec<Allowance> {
     let line = |name: &Text| {
         let resource = Resource::named(name);
         let [min, max, weight] = [min, max, weights].map(|list| Some(resource.amount(*list.get(name)?).max(0)));
-        Line { resource, min, max: max.unwrap_or(0), weight: weight.unwrap_or(0) }
+        Allowance { resource, min, max: max.unwrap_or(0), weight: weight.unwrap_or(0) }
     };
     max.keys().map(line).collect()
 }

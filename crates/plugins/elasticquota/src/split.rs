@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ethnum::I256;
+use basalt_shares::part;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Sibling {
@@ -35,17 +35,6 @@ pub(crate) fn split(total: i128, occupied: i128, siblings: &[Sibling], scales_mi
             let taken = (whole + i128::from(rank < odd)).min(siblings[index].demand - runtimes[index]);
             runtimes[index] += taken;
             pool -= taken;
-        }
-    }
-}
-
-/// `amount × weight ÷ weights`, and the remainder. Weights default to amounts, so the product may need 256 bits.
-fn part(amount: i128, weight: i128, weights: i128) -> (i128, i128) {
-    match amount.checked_mul(weight) {
-        Some(product) => (product / weights, product % weights),
-        None => {
-            let (whole, remainder) = (I256::from(amount) * weight).div_rem(weights.into());
-            (whole.as_i128(), remainder.as_i128())
         }
     }
 }

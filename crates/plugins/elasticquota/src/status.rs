@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use basalt_api::{ElasticQuota, Lane, ObjectRef, Operation, ResourceList, Write};
 use basalt_model::{Model, Resources};
 use basalt_session::Outbox;
+use basalt_shares::{ANY_CLASS, At, Ledger, NON_PREEMPTIBLE, REQUESTED, USED};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
-use crate::ledger::{ANY_CLASS, Ledger, NON_PREEMPTIBLE, REQUESTED, USED};
 use crate::runtime::Runtimes;
 use crate::spec::{Spec, as_quota, key};
-use crate::tree::{At, Tree, is_namespace_quota};
+use crate::tree::Tree;
 
 /// The annotations, in the order of [`Figures::annotated`].
 pub(crate) const FIELDS: [&str; 5] =
@@ -25,11 +25,11 @@ pub(crate) struct Figures {
 
 impl Figures {
     pub(crate) fn of(tree: &Tree, ledger: &Ledger, runtimes: &Runtimes, at: At) -> Self {
-        let (spec, books, share) = (&tree.quotas[at].spec, &ledger.accounts[at].branch, &runtimes.shares[at]);
+        let (spec, books, own) = (&tree.quotas[at].spec, &ledger.accounts[at].branch, &runtimes.quotas[at]);
         let annotated = [
-            &share.runtime,
-            &share.stated.request(spec),
-            &share.stated.child_request,
+            &own.runtime,
+            &own.stated.request(spec),
+            &own.stated.child_request,
             &books.sum(REQUESTED, NON_PREEMPTIBLE),
             &books.sum(USED, NON_PREEMPTIBLE),
         ];
@@ -46,7 +46,7 @@ impl Figures {
                 .is_some_and(|list| Resources::from_list(&list) == *amounts)
         };
         Resources::from_list(&object.status.used) == self.used
-            && (is_namespace_quota(spec) || FIELDS.iter().zip(&self.annotated).all(is_stored))
+            && (spec.is_namespace_quota() || FIELDS.iter().zip(&self.annotated).all(is_stored))
     }
 
     fn patch(&self, spec: &Spec, object: &ElasticQuota) -> Operation {
@@ -58,7 +58,7 @@ impl Figures {
         let stale = object.status.used.keys().map(|name| (name.to_string(), Value::Null));
         let used: Map<_, _> =
             stale.chain(list(&self.used).into_iter().map(|(name, used)| (name.into(), json!(used)))).collect();
-        if is_namespace_quota(spec) {
+        if spec.is_namespace_quota() {
             return Operation::PatchStatus(json!({"status": {"used": used}}));
         }
         let fields = FIELDS.iter().zip(&self.annotated);
@@ -73,6 +73,7 @@ fn annotation(field: &str) -> String {
 }
 
 struct Sent {
+    target: ObjectRef,
     figures: Figures,
     /// Until then, an object that shows something else is only the echo of an earlier write.
     has_landed: bool,
@@ -80,7 +81,7 @@ struct Sent {
 
 #[derive(Default)]
 pub(crate) struct Statuses {
-    sent: FxHashMap<ObjectRef, Sent>,
+    sent: FxHashMap<At, Sent>,
     touched: BTreeSet<At>,
     /// Their objects have changed.
     to_compare: BTreeSet<At>,
@@ -95,17 +96,13 @@ impl Statuses {
         self.to_compare.insert(at);
     }
 
-    pub(crate) fn keep_only(&mut self, tree: &Tree) {
-        let objects: BTreeSet<&ObjectRef> = tree.quotas.iter().filter_map(|quota| quota.spec.object.as_ref()).collect();
-        self.sent.retain(|object, _| objects.contains(object));
-        self.touched.clear();
-        self.to_compare = (0..tree.quotas.len()).collect();
-    }
-
     pub(crate) fn write(&mut self, model: &Model, tree: &Tree, ledger: &Ledger, runtimes: &Runtimes, out: &mut Outbox) {
         let (touched, to_compare) = (std::mem::take(&mut self.touched), std::mem::take(&mut self.to_compare));
         for at in touched.union(&to_compare) {
             let spec = &tree.quotas[*at].spec;
+            if self.sent.get(at).is_some_and(|sent| spec.object.as_ref() != Some(&sent.target)) {
+                self.sent.remove(at);
+            }
             // Its figures would all be empty.
             let Some(target) = spec.object.as_ref().filter(|_| !spec.lines.is_empty()) else { continue };
             let Some(object) = model.objects.get(target.kind, &target.namespace, &target.name).and_then(as_quota)
@@ -113,11 +110,11 @@ impl Statuses {
                 continue;
             };
             let mut figures = Figures::of(tree, ledger, runtimes, *at);
-            if is_namespace_quota(spec) {
+            if spec.is_namespace_quota() {
                 figures.annotated = Default::default();
             }
             let is_stored = || figures.are_stored_in(spec, object);
-            let has_landed = match self.sent.get_mut(target) {
+            let has_landed = match self.sent.get_mut(at) {
                 Some(sent) if sent.figures != figures => false,
                 Some(_) if !to_compare.contains(at) => continue,
                 Some(sent) if !sent.has_landed => {
@@ -134,7 +131,7 @@ impl Statuses {
                     ticket: None,
                 });
             }
-            self.sent.insert(target.clone(), Sent { figures, has_landed });
+            self.sent.insert(*at, Sent { target: target.clone(), figures, has_landed });
         }
     }
 }

@@ -1,240 +1,253 @@
-//! The quotas as a tree, the checks that span objects, and which quota a pod belongs to.
+//! The quotas as a tree of accounts. An edit costs the quota and those below it, and no pod.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use basalt_api::{Kind, ObjectRef, ResourceList, Text};
-use basalt_model::{Model, Task, fingerprint};
-use rustc_hash::FxHashMap;
+use basalt_model::{Resource, Resources};
+use basalt_session::Outbox;
+use basalt_shares::{At, Bounds, Ledger, TOP, Terms, is_device};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::catalog::Catalog;
+use crate::pools::Pools;
 use crate::settings::Settings;
-use crate::spec::{Line, ROOT_NAME, Spec, key};
+use crate::spec::{Allowance, ROOT_NAME, Spec, key};
 
 const MAX_DEPTH: usize = 32;
 
-/// An index into [`Tree::quotas`]. A parent's is lower than its children's, and siblings go by name.
-pub(crate) type At = usize;
-
-pub(crate) const ROOT: At = 0;
-/// The parent of all invalid quotas. It has no object.
+/// The parent of all quotas that are invalid or missing. It has no object.
 pub(crate) const LIMBO: At = 1;
 pub(crate) const DEFAULT: At = 2;
 pub(crate) const SYSTEM: At = 3;
+const BUILT_IN: [&str; 4] = [ROOT_NAME, "", "koordinator-default-quota", "koordinator-system-quota"];
 
-/// Empty while there is no quota object.
-#[derive(Default)]
-pub(crate) struct Tree {
-    pub(crate) quotas: Vec<Quota>,
-    pub(crate) warnings: BTreeSet<(ObjectRef, String)>,
-    by_name: FxHashMap<Text, At>,
-    by_namespace: FxHashMap<Text, At>,
+#[derive(Clone, Default)]
+pub(crate) struct Quota {
+    /// As the catalog has it.
+    pub(crate) name: Text,
+    /// Without an object if only pods know the name.
+    pub(crate) spec: Spec,
+    /// Its own, or that of its place in the tree.
+    pub(crate) fault: Option<String>,
+    /// Whether it is valid and not built in, and so has a runtime.
+    pub(crate) has_runtime: bool,
+    /// Those that have a runtime.
+    pub(crate) children: BTreeMap<Text, At>,
 }
 
-pub(crate) struct Quota {
-    pub(crate) spec: Spec,
-    /// Stands for the name, and outlasts the index.
-    pub(crate) key: u64,
-    pub(crate) parent: Option<At>,
-    pub(crate) children: Vec<At>,
-    /// Whether it is valid and below the root, and so has a runtime.
-    pub(crate) shares: bool,
+pub(crate) struct Tree {
+    /// By account.
+    pub(crate) quotas: Vec<Quota>,
+    /// The tops of the trees that have their own nodes.
+    pub(crate) roots: BTreeSet<At>,
+    /// The quotas that have been arranged since this was last emptied.
+    pub(crate) edited: BTreeSet<At>,
+    by_name: FxHashMap<Text, At>,
+    /// The quotas that name each parent, whether or not it exists.
+    children: FxHashMap<Text, BTreeSet<At>>,
+}
+
+/// All that decides a quota's terms and its place.
+pub(crate) struct Sources<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) pools: &'a Pools,
+    pub(crate) settings: &'a Settings,
 }
 
 impl Tree {
-    pub(crate) fn build(model: &Model, settings: &Settings) -> Self {
-        let objects = [Kind::ElasticQuota, Kind::NamespaceQuota].into_iter().flat_map(|kind| model.objects.all(kind));
-        let mut specs: Vec<Spec> = objects.filter_map(Spec::read).collect();
-        let mut tree = Self::default();
-        if specs.is_empty() {
-            return tree;
+    pub(crate) fn new(ledger: &mut Ledger, sources: &Sources<'_>, out: &mut Outbox) -> Self {
+        let quotas = BUILT_IN.map(|name| Quota { name: name.into(), ..Quota::default() }).into();
+        let by_name = BUILT_IN.into_iter().map(Text::from).zip(0..).filter(|(_, at)| *at != LIMBO).collect();
+        let (roots, edited, children) = Default::default();
+        let mut tree = Self { quotas, roots, edited, by_name, children };
+        for _ in [LIMBO, DEFAULT, SYSTEM] {
+            ledger.open_account(TOP);
         }
-        specs.sort_by(|a, b| (a.created, &a.object).cmp(&(b.created, &b.object)));
-        let mut specs = tree.without_duplicates(specs);
-
-        let none = &ResourceList::new();
-        let built_in = [
-            (ROOT_NAME, none),
-            ("", none),
-            ("koordinator-default-quota", &settings.default_max),
-            ("koordinator-system-quota", &settings.system_max),
-        ];
-        for (name, max) in built_in {
-            let spec = specs.remove(name).unwrap_or_else(|| Spec::built_in(name, max));
-            tree.add(Spec { is_parent: name == ROOT_NAME, ..spec }, None);
+        for at in [TOP, DEFAULT, SYSTEM] {
+            tree.restate(at, ledger, sources, out);
         }
-
-        let mut placed: Vec<(Result<usize, String>, &Spec)> =
-            specs.values().map(|spec| (depth(&specs, spec), spec)).collect();
-        placed.sort_by_key(|(depth, _)| depth.as_ref().map_or(usize::MAX, |depth| *depth));
-        for (depth, spec) in placed {
-            let fault = depth.err().or_else(|| tree.misfit(spec));
-            let parent = tree.named(&spec.parent).filter(|_| fault.is_none()).unwrap_or(LIMBO);
-            tree.add(Spec { fault, ..spec.clone() }, Some(parent));
-        }
-        tree.assign_namespaces();
-        (0..tree.quotas.len()).for_each(|at| tree.remark_on(at));
         tree
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.quotas.is_empty()
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<At> {
         self.by_name.get(name).copied()
     }
 
-    /// The quota, and then those above it.
-    pub(crate) fn path(&self, at: At) -> impl Iterator<Item = At> + Clone {
-        std::iter::successors(Some(at), |at| self.quotas[*at].parent)
+    /// The account of that name. A new one stands for a quota that does not exist.
+    pub(crate) fn ensure(&mut self, name: &str, ledger: &mut Ledger, sources: &Sources<'_>, out: &mut Outbox) -> At {
+        self.named(name).unwrap_or_else(|| {
+            let at = ledger.open_account(LIMBO);
+            self.quotas.resize(ledger.accounts.len(), Quota::default());
+            self.quotas[at] = Quota { name: name.into(), ..Quota::default() };
+            self.by_name.insert(name.into(), at);
+            self.restate(at, ledger, sources, out);
+            at
+        })
     }
 
-    /// The quota and all below it, each before its children.
-    pub(crate) fn branch(&self, at: At) -> impl Iterator<Item = At> {
-        let mut ahead = vec![at];
-        std::iter::from_fn(move || ahead.pop().inspect(|at| ahead.extend(self.quotas[*at].children.iter().rev())))
-    }
-
-    pub(crate) fn quota_of(&self, task: &Task) -> At {
-        let of_namespace = self.by_namespace.get(task.namespace()).copied();
-        match task.labels().get(key!("name")).filter(|name| !name.is_empty()) {
-            // scheduler-plugins knows no such label, so a stray one is no way out of its quota.
-            Some(name) => self.named(name).or(of_namespace.filter(|at| is_namespace_quota(&self.quotas[*at].spec))),
-            None => of_namespace,
+    /// Closes the account of a quota that does not exist, if nothing is booked in it.
+    pub(crate) fn prune(&mut self, at: At, ledger: &mut Ledger, out: &mut Outbox) {
+        let quota = &self.quotas[at];
+        if at > SYSTEM && quota.spec.object.is_none() && ledger.is_idle(at) && self.named(&quota.name) == Some(at) {
+            self.by_name.remove(&std::mem::take(&mut self.quotas[at]).name);
+            ledger.close_account(at, out);
         }
-        .unwrap_or(DEFAULT)
     }
 
-    /// Whether each pod counts in the same places, and in the same resources.
-    pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
-        let alike = |(mine, theirs): (&Quota, &Quota)| {
-            let resources = |line: &Line| line.resource.clone();
-            (mine.key, mine.parent) == (theirs.key, theirs.parent)
-                && mine.spec.lines.iter().map(resources).eq(theirs.spec.lines.iter().map(resources))
+    /// Reads the quota from the catalog again, and arranges it and all that name it as an ancestor.
+    pub(crate) fn restate(&mut self, at: At, ledger: &mut Ledger, sources: &Sources<'_>, out: &mut Outbox) {
+        let spec = sources.spec_of(at, &self.quotas[at].name);
+        let old = std::mem::replace(&mut self.quotas[at].spec, spec);
+        if self.children.get_mut(&old.parent).is_some_and(|children| children.remove(&at) && children.is_empty()) {
+            self.children.remove(&old.parent);
+        }
+        let parent = &self.quotas[at].spec.parent;
+        if at > SYSTEM && !["", ROOT_NAME].contains(&parent.as_str()) {
+            self.children.entry(parent.clone()).or_default().insert(at);
+        }
+        let (mut ahead, mut seen) = (VecDeque::from([at]), FxHashSet::from_iter([at]));
+        while let Some(at) = ahead.pop_front() {
+            self.arrange(at, ledger, sources, out);
+            ahead.extend(self.children.get(&self.quotas[at].name).into_iter().flatten().filter(|it| seen.insert(**it)));
+        }
+    }
+
+    /// What a tree that has its own nodes may share.
+    pub(crate) fn size_of(&self, at: At, pools: &Pools) -> Option<Resources> {
+        let Quota { name, spec, .. } = &self.quotas[at];
+        Some(pools.of(name).map_or(spec.root.as_ref()?.stated_size.clone(), |pool| pool.size()))
+    }
+
+    fn arrange(&mut self, at: At, ledger: &mut Ledger, sources: &Sources<'_>, out: &mut Outbox) {
+        let name = self.quotas[at].name.clone();
+        if let Some(old) = ledger.accounts[at].parent {
+            self.quotas[old].children.remove(&name);
+            self.edited.insert(old);
+        }
+        let (parent, fault) = match self.parent_of(at) {
+            Ok(parent) => (parent, None),
+            Err(fault) => (Some(LIMBO), Some(fault)),
         };
-        self.quotas.len() == other.quotas.len()
-            && self.by_namespace == other.by_namespace
-            && self.quotas.iter().zip(&other.quotas).all(alike)
-    }
-
-    fn add(&mut self, spec: Spec, parent: Option<At>) {
-        let at = self.quotas.len();
-        parent.into_iter().for_each(|parent| self.quotas[parent].children.push(at));
-        self.by_name.insert(spec.name.clone(), at);
-        let shares = parent.is_some_and(|parent| parent != LIMBO);
-        self.quotas.push(Quota { key: fingerprint(&spec.name), spec, parent, children: Vec::new(), shares });
-    }
-
-    fn warn(&mut self, object: &Option<ObjectRef>, message: String) {
-        self.warnings.extend(object.clone().map(|object| (object, message)));
-    }
-
-    /// The oldest keeps a name. Of scheduler-plugins' quotas, the oldest keeps a namespace.
-    fn without_duplicates(&mut self, oldest_first: Vec<Spec>) -> BTreeMap<Text, Spec> {
-        let mut holders: FxHashMap<(Kind, Text), ObjectRef> = FxHashMap::default();
-        let mut specs = BTreeMap::new();
-        for spec in oldest_first {
-            let Some(object) = spec.object.clone() else { continue };
-            let (taken, what) =
-                if is_namespace_quota(&spec) { (&object.namespace, "namespace") } else { (&object.name, "name") };
-            match holders.entry((object.kind, taken.clone())) {
-                Entry::Occupied(older) => {
-                    self.warn(
-                        &spec.object,
-                        format!("it is ignored as a duplicate: {} has the same {what}", older.get()),
-                    );
-                }
-                Entry::Vacant(free) => {
-                    free.insert(object);
-                    specs.insert(spec.name.clone(), spec);
-                }
-            }
+        let has_runtime = at > SYSTEM && fault.is_none();
+        (self.quotas[at].fault, self.quotas[at].has_runtime) = (fault, has_runtime);
+        if let Some(parent) = parent.filter(|_| has_runtime) {
+            self.quotas[parent].children.insert(name, at);
+            self.edited.insert(parent);
         }
-        specs
-    }
-
-    /// Why a quota cannot hang below its parent, which is in the tree already.
-    fn misfit(&self, spec: &Spec) -> Option<String> {
-        let parent = &self.quotas[self.named(&spec.parent).filter(|parent| *parent != ROOT)?];
-        let name = &spec.parent;
-        if parent.spec.fault.is_some() {
-            Some(format!("its parent {name:?} is invalid"))
-        } else if !parent.spec.is_parent {
-            Some(format!("its parent {name:?} lacks the label {}=true", key!("is-parent")))
+        let size = self.size_of(at, sources.pools).filter(|_| has_runtime);
+        if size.is_some() {
+            self.roots.insert(at);
         } else {
-            let stray = spec.lines.iter().find(|line| parent.spec.line(&line.resource).is_none())?;
-            Some(format!("its max names {}, and that of its parent {name:?} does not", stray.resource))
+            self.roots.remove(&at);
+        }
+        ledger.edit(at, parent, self.terms(at, size.as_ref(), sources.settings), out);
+        if at != TOP {
+            ledger.set_size(at, size.unwrap_or_default());
+        }
+        // Its weights are no part of its terms.
+        ledger.mark(at);
+        self.edited.insert(at);
+    }
+
+    /// `None` for the top of a tree. It fails with what keeps the quota out of the tree.
+    fn parent_of(&self, at: At) -> Result<Option<At>, String> {
+        let spec = &self.quotas[at].spec;
+        match at {
+            TOP => return Ok(None),
+            DEFAULT | SYSTEM => return Ok(Some(TOP)),
+            _ if spec.object.is_none() => return Err("it does not exist".to_owned()),
+            _ => spec.fault.clone().map_or(Ok(()), Err)?,
+        }
+        let (mut chain, mut above) = (vec![at], spec);
+        while above.root.is_none() && above.parent != ROOT_NAME {
+            let name = &above.parent;
+            let parent = self.named(name).filter(|parent| *parent > SYSTEM && self.quotas[*parent].spec.object.is_some());
+            let parent = parent.ok_or_else(|| format!("the parent {name:?} does not exist"))?;
+            if chain.contains(&parent) {
+                let names: Vec<&str> = chain.iter().map(|at| self.quotas[*at].name.as_str()).collect();
+                return Err(format!("its parents form a cycle: {} -> {name}", names.join(" -> ")));
+            }
+            if chain.len() == MAX_DEPTH {
+                return Err(format!("it is more than {MAX_DEPTH} levels below the root"));
+            }
+            chain.push(parent);
+            above = &self.quotas[parent].spec;
+        }
+        match chain.get(1) {
+            None if spec.root.is_some() => Ok(None),
+            None if spec.tree_id.is_empty() => Ok(Some(TOP)),
+            None => Err(format!("it has a tree-id, and neither a parent nor the label {}=true", key!("is-root"))),
+            Some(parent) => misfit(spec, &self.quotas[*parent]).map_or(Ok(Some(*parent)), Err),
         }
     }
 
-    /// First a quota named after its namespace, then the oldest that lists it, then one of scheduler-plugins.
-    fn assign_namespaces(&mut self) {
-        let mut claims = Vec::new();
-        for (at, Quota { spec, .. }) in self.quotas.iter().enumerate() {
-            let Some(object) = &spec.object else { continue };
-            if is_namespace_quota(spec) || object.name == object.namespace {
-                claims.push((if is_namespace_quota(spec) { 2 } else { 0 }, spec.created, at, object.namespace.clone()));
+    fn terms(&self, at: At, size: Option<&Resources>, settings: &Settings) -> Terms {
+        let Quota { spec, fault, has_runtime, .. } = &self.quotas[at];
+        let bounds = |amount: fn(&Allowance) -> Option<i128>| -> Bounds {
+            spec.lines.iter().filter_map(|line| Some((&line.resource, amount(line)?))).collect()
+        };
+        let obstacle = match fault {
+            Some(_) if spec.object.is_none() => Some(format!("elasticquota {:?} does not exist", spec.name)),
+            Some(fault) => Some(format!("elasticquota {:?} is invalid: {fault}", spec.name)),
+            None if spec.is_parent => Some(format!("elasticquota {:?} is a parent, so it cannot hold pods", spec.name)),
+            None => None,
+        };
+        let owner = spec.object.clone().unwrap_or_else(|| ObjectRef::named(Kind::ElasticQuota, "", spec.name.clone()));
+        let mut terms = Terms { owner: Some(owner), obstacle: obstacle.map(Text::from), ..Terms::default() };
+        if *has_runtime || !settings.uses_runtime && matches!(at, DEFAULT | SYSTEM) {
+            terms.limit = bounds(|line| (!line.is_unlimited()).then_some(line.max));
+            terms.non_preemptible_limit = bounds(|line| line.min);
+        }
+        if *has_runtime && settings.uses_runtime {
+            // A device that only `max` names is borrowed, whatever `min` says of the CPUs that go with it.
+            terms.promise = bounds(|line| line.min.or(is_device(&line.resource).then_some(0)));
+            if let Some(size) = size {
+                let is_shared = |resource: &Resource| spec.stands_in_for_root() || spec.line(resource).is_some();
+                terms.promise = basalt_shares::counted(size).filter(|(resource, _)| is_shared(resource)).collect();
             }
-            claims.extend(spec.namespaces.iter().map(|namespace| (1, spec.created, at, namespace.clone())));
-        }
-        claims.sort();
-        for (_, _, at, namespace) in claims {
-            let holder = *self.by_namespace.entry(namespace.clone()).or_insert(at);
-            if holder != at {
-                let message = format!("namespace {namespace:?} belongs to quota {:?}", self.quotas[holder].spec.name);
-                self.warn(&self.quotas[at].spec.object.clone(), message);
+            if settings.scales_min {
+                terms.firm = terms.promise.clone();
             }
-        }
-    }
-
-    fn remark_on(&mut self, at: At) {
-        let Quota { spec, parent, children, shares, .. } = &self.quotas[at];
-        let mut remarks = spec.remarks.clone();
-        remarks.extend(spec.fault.iter().map(|fault| format!("its pods cannot be placed: {fault}")));
-        let parent = parent.filter(|parent| *shares && *parent != ROOT).map(|parent| &self.quotas[parent].spec);
-        for above in parent.iter().flat_map(|parent| &parent.lines) {
-            let resource = &above.resource;
-            remarks.extend(match spec.line(resource) {
-                None => Some(format!("its parent's max names {resource} and its own does not, so that is not limited")),
-                Some(line) if line.min.is_some() && above.min.is_none() => {
-                    Some(format!("its min names {resource}, and its parent's does not"))
-                }
-                Some(_) => None,
-            });
-        }
-        let checked = children.iter().map(|child| &self.quotas[*child].spec).filter(|child| !child.waives_min_sum);
-        for line in spec.lines.iter().filter(|_| *shares && !spec.waives_min_sum) {
-            let sum: i128 = checked.clone().filter_map(|child| child.line(&line.resource)?.min).sum();
-            if line.min.is_some_and(|min| sum > min) {
-                remarks.push(format!("its children's min of {} adds up to more than its own", line.resource));
+            if !spec.lends {
+                terms.kept = bounds(|line| line.min);
             }
         }
-        let object = spec.object.clone();
-        remarks.into_iter().for_each(|remark| self.warn(&object, remark));
+        terms
     }
 }
 
-pub(crate) fn is_namespace_quota(spec: &Spec) -> bool {
-    spec.object.as_ref().is_some_and(|object| object.kind == Kind::NamespaceQuota)
+impl Sources<'_> {
+    fn spec_of(&self, at: At, name: &Text) -> Spec {
+        let none = &ResourceList::new();
+        let max = match at {
+            DEFAULT => &self.settings.default_max,
+            SYSTEM => &self.settings.system_max,
+            _ => none,
+        };
+        let mut spec = self.catalog.holder(name).cloned().unwrap_or_else(|| Spec::built_in(name, max));
+        if at <= SYSTEM {
+            (spec.is_parent, spec.root) = (at == TOP, None);
+        } else if let Some(pool) = self.pools.of(name) {
+            spec.root = spec.root.or(pool.spec.root.clone());
+            spec.fault = spec.fault.or(pool.spec.fault.clone());
+        }
+        spec
+    }
 }
 
-/// How far below the root a quota is, or the fault that keeps it out of the tree.
-fn depth(specs: &BTreeMap<Text, Spec>, spec: &Spec) -> Result<usize, String> {
-    spec.fault.clone().map_or(Ok(()), Err)?;
-    let (mut chain, mut parent) = (vec![spec.name.as_str()], &spec.parent);
-    while parent != ROOT_NAME {
-        if chain.contains(&parent.as_str()) {
-            return Err(format!("its parents form a cycle: {} -> {parent}", chain.join(" -> ")));
-        }
-        if chain.len() == MAX_DEPTH {
-            return Err(format!("it is more than {MAX_DEPTH} levels below the root"));
-        }
-        let above = specs.get(parent).ok_or_else(|| format!("the parent {parent:?} does not exist"))?;
-        if above.fault.is_some() {
-            return Err(format!("the quota {parent:?} above it is invalid"));
-        }
-        chain.push(parent);
-        parent = &above.parent;
+/// Why a quota cannot hang below its parent, which has been arranged already.
+fn misfit(spec: &Spec, parent: &Quota) -> Option<String> {
+    let name = &spec.parent;
+    if parent.fault.is_some() {
+        Some(format!("its parent {name:?} is invalid"))
+    } else if parent.spec.stands_in_for_root() {
+        None
+    } else if !parent.spec.is_parent {
+        Some(format!("its parent {name:?} lacks the label {}=true", key!("is-parent")))
+    } else if ![&spec.tree_id, &parent.spec.tree_id].iter().any(|id| id.is_empty()) && spec.tree_id != parent.spec.tree_id {
+        Some(format!("its tree-id is not that of its parent {name:?}"))
+    } else {
+        let stray = spec.lines.iter().find(|line| parent.spec.line(&line.resource).is_none())?;
+        Some(format!("its max names {}, and that of its parent {name:?} does not", stray.resource))
     }
-    Ok(chain.len())
 }

@@ -5,10 +5,8 @@ use basalt_model::{Change, JobId, Model, NodeId, Resource, Resources, TaskId};
 use basalt_session::{
     Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
 };
-
-use crate::amounts::counted;
-use crate::applicant;
-use crate::watch::Watches;
+use basalt_shares::{Watches, applicant_class, counted, is_left_to_nodes};
+use rustc_hash::FxHashMap;
 
 pub(crate) const NAME: &str = "overcommit";
 const DEFAULT_FACTOR: f64 = 1.2;
@@ -18,14 +16,23 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let factor = setup.arguments.float("overcommit-factor", DEFAULT_FACTOR)?;
     let factor = if factor < 1.0 { DEFAULT_FACTOR } else { factor };
     let millionths = (factor * MILLION as f64).round() as i128;
-    Ok(Box::new(Overcommit { millionths, used: Resources::ZERO, watches: Watches::new(NAME) }))
+    Ok(Box::new(Overcommit {
+        millionths,
+        used: Resources::ZERO,
+        promised: Resources::ZERO,
+        promises: FxHashMap::default(),
+        watches: Watches::new(NAME, "Admission"),
+    }))
 }
 
 struct Overcommit {
     millionths: i128,
     /// By the tasks that stay on the nodes behind the total, other schedulers' included.
     used: Resources,
-    watches: Watches<Gauge>,
+    /// What admitted jobs still lack of their `minResources`, in all and by job.
+    promised: Resources,
+    promises: FxHashMap<JobId, Resources>,
+    watches: Watches<Gauge, ()>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,10 +40,6 @@ enum Gauge {
     Room(Resource),
     /// It reads zero when nothing is promised, and less otherwise.
     Promises(Resource),
-}
-
-fn promised(model: &Model, resource: &Resource) -> i128 {
-    model.queues.values().map(|queue| queue.inqueue.get(resource)).sum()
 }
 
 impl Overcommit {
@@ -49,15 +52,29 @@ impl Overcommit {
         if task.leaving.is_none() && (task.job.is_some() || model.nodes[node].spec.is_ours()) {
             self.used.shift(task.charge(), sign);
         }
+        if let Some(job) = task.job.filter(|job| model.jobs[*job].spec.min_resources.is_some()) {
+            self.count_promise(model, job);
+        }
+    }
+
+    fn count_promise(&mut self, model: &Model, job: JobId) {
+        if let Some(old) = self.promises.remove(&job) {
+            self.promised -= &old;
+        }
+        let new = model.jobs[job].inqueue();
+        if !new.is_zero() {
+            self.promised += &new;
+            self.promises.insert(job, new);
+        }
     }
 
     fn review(&self, model: &Model, out: &mut Outbox) {
-        self.watches.review(out, |gauge| match gauge {
+        self.watches.review(&(), out, |gauge| match gauge {
             _ if model.jobs.is_empty() => None,
             Gauge::Room(resource) => {
-                Some(self.limit(model, resource) - self.used.get(resource) - promised(model, resource))
+                Some(self.limit(model, resource) - self.used.get(resource) - self.promised.get(resource))
             }
-            Gauge::Promises(resource) => Some(-promised(model, resource)),
+            Gauge::Promises(resource) => Some(-self.promised.get(resource)),
         });
     }
 }
@@ -69,6 +86,7 @@ impl EventHandler for Overcommit {
         match change {
             Change::Placed(task, node) => self.count(model, task, node, 1),
             Change::Unplaced(task, node) => self.count(model, task, node, -1),
+            Change::JobChanged(job) | Change::AdmissionChanged(job) => self.count_promise(model, job),
             Change::NodeChanged { node, before } if before.is_ours() != model.nodes[node].spec.is_ours() => {
                 let tasks = model.nodes[node].tasks.iter().map(|task| &model.tasks[*task]);
                 for foreign in tasks.filter(|task| task.job.is_none() && task.leaving.is_none()) {
@@ -84,17 +102,13 @@ impl CycleHooks for Overcommit {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.review(model, out);
     }
-
-    fn close(&mut self, model: &Model, out: &mut Outbox) {
-        self.review(model, out);
-    }
 }
 
 impl Enqueue for Overcommit {
     fn enqueue(&self, model: &Model, applicant: &Applicant<'_>) -> Admission {
-        let left_to_nodes = applicant::is_left_to_nodes(model, &model.jobs[applicant.job]);
+        let left_to_nodes = is_left_to_nodes(model, &model.jobs[applicant.job]);
         for (resource, asked) in counted(applicant.need) {
-            let (promised, credit) = (promised(model, resource), applicant.credit.get(resource));
+            let (promised, credit) = (self.promised.get(resource), applicant.credit.get(resource));
             if left_to_nodes && promised == 0 {
                 continue;
             }
@@ -103,9 +117,9 @@ impl Enqueue for Overcommit {
                 let bound = "overcommit limit";
                 let mut reason =
                     Reason::limit(NAME, Limit { owner: None, bound, resource: resource.clone(), used, asked, limit })
-                        .woken_by(self.watches.until(Gauge::Room(resource.clone()), asked - credit));
+                        .woken_by(self.watches.until((), Gauge::Room(resource.clone()), asked - credit));
                 if left_to_nodes {
-                    reason = reason.woken_by(self.watches.until(Gauge::Promises(resource.clone()), 0));
+                    reason = reason.woken_by(self.watches.until((), Gauge::Promises(resource.clone()), 0));
                 }
                 return Admission::Reject(reason);
             }
@@ -116,6 +130,6 @@ impl Enqueue for Overcommit {
 
 impl Classify for Overcommit {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
-        applicant::class(&model.jobs[job])
+        applicant_class(&model.jobs[job])
     }
 }

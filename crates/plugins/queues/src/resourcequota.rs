@@ -7,19 +7,18 @@ use basalt_model::{Change, Job, JobId, Model, Resource, Task, fingerprint};
 use basalt_session::{
     Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
 };
-
-use crate::watch::Watches;
+use basalt_shares::Watches;
 
 pub(crate) const NAME: &str = "resourcequota";
 
 pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
-    Ok(Box::new(ResourceQuotas { groups: BTreeMap::new(), watches: Watches::new(NAME) }))
+    Ok(Box::new(ResourceQuotas { groups: BTreeMap::new(), watches: Watches::new(NAME, "Admission") }))
 }
 
 struct ResourceQuotas {
     /// By namespace, the jobs that have `minResources`.
     groups: BTreeMap<Text, BTreeSet<JobId>>,
-    watches: Watches<Gauge>,
+    watches: Watches<Gauge, ()>,
 }
 
 /// What a quota has left of one key.
@@ -42,6 +41,15 @@ fn unscoped(object: &Object) -> Option<&api::ResourceQuota> {
 
 fn quotas<'a>(model: &'a Model, namespace: &'a str) -> impl Iterator<Item = &'a api::ResourceQuota> {
     model.objects.in_namespace(Kind::ResourceQuota, namespace).filter_map(unscoped)
+}
+
+/// Why the namespace may have a quota that is not known.
+fn doubt(model: &Model, namespace: &str) -> Option<Reason> {
+    if let Some(error) = model.objects.unlistable(Kind::ResourceQuota) {
+        return Some(Reason::naming(NAME, "ResourceQuotas cannot be listed: {}", error));
+    }
+    let (quota, error) = model.objects.undecodable(Kind::ResourceQuota).find(|(quota, _)| quota.namespace == namespace)?;
+    Some(Reason::text(NAME, format!("resourcequota {:?} cannot be read: {error}", quota.name)))
 }
 
 /// The resource that a quota's key counts.
@@ -73,7 +81,7 @@ fn uncreated(model: &Model, job: &Job, key: &str) -> i128 {
 
 impl ResourceQuotas {
     /// The key's limit, and what existing pods and admitted groups take of it.
-    fn books(&self, model: &Model, quota: &api::ResourceQuota, key: &str) -> Option<(i128, i128)> {
+    fn limit_and_use(&self, model: &Model, quota: &api::ResourceQuota, key: &str) -> Option<(i128, i128)> {
         let resource = resource_of(key);
         let groups = self.groups.get(&quota.metadata.namespace)?.iter().map(|job| &model.jobs[*job]);
         let starting = groups.filter(|job| job.admitted && !job.stalled && !job.is_finished() && !job.is_whole());
@@ -84,19 +92,19 @@ impl ResourceQuotas {
 
     fn refusal(&self, model: &Model, job: &Job, quota: &api::ResourceQuota, key: &Text) -> Option<Reason> {
         let asked = Some(uncreated(model, job, key)).filter(|asked| *asked > 0)?;
-        let (limit, used) = self.books(model, quota, key).filter(|(limit, used)| used + asked > *limit)?;
+        let (limit, used) = self.limit_and_use(model, quota, key).filter(|(limit, used)| used + asked > *limit)?;
         let owner = ObjectRef::of(Kind::ResourceQuota, &quota.metadata);
         let gauge = Gauge { namespace: owner.namespace.clone(), quota: owner.name.clone(), key: key.clone() };
         let bound = if key.starts_with("limits.") { "limit on limits" } else { "limit" };
         let reason =
             Reason::limit(NAME, Limit { owner: Some(owner), bound, resource: resource_of(key), used, asked, limit });
-        Some(reason.hard().woken_by(self.watches.until(gauge, asked)))
+        Some(reason.hard().woken_by(self.watches.until((), gauge, asked)))
     }
 
     fn review(&self, model: &Model, out: &mut Outbox) {
-        self.watches.review(out, |Gauge { namespace, quota, key }| {
+        self.watches.review(&(), out, |Gauge { namespace, quota, key }| {
             let quota = unscoped(model.objects.get(Kind::ResourceQuota, namespace, quota)?)?;
-            self.books(model, quota, key).map(|(limit, used)| limit - used)
+            self.limit_and_use(model, quota, key).map(|(limit, used)| limit - used)
         });
     }
 }
@@ -139,6 +147,9 @@ impl Enqueue for ResourceQuotas {
         if job.spec.min_resources.is_none() {
             return Admission::Abstain;
         }
+        if let Some(reason) = doubt(model, &job.key.namespace) {
+            return Admission::Reject(reason.hard());
+        }
         let mut quotas: Vec<_> = quotas(model, &job.key.namespace).collect();
         quotas.sort_by_key(|quota| &quota.metadata.name);
         let mut keys = quotas.iter().flat_map(|quota| quota.spec.hard.keys().map(move |key| (quota, key)));
@@ -150,7 +161,9 @@ impl Classify for ResourceQuotas {
     fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
         let job = &model.jobs[job];
         job.spec.min_resources.as_ref()?;
-        quotas(model, &job.key.namespace).next()?;
+        if quotas(model, &job.key.namespace).next().is_none() && doubt(model, &job.key.namespace).is_none() {
+            return None;
+        }
         let group = model.objects.pod_group(&job.key.namespace, &job.key.name);
         Some(fingerprint((&job.key.namespace, job.tasks.len(), group.map(|group| &group.spec.min_resources))))
     }

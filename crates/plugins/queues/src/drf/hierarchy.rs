@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use super::is_fairer;
 use crate::sharing::{MAX_DEPTH, NOT_RECLAIMABLE, is_reclaimable};
-use crate::watch::books_version;
 
 pub(crate) const PATH: &str = "volcano.sh/hierarchy";
 pub(crate) const WEIGHTS: &str = "volcano.sh/hierarchy-weights";
@@ -66,18 +65,22 @@ impl Hierarchy {
     }
 
     pub(super) fn refresh(&mut self, model: &Model, out: &mut Outbox) {
-        let now = (books_version(model), model.total.clone());
+        let now = (model.queues.values().map(|queue| queue.version).sum(), model.total.clone());
         if std::mem::take(&mut self.outdated) {
             self.rebuild(model, out);
         } else if self.counted_at == now {
             return;
         }
         self.counted_at = now;
-        self.branches.iter_mut().for_each(|branch| branch.staying = Resources::ZERO);
+        for branch in &mut self.branches {
+            branch.staying = Resources::ZERO;
+        }
         let mut used = Resources::ZERO;
         for (id, queue) in model.queues.iter() {
             let staying = queue.staying();
-            self.paths.get(&id).into_iter().flatten().for_each(|branch| self.branches[*branch].staying += &staying);
+            for branch in self.paths.get(&id).into_iter().flatten() {
+ self.branches[*branch].staying += &staying;
+}
             used += &staying;
         }
         self.open_resources = model.total.zip_with(&used, |total, used| if used < total { total } else { 0 });
@@ -129,7 +132,9 @@ impl Hierarchy {
     pub(super) fn is_entitled(&self, model: &Model, job: &Job, claim: &EvictionRequest<'_>) -> bool {
         let mut held: Vec<Resources> = self.branches.iter().map(|branch| branch.staying.clone()).collect();
         for (id, queue) in model.queues.iter().filter(|_| claim.admitting) {
-            self.paths.get(&id).into_iter().flatten().for_each(|branch| held[*branch] += &queue.inqueue);
+            for branch in self.paths.get(&id).into_iter().flatten() {
+ held[*branch] += &queue.inqueue;
+}
         }
         let holds_any = |queue: &Queue| !queue.allocated.is_zero() || claim.admitting && !queue.inqueue.is_zero();
         let others = model.queues.iter().filter(|(_, queue)| is_reclaimable(queue) && holds_any(queue));
@@ -158,7 +163,7 @@ impl Hierarchy {
         } else if is_fairer(after, before, left) {
             Vote::Allow
         } else {
-            Vote::Veto("are in a branch of queues that is within its share")
+            Vote::Object("are in a branch of queues that is within its share")
         }
     }
 }

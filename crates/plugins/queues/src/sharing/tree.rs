@@ -1,185 +1,177 @@
-//! The queues' settings, arranged as a tree. Without hierarchy, every queue is at the top.
+//! Keeps an account for each queue, in its place in the tree. Without hierarchy, every queue is at the top.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::BTreeSet;
 
-use basalt_api::{ObjectRef, QueueSpec, Text};
-use basalt_model::{Model, Queue, QueueId, Resource, Resources};
+use basalt_api::Text;
+use basalt_model::{Model, QueueId, Resource};
+use basalt_session::Outbox;
+use basalt_shares::{At, Bounds, Ledger, TOP, Terms, Warnings};
+use rustc_hash::FxHashMap;
 
-use crate::amounts::{Bounds, counted};
-use crate::fill::MAX_WEIGHT;
+use super::Rule;
+use super::spec::{ROOT, Spec};
 
-const ROOT: &str = "root";
 pub(crate) const MAX_DEPTH: usize = 32;
 
-/// A queue's position in [`Tree::branches`].
-pub(super) type At = usize;
-
-#[derive(Default)]
-pub(super) struct Tree {
-    /// Each queue is followed by all that are below it, and siblings go by name.
-    pub(super) branches: Vec<Branch>,
-    pub(super) tops: Vec<At>,
-    positions: Vec<Option<At>>,
-}
-
+#[derive(Clone, Default)]
 pub(super) struct Branch {
-    pub(super) id: QueueId,
-    pub(super) object: ObjectRef,
-    pub(super) parent: Option<At>,
-    pub(super) children: Vec<At>,
-    /// The queue and all that are below it.
-    pub(super) span: Range<At>,
-    pub(super) weight: i128,
-    pub(super) priority: i32,
-    pub(super) capability: Bounds,
-    pub(super) deserved: Bounds,
-    pub(super) guarantee: Resources,
+    pub(super) name: Text,
+    /// `None` once the queue is gone.
+    pub(super) id: Option<QueueId>,
+    pub(super) spec: Spec,
     /// Why it, or a queue above it, is broken.
     pub(super) fault: Option<Text>,
 }
 
-pub(crate) fn is_reclaimable(queue: &Queue) -> bool {
-    queue.object.as_ref().and_then(|queue| queue.spec.reclaimable).unwrap_or(true)
-}
-
-impl Branch {
-    fn new(id: QueueId, queue: &Queue) -> Self {
-        let unset = QueueSpec::default();
-        let spec = queue.object.as_ref().map_or(&unset, |queue| &queue.spec);
-        // The root stands for the cluster, whatever size was once written into it.
-        let entitled = if queue.name == ROOT { &unset } else { spec };
-        Self {
-            id,
-            object: queue.reference(),
-            parent: None,
-            children: Vec::new(),
-            span: 0..0,
-            weight: i128::from(spec.weight.unwrap_or(1)).clamp(1, MAX_WEIGHT),
-            priority: spec.priority,
-            capability: Bounds::from_list(&spec.capability),
-            deserved: Bounds::from_list(&entitled.deserved),
-            guarantee: Bounds::from_list(&entitled.guarantee.resource).to_resources(),
-            fault: None,
-        }
-    }
+pub(super) struct Tree {
+    rule: Rule,
+    /// By account.
+    pub(super) branches: Vec<Branch>,
+    /// By queue.
+    accounts: Vec<Option<At>>,
+    by_name: FxHashMap<Text, At>,
+    /// The queues that name each parent, whether or not it exists.
+    children: FxHashMap<Text, BTreeSet<At>>,
+    edited: BTreeSet<At>,
+    protecting: BTreeSet<At>,
+    pub(super) broken: Warnings<At>,
+    remarks: Warnings<At>,
 }
 
 impl Tree {
-    pub(super) fn flat(model: &Model) -> Self {
-        let mut tree = Self { positions: vec![None; model.queues.span()], ..Self::default() };
-        by_name(model).for_each(|id| tree.graft(model, id, None, None, &BTreeMap::new()));
-        tree
-    }
-
-    /// A queue that cannot reach the root hangs directly below it, with a fault.
-    pub(super) fn nested(model: &Model) -> Self {
-        let mut children: BTreeMap<Option<QueueId>, Vec<_>> = BTreeMap::new();
-        let root = model.queue_named(ROOT);
-        for id in by_name(model).filter(|id| Some(*id) != root) {
-            let (parent, fault) = match parent_of(model, id) {
-                Ok(parent) => (parent.or(root), None),
-                Err(fault) => (root, Some(fault.into())),
-            };
-            children.entry(parent).or_default().push((id, fault));
+    pub(super) fn new(rule: Rule) -> Self {
+        Self {
+            rule,
+            branches: vec![Branch::default()],
+            accounts: Vec::new(),
+            by_name: FxHashMap::default(),
+            children: FxHashMap::default(),
+            edited: BTreeSet::new(),
+            protecting: BTreeSet::new(),
+            broken: Warnings::new("InvalidHierarchy"),
+            remarks: Warnings::new("InvalidAnnotation"),
         }
-        let mut tree = Self { positions: vec![None; model.queues.span()], ..Self::default() };
-        let tops = root.map(|root| vec![(root, None)]).or_else(|| children.remove(&None)).unwrap_or_default();
-        tops.into_iter().for_each(|(id, fault)| tree.graft(model, id, None, fault, &children));
-        for at in 0..tree.branches.len() {
-            let inherited = tree.branches[at].parent.and_then(|parent| tree.branches[parent].fault.clone());
-            let fault = tree.branches[at].fault.take().or(inherited).or_else(|| tree.wrong_sum(at));
-            tree.branches[at].fault = fault;
+    }
+
+    pub(super) fn account(&self, queue: QueueId) -> Option<At> {
+        *self.accounts.get(queue.index())?
+    }
+
+    pub(super) fn any_protects_within_share(&self) -> bool {
+        !self.protecting.is_empty()
+    }
+
+    pub(super) fn queue_changed(&mut self, model: &Model, id: QueueId, ledger: &mut Ledger) {
+        let queue = &model.queues[id];
+        let at = *self.by_name.entry(queue.name.clone()).or_insert_with(|| {
+            if self.rule.is_nested && queue.name == ROOT { TOP } else { ledger.open_account(TOP) }
+        });
+        self.branches.resize(ledger.accounts.len(), Branch::default());
+        self.accounts.resize(model.queues.span(), None);
+        self.accounts[id.index()] = Some(at);
+        (self.branches[at].name, self.branches[at].id) = (queue.name.clone(), Some(id));
+        self.restate(at, Spec::read(queue, self.rule));
+    }
+
+    pub(super) fn queue_removing(&mut self, id: QueueId) {
+        if let Some(at) = self.accounts.get_mut(id.index()).and_then(Option::take) {
+            self.branches[at].id = None;
+            self.restate(at, Spec::default());
         }
-        tree
     }
 
-    pub(super) fn position(&self, queue: QueueId) -> Option<At> {
-        *self.positions.get(queue.index())?
-    }
-
-    /// The queue, and then those above it.
-    pub(super) fn path(&self, at: At) -> impl Iterator<Item = At> + Clone {
-        std::iter::successors(Some(at), |at| self.branches[*at].parent)
-    }
-
-    /// The queue and those below it.
-    pub(super) fn queues<'a>(&'a self, model: &'a Model, at: At) -> impl Iterator<Item = &'a Queue> {
-        self.branches[self.branches[at].span.clone()].iter().filter_map(|branch| model.queues.get(branch.id))
-    }
-
-    /// Why the queue's own jobs cannot run.
-    pub(super) fn obstacle(&self, at: At) -> Option<Text> {
-        let branch = &self.branches[at];
-        let is_parent = || format!("queue {:?} has child queues, so it cannot hold jobs", branch.object.name).into();
-        branch.fault.clone().or_else(|| (!branch.children.is_empty()).then(is_parent))
-    }
-
-    fn graft(
-        &mut self,
-        model: &Model,
-        id: QueueId,
-        parent: Option<At>,
-        fault: Option<Text>,
-        children: &BTreeMap<Option<QueueId>, Vec<(QueueId, Option<Text>)>>,
-    ) {
-        let at = self.branches.len();
-        self.branches.push(Branch { parent, fault, ..Branch::new(id, &model.queues[id]) });
-        self.positions[id.index()] = Some(at);
-        parent.map_or(&mut self.tops, |parent| &mut self.branches[parent].children).push(at);
-        for (child, fault) in children.get(&Some(id)).into_iter().flatten() {
-            self.graft(model, *child, Some(at), fault.clone(), children);
+    /// Brings the terms of the edited queues and of their relatives up to date, and returns those queues.
+    pub(super) fn arrange(&mut self, ledger: &mut Ledger, out: &mut Outbox) -> Vec<At> {
+        let mut ahead: Vec<At> = self.edited.iter().copied().collect();
+        let mut concerned = std::mem::take(&mut self.edited);
+        while let Some(at) = ahead.pop() {
+            ahead.extend(self.children_of(at).filter(|child| concerned.insert(*child)));
         }
-        self.branches[at].span = at..self.branches.len();
+        let mut lineages: Vec<_> = concerned.into_iter().map(|at| (at, self.ancestors(at))).collect();
+        lineages.sort_by_key(|(_, ancestors)| ancestors.as_ref().map_or(0, Vec::len));
+        let arranged: Vec<At> = lineages.iter().map(|(at, _)| *at).collect();
+        for (at, ancestors) in lineages {
+            let parent = ancestors.as_ref().ok().and_then(|ancestors| ancestors.first().copied());
+            let inherited = parent.and_then(|parent| self.branches[parent].fault.clone());
+            self.branches[at].fault = ancestors.err().map(Text::from).or(inherited).or_else(|| self.wrong_sum(at));
+            let terms = Terms { unevictable_limit: ledger.accounts[at].terms.unevictable_limit.clone(), ..self.terms(at) };
+            ledger.edit(at, (at != TOP).then(|| parent.unwrap_or(TOP)), terms, out);
+            // Its weight is no part of its terms.
+            ledger.mark(at);
+            let spec = &self.branches[at].spec;
+            self.remarks.set(at, spec.object.clone().zip(spec.remark.clone()).into_iter().collect(), out);
+        }
+        for at in arranged.iter().filter(|at| **at != TOP && self.branches[**at].id.is_none()) {
+            self.by_name.remove(&self.branches[*at].name);
+            ledger.close_account(*at, out);
+        }
+        arranged
+    }
+
+    fn terms(&self, at: At) -> Terms {
+        let Branch { name, spec, fault, .. } = &self.branches[at];
+        let mut terms = spec.terms(fault.as_ref());
+        if fault.is_none() && (at == TOP && self.rule.is_nested || self.children_of(at).next().is_some()) {
+            terms.obstacle = Some(format!("queue {name:?} has child queues, so it cannot hold jobs").into());
+        }
+        terms
+    }
+
+    /// Its parents, old and new, are concerned too: they gain or lose a child, and their sums change.
+    fn restate(&mut self, at: At, spec: Spec) {
+        let (old, new) = (self.branches[at].spec.parent.take(), spec.parent.clone());
+        if spec.protects_within_share {
+            self.protecting.insert(at);
+        } else {
+            self.protecting.remove(&at);
+        }
+        self.branches[at].spec = spec;
+        if let Some(old) = &old
+            && self.children.get_mut(old).is_some_and(|children| children.remove(&at) && children.is_empty())
+        {
+            self.children.remove(old);
+        }
+        if let Some(new) = &new {
+            self.children.entry(new.clone()).or_default().insert(at);
+        }
+        self.edited.insert(at);
+        self.edited.extend([old, new].iter().flatten().filter_map(|parent| self.by_name.get(parent)));
+    }
+
+    fn children_of(&self, at: At) -> impl Iterator<Item = At> {
+        self.children.get(&self.branches[at].name).into_iter().flatten().copied()
+    }
+
+    /// The queue's parent and those above it, short of the root. It fails unless they lead there.
+    fn ancestors(&self, at: At) -> Result<Vec<At>, String> {
+        let name = |at: At| self.branches[at].name.as_str();
+        let (mut chain, mut last) = (vec![at], at);
+        while let Some(wanted) = &self.branches[last].spec.parent {
+            let parent = self.by_name.get(wanted).copied().filter(|parent| self.branches[*parent].spec.object.is_some());
+            last = parent.ok_or_else(|| format!("the parent {wanted:?} of queue {:?} does not exist", name(last)))?;
+            if chain.contains(&last) {
+                let names: Vec<&str> = chain.iter().chain([&last]).map(|at| name(*at)).collect();
+                return Err(format!("the parents of queue {:?} form a cycle: {}", name(at), names.join(" -> ")));
+            }
+            if chain.len() == MAX_DEPTH {
+                return Err(format!("queue {:?} is more than {MAX_DEPTH} levels below the root", name(at)));
+            }
+            chain.push(last);
+        }
+        Ok(chain.split_off(1))
     }
 
     /// Only the resources that the parent names are checked.
     fn wrong_sum(&self, at: At) -> Option<Text> {
         let parent = &self.branches[at];
-        let check = |field: &str, resource: &Resource, own: i128, part: fn(&Branch, &Resource) -> i128| {
-            let sum: i128 = parent.children.iter().map(|child| part(&self.branches[*child], resource)).sum();
-            (sum > own).then(|| {
-                let (name, sum, own) = (&parent.object.name, resource.quantity(sum), resource.quantity(own));
-                format!("the children of queue {name:?} add up to a {field} of {sum} {resource}, above its own {own}")
-                    .into()
+        let check = |field: &str, amounts: fn(&Spec) -> &Bounds| {
+            let part = |child: At, resource: &Resource| amounts(&self.branches[child].spec).get(resource).unwrap_or(0);
+            amounts(&parent.spec).iter().find_map(|(resource, own)| {
+                let sum = Some(self.children_of(at).map(|child| part(child, resource)).sum()).filter(|sum| *sum > own)?;
+                let (name, sum, own) = (&parent.name, resource.quantity(sum), resource.quantity(own));
+                Some(format!("the children of queue {name:?} add up to a {field} of {sum} {resource}, above its own {own}"))
             })
         };
-        let deserved = |branch: &Branch, resource: &Resource| branch.deserved.get(resource).unwrap_or(0);
-        let guarantee = |branch: &Branch, resource: &Resource| branch.guarantee.get(resource);
-        (parent.deserved.iter().find_map(|(resource, own)| check("deserved share", resource, own, deserved))).or_else(
-            || counted(&parent.guarantee).find_map(|(resource, own)| check("guarantee", resource, own, guarantee)),
-        )
+        check("deserved share", |spec| &spec.deserved).or_else(|| check("guarantee", |spec| &spec.guarantee)).map(Text::from)
     }
-}
-
-fn by_name(model: &Model) -> impl Iterator<Item = QueueId> {
-    let mut ids: Vec<QueueId> = model.queues.ids().collect();
-    ids.sort_by_key(|id| &model.queues[*id].name);
-    ids.into_iter()
-}
-
-/// `None` stands for the root. It fails unless the parents lead there.
-fn parent_of(model: &Model, id: QueueId) -> Result<Option<QueueId>, String> {
-    let mut chain = vec![id];
-    let mut queue = &model.queues[id];
-    while let Some(name) =
-        queue.object.as_ref().map(|queue| &queue.spec.parent).filter(|name| !["", ROOT].contains(&name.as_str()))
-    {
-        let parent = model.queue_named(name).filter(|parent| model.queues[*parent].object.is_some());
-        let parent = parent.ok_or_else(|| format!("the parent {name:?} of queue {:?} does not exist", queue.name))?;
-        if chain.contains(&parent) {
-            let names: Vec<&str> = chain.iter().chain([&parent]).map(|id| model.queues[*id].name.as_str()).collect();
-            return Err(format!(
-                "the parents of queue {:?} form a cycle: {}",
-                model.queues[id].name,
-                names.join(" -> ")
-            ));
-        }
-        if chain.len() == MAX_DEPTH {
-            return Err(format!("queue {:?} is more than {MAX_DEPTH} levels below the root", model.queues[id].name));
-        }
-        chain.push(parent);
-        queue = &model.queues[parent];
-    }
-    Ok(chain.get(1).copied())
 }
