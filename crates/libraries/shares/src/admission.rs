@@ -66,7 +66,8 @@ impl Ledger {
                 {
                     continue;
                 }
-                return Some(self.watch(reason.hard(), Threshold::Limit, (leaf, at), resource, applicant));
+                let reason = if could_reclaim() { reason.hard().contested() } else { reason.hard() };
+                return Some(self.watch(reason, Threshold::Limit, (leaf, at), resource, applicant));
             }
         }
         None
@@ -111,7 +112,8 @@ impl Ledger {
 
     pub(crate) fn room_to_admit(&self, threshold: Threshold, at: At, resource: &Resource) -> Option<i128> {
         let account = &self.accounts[at];
-        let held = account.branch.amount(if threshold == Threshold::Limit { USED } else { STAYING }, ANY_CLASS, resource);
+        let held =
+            account.branch.amount(if threshold == Threshold::Limit { USED } else { STAYING }, ANY_CLASS, resource);
         let taken = held + account.jobs.promised.get(resource) - account.jobs.elastic.get(resource);
         Some(self.threshold(threshold, at, resource)? - taken.max(0))
     }
@@ -152,11 +154,14 @@ impl Ledger {
         resource: &Resource,
         applicant: &Applicant<'_>,
     ) -> Reason {
-        let until = |reading, level| self.watches.until(at, Gauge { leaf, resource: resource.clone(), reading }, level);
         let room = self.room_to_admit(threshold, at, resource).unwrap_or(0);
         // Under a parent, any gain may bring the applicant within the promise that lets it reclaim.
         let needed = if at == leaf { applicant.need.get(resource) - self.credit(at, resource, applicant) } else { 0 };
-        let reason = reason.woken_by(until(Reading::ToAdmit(threshold), needed.max(room + 1)));
-        if self.promised(at).get(resource) > 0 { reason.woken_by(until(Reading::Promises, 0)) } else { reason }
+        let gauge = Gauge { leaf: at, resource: resource.clone(), reading: Reading::ToAdmit(threshold) };
+        // The reach follows the cluster's size and the others' guarantees, which change the top.
+        let group = if threshold == Threshold::Reach { TOP } else { at };
+        let reason = reason.woken_by(self.watches.until(group, gauge, needed.max(room + 1)));
+        let promises = Gauge { leaf, resource: resource.clone(), reading: Reading::Promises };
+        if self.promised(at).get(resource) > 0 { reason.woken_by(self.watches.until(at, promises, 0)) } else { reason }
     }
 }

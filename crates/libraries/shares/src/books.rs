@@ -1,10 +1,15 @@
 //! What pods add up to, by how they hold room and by whether they can be evicted.
 
+use std::time::Duration;
+
 use basalt_model::{Model, Resource, Resources, Task};
 use basalt_session::RELEASE_PATIENCE;
 
 /// Koordinator's pod label. Only `"false"` has a meaning.
 const PREEMPTIBLE_LABEL: &str = "quota.scheduling.koordinator.sh/preemptible";
+
+/// A pod with a longer cooldown would keep a lender waiting too long.
+const LONGEST_COOLDOWN_TO_BORROW: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holding {
@@ -42,7 +47,7 @@ pub(crate) fn may_run(model: &Model, job: &basalt_model::Job) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Evictable,
-    /// It, or its group, has `volcano.sh/preemptable: "false"`.
+    /// It, or its group, is marked as not preemptable, or it has a long cooldown.
     Marked,
     /// It has Koordinator's label, which also holds it to its quota's `min`.
     NonPreemptible,
@@ -57,7 +62,10 @@ impl Class {
     pub fn of(model: &Model, task: &Task) -> Self {
         if task.labels().get(PREEMPTIBLE_LABEL) == Some("false") {
             Self::NonPreemptible
-        } else if task.template.preemptable && task.job.is_none_or(|job| model.jobs[job].spec.preemptable) {
+        } else if task.template.preemptable
+            && task.template.cooldown.is_none_or(|it| it <= LONGEST_COOLDOWN_TO_BORROW)
+            && task.job.is_none_or(|job| model.jobs[job].spec.preemptable)
+        {
             Self::Evictable
         } else {
             Self::Marked

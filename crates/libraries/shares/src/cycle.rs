@@ -44,7 +44,7 @@ impl Ledger {
         self.path(*leaf).find(|above| *above == at)?;
         match reading {
             Reading::ToPlace(bound) => self.room(*bound, *leaf, at, resource),
-            Reading::ToAdmit(threshold) => self.room_to_admit(*threshold, at, resource),
+            Reading::ToAdmit(threshold) => self.room_to_admit(*threshold, *leaf, resource),
             Reading::Promises => Some(-self.accounts[at].jobs.promised.get(resource)),
         }
     }

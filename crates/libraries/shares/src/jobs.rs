@@ -12,15 +12,15 @@ use crate::{At, Ledger};
 
 /// A job's place among those that wait under a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place {
+pub struct Place {
     priority: Reverse<i32>,
     created: Time,
     serial: u64,
-    pub(crate) job: JobId,
+    pub job: JobId,
 }
 
 impl Place {
-    pub(crate) fn of(id: JobId, job: &Job) -> Self {
+    pub fn of(id: JobId, job: &Job) -> Self {
         Self { priority: Reverse(job.spec.priority), created: job.spec.created, serial: job.serial, job: id }
     }
 }

@@ -24,6 +24,7 @@ mod watch;
 pub use admission::{Reclaim, applicant_class, is_left_to_nodes};
 pub use books::*;
 pub use bounds::{Bounds, counted, is_counted, is_device, part};
+pub use jobs::Place;
 pub use ledger::{Account, At, Ledger, TOP};
 pub use reclaim::{Ancestors, Contest};
 pub use standing::{Share, Shares, Standing};

@@ -24,8 +24,8 @@ pub(crate) enum Bound {
 impl Bound {
     /// Those that more nodes cannot raise go first.
     const ALL: [Self; 7] = [
-        Self::Limit,
         Self::NonPreemptible,
+        Self::Limit,
         Self::Preemptible,
         Self::Unevictable,
         Self::Size,
@@ -127,7 +127,7 @@ impl Ledger {
     fn refuse(
         &self,
         model: &Model,
-        &Ask { at, leaf, .. }: &Ask,
+        ask @ &Ask { at, leaf, .. }: &Ask,
         bound: Bound,
         (resource, asked, room): (&Resource, i128, i128),
         horizon: Horizon,
@@ -155,6 +155,9 @@ impl Ledger {
         if asked > room + held(at) {
             return Verdict::Never(reason);
         }
+        // Siblings hold the room, or pods that must yield to non-preemptible ones.
+        reason.is_contested =
+            at != leaf || bound == Bound::Limit && !ask.by_class[Class::NonPreemptible as usize].is_zero();
         Verdict::full(reason, horizon, || self.holders(model, at, bound, resource))
     }
 

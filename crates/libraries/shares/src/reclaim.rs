@@ -81,15 +81,18 @@ impl Contest<'_> {
         let claim = self.standing(mine.clone());
         let promised_claim = claim.filter(|claim| claim.is_promised());
 
-        let title = match promised_claim {
-            Some(_) if self.misses_what_is_short(holder, victims, &loss) => None,
-            _ => self.title(holder, &loss, ancestors),
-        };
+        let is_covered = promised_claim.is_none() || !self.misses_what_is_short(holder, victims, &loss);
+        let title = self.title(holder, &loss, &self.surplus_among(victims, &loss), ancestors).filter(|_| is_covered);
         if title.is_some_and(|title| promised_claim.is_none_or(|claim| title <= claim)) {
             return Vote::Veto(words.within_promise);
         }
-        if claim != Some(Standing::Firm) && theirs.clone().any(|at| self.cuts_into_what_is_kept(at, &loss)) {
-            return Vote::Veto("are covered in part by a guarantee");
+        let promise = |at: At, resource: &Resource| match claim {
+            Some(Standing::Firm) => None,
+            Some(Standing::Promised) => ledger.firm(at, resource),
+            _ => ledger.accounts[at].terms.promise.get(resource),
+        };
+        if theirs.clone().any(|at| self.cuts_into(at, &loss, promise)) {
+            return Vote::Veto("are covered in part by a promise that comes before the job's claim");
         }
         if let Ancestors::Levels(levels) = ancestors
             && mine.skip(1).take(levels).any(|at| self.standing([at].into_iter()) == Some(Standing::Borrowing))
@@ -100,13 +103,20 @@ impl Contest<'_> {
         let by_share = |at: At| {
             Ledger::standing_by_share(at, &loss, |resource| ledger.accounts[at].branch.staying(resource), self.shares)
         };
-        let share = theirs.filter_map(by_share).min();
+        let share = theirs.clone().filter_map(by_share).min();
         if promised_claim.is_some() {
-            return Vote::Owed { last_resort: title.is_some() || share.is_some_and(|share| share < Standing::Borrowing) };
+            return Vote::Owed {
+                last_resort: title.is_some() || share.is_some_and(|share| share < Standing::Borrowing),
+            };
         }
-        let has_share = self.request.charge.iter().any(|(resource, _)| (self.shares)(self.claimant, resource).is_some());
+        let has_share =
+            self.request.charge.iter().any(|(resource, _)| (self.shares)(self.claimant, resource).is_some());
+        let floor = |at: At, resource: &Resource| Some((self.shares)(at, resource)?.floor);
         match claim.zip(share).filter(|_| has_share) {
             None => Vote::Abstain,
+            Some((Standing::AtShare, _)) if theirs.clone().any(|at| self.cuts_into(at, &loss, floor)) => {
+                Vote::Object(words.within_share)
+            }
             Some((claim, share)) if claim < share => Vote::Allow,
             Some((_, Standing::Borrowing)) => Vote::Object("belong to others, and the job would pass its own share"),
             Some(_) => Vote::Object(words.within_share),
@@ -134,10 +144,11 @@ impl Contest<'_> {
         accounts.filter_map(standing).min()
     }
 
-    /// The best promise that covers the holder's use of the resources in `loss`.
-    fn title(&self, holder: At, loss: &Resources, ancestors: Ancestors) -> Option<Standing> {
+    /// The best promise that covers the holder's use of the resources in `loss`, less `surplus`.
+    fn title(&self, holder: At, loss: &Resources, surplus: &Resources, ancestors: Ancestors) -> Option<Standing> {
         let by_promise = |at: At| {
-            self.ledger.standing_by_promise(at, loss, |resource| self.ledger.accounts[at].branch.staying(resource))
+            let held = |resource: &Resource| self.ledger.accounts[at].branch.staying(resource) - surplus.get(resource);
+            self.ledger.standing_by_promise(at, loss, held)
         };
         let levels = match ancestors {
             Ancestors::Levels(levels)
@@ -173,13 +184,22 @@ impl Contest<'_> {
         theirs > only_named_by(holder, self.claimant).map(is_device).max()
     }
 
-    /// Whether the account is above what is kept for it, and would fall below that.
-    fn cuts_into_what_is_kept(&self, at: At, loss: &Resources) -> bool {
-        let account = &self.ledger.accounts[at];
-        account.terms.kept.iter().any(|(resource, kept)| {
-            let (held, kept) = (account.branch.staying(resource), self.ledger.firm(at, resource).unwrap_or(kept));
-            held > kept && held - loss.get(resource) < kept
+    /// Whether the account is above the bound, and would fall below it. If that bound gave it a better title than the
+    /// claimant's, it would take the room back.
+    fn cuts_into(&self, at: At, loss: &Resources, bound: impl Fn(At, &Resource) -> Option<i128>) -> bool {
+        loss.iter().any(|(resource, loss)| {
+            let held = self.ledger.accounts[at].branch.staying(resource);
+            bound(at, resource).is_some_and(|bound| held > bound && held - loss < bound)
         })
+    }
+
+    /// What a running job that would go whole holds above its minimum. It must not cost the minimum its cover.
+    fn surplus_among(&self, victims: &[TaskId], loss: &Resources) -> Resources {
+        let job = victims.first().and_then(|task| self.model.job_of(*task));
+        let whole = job.filter(|job| job.counts.bound as usize == victims.len() && !job.spec.is_indivisible);
+        let Some(job) = whole else { return Resources::ZERO };
+        let (members, least) = (i128::from(job.counts.bound), i128::from(job.spec.min_member.max(1)));
+        loss.map(|amount| amount * (members - least).max(0) / members)
     }
 
     /// Whether the account's own pods hold some resource by a worse title than that.

@@ -46,7 +46,10 @@ fn is_within(
     held: impl Fn(&Resource) -> i128,
     bound: impl Fn(&Resource) -> Option<i128>,
 ) -> Option<bool> {
-    charge.iter().filter_map(|(resource, _)| Some(held(resource) <= bound(resource)?)).reduce(|all, within| all && within)
+    charge
+        .iter()
+        .filter_map(|(resource, _)| Some(held(resource) <= bound(resource)?))
+        .reduce(|all, within| all && within)
 }
 
 impl Ledger {
@@ -82,7 +85,7 @@ impl Ledger {
     }
 
     /// The same, by its share alone.
-    pub(crate) fn standing_by_share(
+    pub fn standing_by_share(
         at: At,
         charge: &Resources,
         held: impl Fn(&Resource) -> i128,

@@ -32,7 +32,8 @@ impl Ledger {
         };
         self.path(self.account_of(task)?).map(|at| &self.accounts[at]).find_map(|account| {
             let (resource, owner) = (&account.cuts.iter().find(is_beyond)?.resource, account.terms.owner.as_ref()?);
-            let (kind, limit) = (owner.kind.name().to_lowercase(), resource.quantity(account.terms.limit.get(resource)?));
+            let (kind, limit) =
+                (owner.kind.name().to_lowercase(), resource.display(account.terms.limit.get(resource)?));
             let text = format!(
                 "{kind} \"{}\" reaches its {} of {limit} {resource} with the waiting pods that are ahead of this one",
                 owner.name, self.words.limit
@@ -98,7 +99,8 @@ impl Ledger {
 
     /// The waiting jobs of the branch, in order.
     fn line(&self, at: At) -> impl Iterator<Item = Place> {
-        let open = self.branch(at).map(|below| &self.accounts[below]).filter(|account| account.terms.obstacle.is_none());
+        let open =
+            self.branch(at).map(|below| &self.accounts[below]).filter(|account| account.terms.obstacle.is_none());
         let mut lines: Vec<_> = open.map(|account| account.jobs.line.iter()).collect();
         let heads = lines.iter_mut().enumerate().filter_map(|(index, line)| Some(Reverse((*line.next()?, index))));
         let mut heads: BinaryHeap<_> = heads.collect();

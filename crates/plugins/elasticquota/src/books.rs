@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use basalt_api::{Kind, Object, ObjectRef, Text};
-use basalt_model::{Change, JobId, Model, Resources, TaskId};
+use basalt_model::{Change, JobId, JobKey, Model, Resources, TaskId};
 use basalt_session::{CycleHooks, EventHandler, Outbox};
 use basalt_shares::{At, TOP};
 
@@ -23,7 +23,9 @@ impl EventHandler for ElasticQuotas {
             }
             Change::Doubt(kind) if KINDS.contains(&kind) => self.doubt_changed(model, kind, out),
             Change::TaskAdded(task) if self.is_active => self.task_added(model, task, out),
-            Change::TaskAdded(task) if model.tasks[task].labels().contains_key(key!("name")) => self.activate(model, out),
+            Change::TaskAdded(task) if model.tasks[task].labels().contains_key(key!("name")) => {
+                self.activate(model, out)
+            }
             _ if !self.is_active => {}
             Change::TaskRemoving(task) => self.ledger.unbook(model, task),
             Change::Placed(task, _) | Change::Unplaced(task, _) | Change::DemandChanged(task) => {
@@ -57,7 +59,11 @@ impl CycleHooks for ElasticQuotas {
         for root in std::mem::take(&mut self.resized) {
             self.restate(&root, out);
         }
-        let roots = self.tree.roots.iter().filter(|at| self.tree.quotas[**at].spec.root.as_ref().is_some_and(|it| !it.overlaps));
+        let roots = self
+            .tree
+            .roots
+            .iter()
+            .filter(|at| self.tree.quotas[**at].spec.root.as_ref().is_some_and(|it| !it.overlaps));
         let of_pools: Resources = roots.map(|at| &self.ledger.accounts[*at].size).sum();
         self.ledger.set_size(TOP, (model.total.clone() + &self.ledger.foreign).beyond(&of_pools));
         let changed = self.ledger.settle(model, out);
@@ -97,11 +103,8 @@ impl ElasticQuotas {
         } else if reference.kind == PROFILE {
             self.read_profile(model, &reference, out);
         } else if self.is_active
-            && let Some(job) = model.job_named(&basalt_model::JobKey {
-                namespace: reference.namespace,
-                name: reference.name,
-                kind: reference.kind,
-            })
+            && let Some(job) =
+                model.job_named(&JobKey { namespace: reference.namespace, name: reference.name, kind: reference.kind })
         {
             // A group's label names the quota of its `minResources`.
             self.book_job(model, job, out);
@@ -152,7 +155,9 @@ impl ElasticQuotas {
             return out.retry_all();
         }
         for namespace in namespaces {
-            self.tree.edited.extend(self.catalog.claimants(&namespace).filter_map(|it| self.tree.named(it)).collect::<Vec<_>>());
+            self.tree
+                .edited
+                .extend(self.catalog.claimants(&namespace).filter_map(|it| self.tree.named(it)).collect::<Vec<_>>());
             self.remap(model, &namespace, out);
         }
     }

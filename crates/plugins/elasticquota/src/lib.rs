@@ -29,6 +29,7 @@ const NAME: &str = "elasticquota";
 pub const PLUGINS: &[Registration] = &[Registration {
     requires: &[Kind::ElasticQuota, Kind::NamespaceQuota],
     reads: &[PROFILE],
+    reads_policy: true,
     writes: &[Right::to("patch", Kind::ElasticQuota), Right::to("patch", Kind::NamespaceQuota).on("status")],
     annotations: &[spec::key!("*")],
     ..Registration::new(&[NAME, "ElasticQuota"], plugin::build)

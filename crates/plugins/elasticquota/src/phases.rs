@@ -3,10 +3,10 @@
 use basalt_api::EvictionCause;
 use basalt_model::{JobId, Model, Resource, Resources, TaskId, fingerprint};
 use basalt_session::{
-    Admission, Admit, Applicant, Classify, Enqueue, EvictionRequest, Horizon, LaneOrder, PreFilter, Probes, Rank, Reason,
-    Verdict,
+    Admission, Admit, Applicant, Classify, Enqueue, EvictionRequest, Horizon, LaneOrder, PreFilter, Probes, Rank,
+    Reason, Verdict,
 };
-use basalt_shares::{At, Contest, Reclaim, Standing, TOP, applicant_class};
+use basalt_shares::{At, Contest, Ledger, Reclaim, Standing, TOP, applicant_class};
 
 use crate::plugin::ElasticQuotas;
 use crate::pools::Confinement;
@@ -23,11 +23,11 @@ impl LaneOrder for ElasticQuotas {
         let pods = job.spec.min_member.saturating_sub(job.counts.standing()).max(1);
         let next = job.waiting_tasks().next().map(|task| model.tasks[task].charge().map(|it| it * i128::from(pods)));
         let next = next.unwrap_or_else(|| job.unmet_resources());
-        let standing = |at: At| {
-            let held = |resource: &Resource| self.ledger.accounts[at].branch.staying(resource) + next.get(resource);
-            self.ledger.standing(at, &next, held, &|at, resource| self.share(at, resource))
-        };
-        rank.push(standing(leaf).unwrap_or(Standing::WithinShare) as i64);
+        let held = |resource: &Resource| self.ledger.accounts[leaf].branch.staying(resource) + next.get(resource);
+        let shares = &|at, resource: &Resource| self.share(at, resource);
+        let standings =
+            [self.ledger.standing(leaf, &next, held, shares), Ledger::standing_by_share(leaf, &next, held, shares)];
+        rank.extend(standings.map(|standing| standing.unwrap_or(Standing::WithinShare) as i64));
     }
 }
 

@@ -62,10 +62,12 @@ impl Pool {
             root: Some(TreeRoot { overlaps: label(key!("ignore-default-tree")), ..TreeRoot::default() }),
             ..Spec::default()
         };
-        let ratio = if profile.resource_ratio.is_empty() { Ok(1.0) } else { profile.resource_ratio.trim().parse::<f64>() };
+        let ratio =
+            if profile.resource_ratio.is_empty() { Ok(1.0) } else { profile.resource_ratio.trim().parse::<f64>() };
         let ratio = ratio.ok().filter(|ratio| *ratio > 0.0 && *ratio <= 1.0);
         if ratio.is_none() {
-            spec.fault = Some(format!("its resourceRatio {:?} is no number above 0 and up to 1", profile.resource_ratio));
+            spec.fault =
+                Some(format!("its resourceRatio {:?} is no number above 0 and up to 1", profile.resource_ratio));
         }
         let mut pool = Self {
             root: profile.quota_name,

@@ -24,7 +24,8 @@ impl ElasticQuotas {
         let what = if spec.is_namespace_quota() { "namespace" } else { "name" };
         let rivals = self.catalog.rivals(name).filter(|rival| !rival.stands_in_for_root());
         let ignored = rivals.filter_map(|rival| rival.object.clone()).filter(|rival| rival != object);
-        let ignored = ignored.map(|rival| (rival, format!("it is ignored as a duplicate: {object} has the same {what}")));
+        let ignored =
+            ignored.map(|rival| (rival, format!("it is ignored as a duplicate: {object} has the same {what}")));
         remarks.into_iter().map(|remark| (object.clone(), remark)).chain(ignored).collect()
     }
 

@@ -40,7 +40,8 @@ impl ElasticQuotas {
     /// Each quota before those below it, siblings by name, and the invalid ones last.
     fn existing(&self) -> impl Iterator<Item = At> {
         let by_name = |accounts: &mut dyn Iterator<Item = &At>| {
-            let mut existing: Vec<At> = accounts.copied().filter(|at| self.tree.quotas[*at].spec.object.is_some()).collect();
+            let mut existing: Vec<At> =
+                accounts.copied().filter(|at| self.tree.quotas[*at].spec.object.is_some()).collect();
             existing.sort_by_key(|at| &self.tree.quotas[*at].name);
             existing
         };
@@ -48,7 +49,9 @@ impl ElasticQuotas {
         ahead.extend(by_name(&mut self.tree.roots.iter()));
         ahead.extend(by_name(&mut self.ledger.accounts[LIMBO].children.iter()));
         ahead.reverse();
-        std::iter::from_fn(move || ahead.pop().inspect(|at| ahead.extend(self.tree.quotas[*at].children.values().rev())))
+        std::iter::from_fn(move || {
+            ahead.pop().inspect(|at| ahead.extend(self.tree.quotas[*at].children.values().rev()))
+        })
     }
 
     fn push_status(&self, at: At, samples: &mut Vec<Sample>) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use basalt_api::Time;
 use basalt_model::{Model, Resources, TaskId};
 use basalt_session::{Outbox, Revocation, Revoke};
-use basalt_shares::{At, Class, STAYING};
+use basalt_shares::{ANY_CLASS, At, Class, PREEMPTIBLE, STAYING};
 
 use crate::plugin::ElasticQuotas;
 
@@ -62,11 +62,11 @@ impl ElasticQuotas {
         }
     }
 
-    /// What the pods that can be evicted must give up. Those that are leaving have done so already.
+    /// What the preemptible pods must give up. Those that are leaving have done so already.
     fn excess(&self, at: At) -> Resources {
         let account = &self.ledger.accounts[at];
         let excess = account.terms.limit.iter().map(|(resource, max)| {
-            let evictable = account.branch.amount(STAYING, &[Class::Evictable], resource);
+            let evictable = account.branch.amount(STAYING, PREEMPTIBLE, resource);
             (resource.clone(), (account.branch.staying(resource) - max).clamp(0, evictable))
         });
         excess.collect()
@@ -76,7 +76,7 @@ impl ElasticQuotas {
         let excess = self.excess(at);
         let is_candidate = |id: &TaskId| {
             let task = &model.tasks[*id];
-            self.ledger.class_of(*id) == Some(Class::Evictable)
+            self.ledger.class_of(*id) != Some(Class::NonPreemptible)
                 && task.job.is_some()
                 && task.leaving.is_none()
                 && excess.iter().any(|(resource, _)| task.charge().get(resource) > 0)
@@ -86,7 +86,7 @@ impl ElasticQuotas {
             let mut tasks: Vec<TaskId> = account.placed.iter().copied().filter(is_candidate).collect();
             tasks.sort_by_key(|id| importance(model, *id));
             // Under a parent, what its children have borrowed goes before what is within their mins.
-            let mut borrowed = account.own.sum(STAYING, basalt_shares::ANY_CLASS).beyond(&account.terms.promise.to_resources());
+            let mut borrowed = account.own.sum(STAYING, ANY_CLASS).beyond(&account.terms.promise.to_resources());
             for task in tasks {
                 candidates.push((excess.iter().all(|(resource, _)| borrowed.get(resource) <= 0), task));
                 borrowed -= model.tasks[task].charge();
@@ -99,11 +99,16 @@ impl ElasticQuotas {
 
     fn explain(&self, at: At, excess: &Resources) -> String {
         let account = &self.ledger.accounts[at];
-        let passed = account.terms.limit.iter().filter(|(resource, _)| excess.get(resource) > 0).map(|(resource, max)| {
-            let [max, used] = [max, account.branch.staying(resource)].map(|amount| resource.quantity(amount));
-            format!("its max of {max} {resource} with {used} used")
-        });
-        format!("elasticquota {:?} is above {}", self.tree.quotas[at].spec.name, passed.collect::<Vec<_>>().join(", and "))
+        let passed =
+            account.terms.limit.iter().filter(|(resource, _)| excess.get(resource) > 0).map(|(resource, max)| {
+                let [max, used] = [max, account.branch.staying(resource)].map(|amount| resource.display(amount));
+                format!("its max of {max} {resource} with {used} used")
+            });
+        format!(
+            "elasticquota {:?} is above {}",
+            self.tree.quotas[at].spec.name,
+            passed.collect::<Vec<_>>().join(", and ")
+        )
     }
 }
 

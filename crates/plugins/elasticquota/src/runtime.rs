@@ -129,8 +129,8 @@ impl Runtimes {
     /// The children's runtimes. While there is enough for all, only those in `changed` can have a new one.
     fn divide(&mut self, tree: &Tree, at: At, changed: Vec<At>, scales_min: bool) -> Vec<(At, Resources)> {
         let parent = &mut self.quotas[at];
-        let is_roomy =
-            parent.weightless_children == 0 && parent.live.of_children.fits_in(&parent.runtime.beyond(&parent.occupied));
+        let is_roomy = parent.weightless_children == 0
+            && parent.live.of_children.fits_in(&parent.runtime.beyond(&parent.occupied));
         if std::mem::replace(&mut parent.is_roomy, is_roomy) && is_roomy {
             return changed.into_iter().map(|child| (child, self.quotas[child].live.demand.clone())).collect();
         }
@@ -141,7 +141,8 @@ impl Runtimes {
                 let (line, demand) = (tree.quotas[child].spec.line(resource)?, &self.quotas[child].live.demand);
                 Some(Sibling { min: line.min.unwrap_or(0), demand: demand.get(resource), weight: line.weight })
             };
-            let siblings: Vec<Sibling> = runtimes.iter().map(|(child, _)| sibling(*child).unwrap_or_default()).collect();
+            let siblings: Vec<Sibling> =
+                runtimes.iter().map(|(child, _)| sibling(*child).unwrap_or_default()).collect();
             let amounts = split(parent.runtime.get(resource), parent.occupied.get(resource), &siblings, scales_min);
             for ((_, runtime), amount) in runtimes.iter_mut().zip(amounts) {
                 runtime.set(resource, amount);

@@ -147,8 +147,8 @@ impl Spec {
     pub(crate) fn amounts(&self, amount: impl Fn(&Allowance) -> i128) -> Resources {
         let mut amounts = Resources::ZERO;
         for line in &self.lines {
- amounts.set(&line.resource, amount(line));
-}
+            amounts.set(&line.resource, amount(line));
+        }
         amounts
     }
 

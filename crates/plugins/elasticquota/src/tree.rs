@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use basalt_api::{Kind, ObjectRef, ResourceList, Text};
 use basalt_model::{Resource, Resources};
 use basalt_session::Outbox;
-use basalt_shares::{At, Bounds, Ledger, TOP, Terms, is_device};
+use basalt_shares::{At, Bounds, Ledger, TOP, Terms, counted, is_device};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::catalog::Catalog;
@@ -161,7 +161,8 @@ impl Tree {
         let (mut chain, mut above) = (vec![at], spec);
         while above.root.is_none() && above.parent != ROOT_NAME {
             let name = &above.parent;
-            let parent = self.named(name).filter(|parent| *parent > SYSTEM && self.quotas[*parent].spec.object.is_some());
+            let parent =
+                self.named(name).filter(|parent| *parent > SYSTEM && self.quotas[*parent].spec.object.is_some());
             let parent = parent.ok_or_else(|| format!("the parent {name:?} does not exist"))?;
             if chain.contains(&parent) {
                 let names: Vec<&str> = chain.iter().map(|at| self.quotas[*at].name.as_str()).collect();
@@ -203,7 +204,7 @@ impl Tree {
             terms.promise = bounds(|line| line.min.or(is_device(&line.resource).then_some(0)));
             if let Some(size) = size {
                 let is_shared = |resource: &Resource| spec.stands_in_for_root() || spec.line(resource).is_some();
-                terms.promise = basalt_shares::counted(size).filter(|(resource, _)| is_shared(resource)).collect();
+                terms.promise = counted(size).filter(|(resource, _)| is_shared(resource)).collect();
             }
             if settings.scales_min {
                 terms.firm = terms.promise.clone();
@@ -244,7 +245,9 @@ fn misfit(spec: &Spec, parent: &Quota) -> Option<String> {
         None
     } else if !parent.spec.is_parent {
         Some(format!("its parent {name:?} lacks the label {}=true", key!("is-parent")))
-    } else if ![&spec.tree_id, &parent.spec.tree_id].iter().any(|id| id.is_empty()) && spec.tree_id != parent.spec.tree_id {
+    } else if ![&spec.tree_id, &parent.spec.tree_id].iter().any(|id| id.is_empty())
+        && spec.tree_id != parent.spec.tree_id
+    {
         Some(format!("its tree-id is not that of its parent {name:?}"))
     } else {
         let stray = spec.lines.iter().find(|line| parent.spec.line(&line.resource).is_none())?;

@@ -87,7 +87,8 @@ impl CycleHooks for UnreadFields {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         for id in std::mem::take(&mut self.changed) {
             let queue = &model.queues[id];
-            let set = self.unread.iter().filter(|field| queue.object.as_ref().is_some_and(|it| (field.is_set)(&it.spec)));
+            let set =
+                self.unread.iter().filter(|field| queue.object.as_ref().is_some_and(|it| (field.is_set)(&it.spec)));
             let faults = set.map(|Field { name, reader, .. }| {
                 (queue.reference(), format!("spec.{name} has no effect, as the scheduler's policy lacks {reader}"))
             });

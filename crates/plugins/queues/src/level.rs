@@ -111,7 +111,8 @@ impl Level {
             Some(last) => (last.amount, last.weight),
             None => (0, 1),
         };
-        let [floor, ceiling] = [0, weight - 1].map(|up| ((amount * bid.weight + up) / weight).clamp(bid.floor, bid.want));
+        let [floor, ceiling] =
+            [0, weight - 1].map(|up| ((amount * bid.weight + up) / weight).clamp(bid.floor, bid.want));
         Share { floor, ceiling }
     }
 

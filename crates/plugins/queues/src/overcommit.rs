@@ -1,7 +1,7 @@
 //! Admits jobs until their minimums pass the cluster's size by some factor.
 
 use basalt_api::PolicyError;
-use basalt_model::{Change, JobId, Model, NodeId, Resource, Resources, TaskId};
+use basalt_model::{Change, JobId, Model, Resource, Resources, TaskId};
 use basalt_session::{
     Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
 };
@@ -27,7 +27,7 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 
 struct Overcommit {
     millionths: i128,
-    /// By the tasks that stay on the nodes behind the total, other schedulers' included.
+    /// By our tasks that stay. The total leaves out what other schedulers' hold.
     used: Resources,
     /// What admitted jobs still lack of their `minResources`, in all and by job.
     promised: Resources,
@@ -47,9 +47,9 @@ impl Overcommit {
         model.total.get(resource).saturating_mul(self.millionths) / MILLION
     }
 
-    fn count(&mut self, model: &Model, task: TaskId, node: NodeId, sign: i8) {
+    fn count(&mut self, model: &Model, task: TaskId, sign: i8) {
         let task = &model.tasks[task];
-        if task.leaving.is_none() && (task.job.is_some() || model.nodes[node].spec.is_ours()) {
+        if task.leaving.is_none() && task.job.is_some() {
             self.used.shift(task.charge(), sign);
         }
         if let Some(job) = task.job.filter(|job| model.jobs[*job].spec.min_resources.is_some()) {
@@ -84,15 +84,9 @@ basalt_session::plugin!(Overcommit);
 impl EventHandler for Overcommit {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
         match change {
-            Change::Placed(task, node) => self.count(model, task, node, 1),
-            Change::Unplaced(task, node) => self.count(model, task, node, -1),
+            Change::Placed(task, _) => self.count(model, task, 1),
+            Change::Unplaced(task, _) => self.count(model, task, -1),
             Change::JobChanged(job) | Change::AdmissionChanged(job) => self.count_promise(model, job),
-            Change::NodeChanged { node, before } if before.is_ours() != model.nodes[node].spec.is_ours() => {
-                let tasks = model.nodes[node].tasks.iter().map(|task| &model.tasks[*task]);
-                for foreign in tasks.filter(|task| task.job.is_none() && task.leaving.is_none()) {
-                    self.used.shift(foreign.charge(), if before.is_ours() { -1 } else { 1 });
-                }
-            }
             _ => {}
         }
     }

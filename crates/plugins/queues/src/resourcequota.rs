@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{self as api, Kind, Object, ObjectRef, PolicyError, Text};
-use basalt_model::{Change, Job, JobId, Model, Resource, Task, fingerprint};
+use basalt_model::{AdmissionState, Change, Job, JobId, Model, Resource, Task, fingerprint};
 use basalt_session::{
     Admission, Applicant, Classify, CycleHooks, Enqueue, EventHandler, Limit, Outbox, Plugin, Reason, Setup,
 };
@@ -48,7 +48,8 @@ fn doubt(model: &Model, namespace: &str) -> Option<Reason> {
     if let Some(error) = model.objects.unlistable(Kind::ResourceQuota) {
         return Some(Reason::naming(NAME, "ResourceQuotas cannot be listed: {}", error));
     }
-    let (quota, error) = model.objects.undecodable(Kind::ResourceQuota).find(|(quota, _)| quota.namespace == namespace)?;
+    let (quota, error) =
+        model.objects.undecodable(Kind::ResourceQuota).find(|(quota, _)| quota.namespace == namespace)?;
     Some(Reason::text(NAME, format!("resourcequota {:?} cannot be read: {error}", quota.name)))
 }
 
@@ -84,7 +85,8 @@ impl ResourceQuotas {
     fn limit_and_use(&self, model: &Model, quota: &api::ResourceQuota, key: &str) -> Option<(i128, i128)> {
         let resource = resource_of(key);
         let groups = self.groups.get(&quota.metadata.namespace)?.iter().map(|job| &model.jobs[*job]);
-        let starting = groups.filter(|job| job.admitted && !job.stalled && !job.is_finished() && !job.is_whole());
+        let starting =
+            groups.filter(|job| job.admission() == AdmissionState::Admitted && !job.is_finished() && !job.is_whole());
         let promised: i128 = starting.map(|job| uncreated(model, job, key)).sum();
         let used = quota.status.used.get(key).map_or(0, |used| resource.amount(*used));
         Some((resource.amount(*quota.spec.hard.get(key)?), used + promised))

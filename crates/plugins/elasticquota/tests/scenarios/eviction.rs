@@ -79,7 +79,7 @@ fn preemption_in_the_default_quota_is_off_once_quotas_exist() {
 
 #[test]
 fn reclaim_works_inside_one_queue_and_across_queues() {
-    for (lenders_queue, expected) in [("default", [2, 6]), ("other", [4, 4])] {
+    for lenders_queue in ["default", "other"] {
         let mut lab = Lab::new(&policy(EVICT, &["overcommit", "proportion", "elasticquota"]));
         lab.recreate = true;
         lab.add(node("n1").cpu(8));
@@ -88,7 +88,8 @@ fn reclaim_works_inside_one_queue_and_across_queues() {
         lab.add(quota("b", 6, 8));
         copies(&mut lab, 8, member("a").on("n1"));
         copies(&mut lab, 8, member("b").queue(lenders_queue));
-        assert_eq!(bound(&mut lab, ["a", "b"]), expected);
+        assert_eq!(bound(&mut lab, ["a", "b"]), [2, 6]);
+        assert_eq!(lab.evicted.len(), 6);
     }
 }
 

@@ -3,6 +3,8 @@
 mod admission;
 mod eviction;
 mod objects;
+mod pools;
+mod promises;
 mod properties;
 mod reports;
 mod revoking;

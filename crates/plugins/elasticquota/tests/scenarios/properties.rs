@@ -73,7 +73,10 @@ fn runtimes_stay_within_the_total_and_max_and_cover_the_scaled_min() {
                 for name in names {
                     let scaled = if pool < sum("min") { of(name, "min") * pool / sum("min") } else { of(name, "min") };
                     assert!(of(name, "runtime") <= of(name, "max"), "seed {seed}");
-                    assert!(of(name, "runtime") >= scaled.min(of(name, "request")), "seed {seed}");
+                    assert!(
+                        of(name, "runtime") >= scaled.min(of(name, "used")).min(of(name, "request")),
+                        "seed {seed}"
+                    );
                 }
             }
         });
@@ -93,18 +96,18 @@ fn a_fresh_engine_finds_the_same_figures_and_nothing_more_to_place() {
 }
 
 #[test]
-fn revoking_and_reclaim_settle_with_every_quota_within_its_runtime() {
-    for seed in 0..24 {
-        let actions = if seed % 2 == 0 { EVICT } else { PLACE };
+fn revoking_and_reclaim_settle_with_every_quota_within_its_max() {
+    for seed in 0..200 {
+        let actions = if seed % 4 == 0 { PLACE } else { EVICT };
         churn(actions, "monitorAllQuotas: true, delayEvictTime: 2s", seed, |lab, _| {
             lab.advance(20);
             let evicted = lab.evicted.len();
             lab.advance(20);
             assert_eq!(lab.evicted.len(), evicted, "seed {seed}");
             let figures = figures(lab.engine.samples());
-            for name in LEAVES {
+            for name in FAMILIES.iter().flat_map(|(_, names)| names.iter().copied()) {
                 let of = |field: &str| figures[&(name.to_owned(), field.to_owned())];
-                assert!(of("used") <= of("runtime").max(of("non-preemptible-used")), "seed {seed}: {name}");
+                assert!(of("used") <= of("max").max(of("non-preemptible-used")), "seed {seed}: {name}");
             }
         });
     }

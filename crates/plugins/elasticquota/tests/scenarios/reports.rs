@@ -27,7 +27,7 @@ fn figures_are_written_back_and_summed_up_the_tree() {
         let object = lab.get(Kind::ElasticQuota, name);
         assert_eq!(object["status"]["used"], json!({"cpu": "3500m"}));
         let fields = [
-            ("runtime", "5500m"),
+            ("runtime", "3500m"),
             ("request", "5500m"),
             ("non-preemptible-request", "5"),
             ("non-preemptible-used", "3"),
@@ -61,7 +61,7 @@ fn a_status_that_somebody_overwrote_is_put_right() {
 fn the_view_is_a_tree() {
     let quotas = serde_json::json!(busy().engine.views().quotas);
     let view = |name, parent: Option<&str>, min, max| {
-        serde_json::json!({"name": name, "parent": parent, "min": {"cpu": min}, "runtime": {"cpu": "5500m"},
+        serde_json::json!({"name": name, "parent": parent, "min": {"cpu": min}, "runtime": {"cpu": "3500m"},
             "used": {"cpu": "3500m"}, "max": {"cpu": max}})
     };
     assert_eq!((&quotas[0], &quotas[1]), (&view("p", None, "4", "10"), &view("a", Some("p"), "3", "6")));
@@ -76,4 +76,14 @@ fn with_the_last_quota_its_series_and_the_table_go_away() {
     lab.settle();
     assert_eq!(lab.sample("scheduler_elastic_quota_status", &[]), None);
     assert!(lab.engine.views().quotas.is_empty());
+}
+
+#[test]
+fn the_part_of_a_min_that_pods_wait_for_is_a_metric() {
+    let mut lab = cluster(PLACE, "", 4);
+    lab.add(quota("a", 3, 8));
+    copies(&mut lab, 3, pod("other").on("n1"));
+    copies(&mut lab, 5, member("a"));
+    lab.settle();
+    assert_eq!(lab.sample("basalt_quota_starved", &[("name", "a"), ("resource", "cpu")]), Some(2000.0));
 }

@@ -4,7 +4,7 @@ use basalt_api::Kind;
 use basalt_testkit::{GPU, Lab, Manifest, PLACE, group, node};
 use serde_json::json;
 
-use crate::{cluster, copies, evicted, figure, member, protected, quota};
+use crate::{below, bound, cluster, copies, evicted, figure, member, parent, protected, quota};
 
 const MONITOR: &str = "monitorAllQuotas: true, delayEvictTime: 10s";
 
@@ -37,17 +37,53 @@ fn full_quota(cpus: u32) -> Lab {
 }
 
 #[test]
-fn a_non_preemptible_pod_of_any_priority_gets_room() {
-    let cases = [(32, 1, 11, &["b"][..]), (32, 2, 10, &["a", "b"]), (16, 1, 7, &["b", "c"])];
-    for (cluster, newcomers, limit, victims) in cases {
+fn a_non_preemptible_pod_of_any_priority_gets_room_and_takes_no_more() {
+    for (cluster, newcomers) in [(32, 1), (32, 2), (20, 1)] {
         let mut lab = full_quota(cluster);
         copies(&mut lab, newcomers, protected("q").named("new").cpu(5));
-        lab.settle();
-        assert_eq!(lab.sample("basalt_quota_preemptible_limit", &[("name", "q")]), Some(f64::from(limit) * 1000.0));
+        lab.advance(10);
+        assert_eq!(lab.evicted.len(), 0);
         lab.advance(60);
-        assert_eq!(evicted(&lab), victims);
-        assert_eq!(lab.bound("new"), 1);
+        assert_eq!((evicted(&lab), lab.bound("new")), (vec!["b"], 1));
+        assert_eq!(lab.sample("basalt_quota_preemptible_limit", &[("name", "q")]), Some(11_000.0));
     }
+}
+
+#[test]
+fn without_the_reclaim_action_a_lender_gets_its_min_back_after_the_delay() {
+    for (arguments, expected) in [("", [8, 0]), (MONITOR, [4, 4])] {
+        let mut lab = cluster(PLACE, arguments, 8);
+        lab.add(quota("a", 4, 8));
+        lab.add(quota("b", 4, 8));
+        copies(&mut lab, 8, member("a").on("n1"));
+        copies(&mut lab, 4, member("b"));
+        lab.advance(9);
+        assert_eq!(lab.evicted.len(), 0);
+        assert_eq!(bound(&mut lab, ["a", "b"]), expected);
+    }
+}
+
+#[test]
+fn nothing_is_revoked_for_a_gang_that_would_not_start() {
+    let mut lab = cluster(PLACE, MONITOR, 8);
+    lab.add(quota("a", 4, 8));
+    lab.add(quota("b", 4, 8));
+    copies(&mut lab, 8, member("a").on("n1"));
+    lab.job(group("gang", 3), 3, member("b").cpu(2));
+    lab.advance(60);
+    assert_eq!(lab.evicted.len(), 0);
+}
+
+#[test]
+fn under_a_parents_lowered_max_borrowed_pods_go_first() {
+    let mut lab = cluster(PLACE, MONITOR, 8);
+    lab.add(parent(quota("p", 4, 4)));
+    for (name, priority, pods) in [("a", 1, 2), ("b", 9, 4)] {
+        lab.add(below("p", quota(name, 2, 4)));
+        copies(&mut lab, pods, member(name).priority(priority).on("n1"));
+    }
+    lab.advance(30);
+    assert_eq!(bound(&mut lab, ["a", "b"]), [2, 2]);
 }
 
 #[test]

@@ -79,8 +79,8 @@ impl Hierarchy {
         for (id, queue) in model.queues.iter() {
             let staying = queue.staying();
             for branch in self.paths.get(&id).into_iter().flatten() {
- self.branches[*branch].staying += &staying;
-}
+                self.branches[*branch].staying += &staying;
+            }
             used += &staying;
         }
         self.open_resources = model.total.zip_with(&used, |total, used| if used < total { total } else { 0 });
@@ -133,8 +133,8 @@ impl Hierarchy {
         let mut held: Vec<Resources> = self.branches.iter().map(|branch| branch.staying.clone()).collect();
         for (id, queue) in model.queues.iter().filter(|_| claim.admitting) {
             for branch in self.paths.get(&id).into_iter().flatten() {
- held[*branch] += &queue.inqueue;
-}
+                held[*branch] += &queue.inqueue;
+            }
         }
         let holds_any = |queue: &Queue| !queue.allocated.is_zero() || claim.admitting && !queue.inqueue.is_zero();
         let others = model.queues.iter().filter(|(_, queue)| is_reclaimable(queue) && holds_any(queue));

@@ -8,6 +8,7 @@ use super::Sharing;
 
 impl EventHandler for Sharing {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
+        self.note_gates(model, change);
         match change {
             Change::TaskAdded(task) => self.book(model, task),
             Change::TaskRemoving(task) => self.ledger.unbook(model, task),
@@ -41,6 +42,7 @@ impl CycleHooks for Sharing {
         if self.rule.reads_weights {
             self.weights.refresh(&self.tree, &self.ledger, &changed);
         }
+        self.open_gates(model, &changed, out);
         for at in changed {
             self.warn(model, at, out);
         }
@@ -75,7 +77,8 @@ impl Sharing {
     fn warn(&mut self, model: &Model, at: At, out: &mut Outbox) {
         let (branch, terms) = (&self.tree.branches[at], &self.ledger.accounts[at].terms);
         let matters = |_: &_| branch.fault.is_some() || branch.id.is_some_and(|id| !model.queues[id].jobs.is_empty());
-        let fault = terms.obstacle.as_ref().filter(matters).and_then(|text| Some((terms.owner.clone()?, text.to_string())));
+        let fault =
+            terms.obstacle.as_ref().filter(matters).and_then(|text| Some((terms.owner.clone()?, text.to_string())));
         self.tree.broken.set(at, fault.into_iter().collect(), out);
     }
 }

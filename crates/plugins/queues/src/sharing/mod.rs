@@ -1,6 +1,7 @@
 //! `proportion` and `capacity`. They differ only in which fields of a Queue make its share.
 
 mod books;
+mod gate;
 mod phases;
 mod protection;
 mod report;
@@ -13,7 +14,10 @@ use basalt_model::{JobId, Model, Resource};
 use basalt_session::{Plugin, Setup};
 use basalt_shares::{At, Ledger, Reclaim, Share, Words};
 
-pub(crate) use self::spec::{PROTECTED_WITHIN_SHARE, ROOT, is_reclaimable};
+pub(crate) use self::gate::GATE;
+use self::gate::Gates;
+pub use self::spec::PROTECTED_WITHIN_SHARE;
+pub(crate) use self::spec::{ROOT, is_reclaimable};
 pub(crate) use self::tree::MAX_DEPTH;
 use self::tree::Tree;
 use self::weights::Weights;
@@ -70,6 +74,8 @@ struct Sharing {
     tree: Tree,
     ledger: Ledger,
     weights: Weights,
+    /// `None` unless the feature is on.
+    gates: Option<Gates>,
     limits_unevictable_pods: bool,
     was_default_queue_used: bool,
 }
@@ -87,6 +93,7 @@ impl Sharing {
             tree: Tree::new(rule),
             ledger: Ledger::new(words),
             weights: Weights::default(),
+            gates: Gates::new(setup),
             limits_unevictable_pods: false,
             was_default_queue_used: false,
         }
@@ -114,7 +121,7 @@ impl Sharing {
     }
 
     /// The largest ratio of use to share. Where only `deserved` makes shares, a queue that has none counts as full.
-    fn fullness(&self, at: At) -> f64 {
+    fn fullness<'a>(&self, at: At, shares: impl Iterator<Item = (&'a Resource, Share)>) -> f64 {
         /// A queue that is owed a part of one more unit goes before one that has all of its share.
         const NEARLY_FULL: f64 = 1.0 - 1e-6;
         let ratio = |(resource, share): (&Resource, Share)| match self.ledger.accounts[at].branch.staying(resource) {
@@ -123,6 +130,6 @@ impl Sharing {
             _ if share.floor == 0 => 1.0,
             held => held as f64 / share.floor as f64,
         };
-        self.shares(at).map(ratio).reduce(f64::max).unwrap_or(if self.rule.reads_weights { 0.0 } else { 1.0 })
+        shares.map(ratio).reduce(f64::max).unwrap_or(if self.rule.reads_weights { 0.0 } else { 1.0 })
     }
 }

@@ -21,7 +21,9 @@ impl QueueOrder for Sharing {
         }
         let top = rank.len();
         for at in path {
-            rank.insert(top, rank_of_share(self.fullness(at)));
+            let entitled =
+                |(resource, share)| (resource, self.weights.entitlement(&self.tree, at, resource).unwrap_or(share));
+            rank.insert(top, rank_of_share(self.fullness(at, self.shares(at).map(entitled))));
         }
     }
 }
@@ -79,12 +81,11 @@ impl Sharing {
     /// `None` unless a job of some queue wants to reclaim.
     fn contest<T>(&self, model: &Model, request: &EvictionRequest<'_>, ask: impl Fn(Contest<'_>) -> T) -> Option<T> {
         let claimant = self.account_of(model, request.job.filter(|_| request.cause == EvictionCause::Reclaim)?)?;
-        let shares = |at: At, resource: &Resource| {
-            if request.admitting && self.rule.reads_weights && self.ledger.path(claimant).any(|above| above == at) {
-                self.weights.share_if_admitted(&self.tree, &self.ledger, at, (resource, request.charge.get(resource)))
-            } else {
-                self.share(at, resource)
-            }
+        let if_admitted = (request.admitting && self.rule.reads_weights)
+            .then(|| self.weights.if_admitted(&self.tree, &self.ledger, claimant, request.charge));
+        let shares = |at: At, resource: &Resource| match &if_admitted {
+            Some(weights) => weights.share(&self.tree, &self.ledger, at, resource),
+            None => self.share(at, resource),
         };
         Some(ask(Contest { ledger: &self.ledger, model, request, claimant, shares: &shares }))
     }

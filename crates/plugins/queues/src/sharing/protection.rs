@@ -37,7 +37,9 @@ impl Sharing {
         let (children, spec) = (&self.ledger.accounts[parent].children, |at: At| &self.tree.branches[at].spec);
         let takes_part = |at: &At| {
             let name = &self.tree.branches[*at].name;
-            spec(*at).object.is_some() && name != ROOT && (*name != self.default_queue || self.is_default_queue_used(model))
+            spec(*at).object.is_some()
+                && name != ROOT
+                && (*name != self.default_queue || self.is_default_queue_used(model))
         };
         let mut shares: Vec<(At, Resources)> = children.iter().map(|at| (*at, Resources::ZERO)).collect();
         for (resource, amount) in counted(pool) {

@@ -70,8 +70,11 @@ impl Sharing {
         self.queues(model, at).map(|queue| &queue.allocated).sum()
     }
 
+    /// With the pods that a limit holds back, but not those that no node could take.
     fn pending(&self, model: &Model, at: At) -> Resources {
-        self.queues(model, at).map(|queue| &queue.pending).sum()
+        let jobs = self.queues(model, at).flat_map(|queue| &queue.jobs);
+        let tasks = jobs.flat_map(|job| model.jobs[*job].waiting_tasks()).map(|task| &model.tasks[task]);
+        tasks.filter(|task| !task.hopeless).map(|task| task.charge()).sum()
     }
 
     fn push_samples(&self, model: &Model, at: At, samples: &mut Vec<Sample>) {
@@ -85,7 +88,7 @@ impl Sharing {
         let allocated = self.allocated(model, at);
         let request = self.pending(model, at) + &allocated;
         let overused = !request.is_zero() && share.fits_in(&allocated);
-        push(SHARE, "The largest ratio of the queue's use to its share.", None, self.fullness(at));
+        push(SHARE, "The largest ratio of the queue's use to its share.", None, self.fullness(at, self.shares(at)));
         push("volcano_queue_weight", "The queue's weight.", None, branch.spec.weight as f64);
         push("volcano_queue_overused", "Whether the queue holds its whole share.", None, f64::from(u8::from(overused)));
 

@@ -8,7 +8,7 @@ use super::Rule;
 use crate::level::MAX_WEIGHT;
 
 pub(crate) const ROOT: &str = "root";
-pub(crate) const PROTECTED_WITHIN_SHARE: &str = "basalt.sh/protected-within-share";
+pub const PROTECTED_WITHIN_SHARE: &str = "basalt.sh/protected-within-share";
 
 #[derive(Clone, Default)]
 pub(super) struct Spec {
@@ -46,7 +46,10 @@ impl Spec {
             priority: spec.priority,
             capability: stated(&spec.capability, |resource| is_counted(resource) || *resource == Resource::Pods),
             deserved: if rule.reads_deserved { deserved(&entitled.deserved) } else { Bounds::default() },
-            guarantee: stated(&entitled.guarantee.resource, is_counted).iter().filter(|(_, amount)| *amount > 0).collect(),
+            guarantee: stated(&entitled.guarantee.resource, is_counted)
+                .iter()
+                .filter(|(_, amount)| *amount > 0)
+                .collect(),
             is_reclaimable: is_reclaimable(queue),
             protects_within_share: protection.as_ref().is_some_and(|(_, parsed)| *parsed != Ok(false)),
             remark: protection.filter(|(_, parsed)| parsed.is_err()).map(|(value, _)| {
@@ -88,7 +91,8 @@ fn amounts(list: &ResourceList, is_read: fn(&Resource) -> bool) -> Bounds {
 
 /// As in Volcano, zero CPU or memory means that none is set.
 fn stated(list: &ResourceList, is_read: fn(&Resource) -> bool) -> Bounds {
-    let is_set = |(resource, amount): &(&Resource, i128)| *amount > 0 || !matches!(resource, Resource::Cpu | Resource::Memory);
+    let is_set =
+        |(resource, amount): &(&Resource, i128)| *amount > 0 || !matches!(resource, Resource::Cpu | Resource::Memory);
     amounts(list, is_read).iter().filter(is_set).collect()
 }
 

@@ -63,9 +63,10 @@ impl Tree {
 
     pub(super) fn queue_changed(&mut self, model: &Model, id: QueueId, ledger: &mut Ledger) {
         let queue = &model.queues[id];
-        let at = *self.by_name.entry(queue.name.clone()).or_insert_with(|| {
-            if self.rule.is_nested && queue.name == ROOT { TOP } else { ledger.open_account(TOP) }
-        });
+        let at = *self
+            .by_name
+            .entry(queue.name.clone())
+            .or_insert_with(|| if self.rule.is_nested && queue.name == ROOT { TOP } else { ledger.open_account(TOP) });
         self.branches.resize(ledger.accounts.len(), Branch::default());
         self.accounts.resize(model.queues.span(), None);
         self.accounts[id.index()] = Some(at);
@@ -94,7 +95,8 @@ impl Tree {
             let parent = ancestors.as_ref().ok().and_then(|ancestors| ancestors.first().copied());
             let inherited = parent.and_then(|parent| self.branches[parent].fault.clone());
             self.branches[at].fault = ancestors.err().map(Text::from).or(inherited).or_else(|| self.wrong_sum(at));
-            let terms = Terms { unevictable_limit: ledger.accounts[at].terms.unevictable_limit.clone(), ..self.terms(at) };
+            let terms =
+                Terms { unevictable_limit: ledger.accounts[at].terms.unevictable_limit.clone(), ..self.terms(at) };
             ledger.edit(at, (at != TOP).then(|| parent.unwrap_or(TOP)), terms, out);
             // Its weight is no part of its terms.
             ledger.mark(at);
@@ -147,7 +149,8 @@ impl Tree {
         let name = |at: At| self.branches[at].name.as_str();
         let (mut chain, mut last) = (vec![at], at);
         while let Some(wanted) = &self.branches[last].spec.parent {
-            let parent = self.by_name.get(wanted).copied().filter(|parent| self.branches[*parent].spec.object.is_some());
+            let parent =
+                self.by_name.get(wanted).copied().filter(|parent| self.branches[*parent].spec.object.is_some());
             last = parent.ok_or_else(|| format!("the parent {wanted:?} of queue {:?} does not exist", name(last)))?;
             if chain.contains(&last) {
                 let names: Vec<&str> = chain.iter().chain([&last]).map(|at| name(*at)).collect();
@@ -167,11 +170,16 @@ impl Tree {
         let check = |field: &str, amounts: fn(&Spec) -> &Bounds| {
             let part = |child: At, resource: &Resource| amounts(&self.branches[child].spec).get(resource).unwrap_or(0);
             amounts(&parent.spec).iter().find_map(|(resource, own)| {
-                let sum = Some(self.children_of(at).map(|child| part(child, resource)).sum()).filter(|sum| *sum > own)?;
-                let (name, sum, own) = (&parent.name, resource.quantity(sum), resource.quantity(own));
-                Some(format!("the children of queue {name:?} add up to a {field} of {sum} {resource}, above its own {own}"))
+                let sum =
+                    Some(self.children_of(at).map(|child| part(child, resource)).sum()).filter(|sum| *sum > own)?;
+                let (name, sum, own) = (&parent.name, resource.display(sum), resource.display(own));
+                Some(format!(
+                    "the children of queue {name:?} add up to a {field} of {sum} {resource}, above its own {own}"
+                ))
             })
         };
-        check("deserved share", |spec| &spec.deserved).or_else(|| check("guarantee", |spec| &spec.guarantee)).map(Text::from)
+        check("deserved share", |spec| &spec.deserved)
+            .or_else(|| check("guarantee", |spec| &spec.guarantee))
+            .map(Text::from)
     }
 }

@@ -13,6 +13,8 @@ struct Bidder {
     /// Where its bids are counted.
     parent: Option<At>,
     bids: BTreeMap<Resource, Bid>,
+    /// Its demand counts as no less.
+    least: Resources,
     /// The sums of its children's bids.
     floors: Resources,
     wants: Resources,
@@ -20,7 +22,7 @@ struct Bidder {
 }
 
 /// As of the last refresh, which never sees a plan under way.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Weights {
     /// By account.
     bidders: Vec<Bidder>,
@@ -71,33 +73,28 @@ impl Weights {
         Some(stated(tree, ledger, at, resource).or_else(by_weight).unwrap_or(Share::exactly(0)))
     }
 
-    /// The same, if the queue and those above it wanted enough to admit a job that needs `need`.
-    pub(super) fn share_if_admitted(
-        &self,
-        tree: &Tree,
-        ledger: &Ledger,
-        at: At,
-        (resource, need): (&Resource, i128),
-    ) -> Option<Share> {
-        let (bidder, account) = (self.bidders.get(at).filter(|_| is_counted(resource))?, &ledger.accounts[at]);
-        let Some(parent) = bidder.parent.filter(|_| stated(tree, ledger, at, resource).is_none()) else {
-            return stated(tree, ledger, at, resource);
-        };
-        let mut level = self.bidders[parent].levels.get(resource).cloned().unwrap_or_default();
-        let old = bidder.bids.get(resource).copied();
-        let old = old.unwrap_or(Bid { weight: tree.branches[at].spec.weight, floor: 0, want: 0 });
-        let want = account.branch.staying(resource) + ledger.promised(at).get(resource) + need;
-        let new = Bid { want: old.want.max(account.terms.limit.cap(resource, want)), ..old };
-        level.remove(at, old);
-        level.add(at, new);
-        level.fill(self.share_if_admitted(tree, ledger, parent, (resource, need))?.floor);
-        Some(level.share(new))
+    /// What it would get if it wanted more. It orders queues, as that needs no guess at which pods could start.
+    pub(super) fn entitlement(&self, tree: &Tree, at: At, resource: &Resource) -> Option<Share> {
+        let bidder = self.bidders.get(at).filter(|_| tree.branches[at].spec.deserved.get(resource).is_none())?;
+        let level = self.bidders[bidder.parent?].levels.get(resource)?;
+        Some(level.share(Bid { want: i128::MAX, ..*bidder.bids.get(resource)? }))
+    }
+
+    /// The shares if the queue's demand covered its admitted jobs, and one more that needs `need`.
+    pub(super) fn if_admitted(&self, tree: &Tree, ledger: &Ledger, leaf: At, need: &Resources) -> Self {
+        let mut weights = self.clone();
+        weights.bidders.resize(ledger.accounts.len(), Bidder::default());
+        weights.bidders[leaf].least = ledger.accounts[leaf].own.sum(STAYING, ANY_CLASS) + ledger.promised(leaf) + need;
+        weights.refresh(tree, ledger, &ledger.path(leaf).collect::<Vec<_>>());
+        weights
     }
 
     fn bids_of(&self, tree: &Tree, ledger: &Ledger, at: At) -> BTreeMap<Resource, Bid> {
         let (account, bidder, spec) = (&ledger.accounts[at], &self.bidders[at], &tree.branches[at].spec);
         let terms = &account.terms;
-        let demand = account.own.sum(if terms.obstacle.is_none() { WANTED } else { STAYING }, ANY_CLASS) + &bidder.wants;
+        let demand =
+            account.own.sum(if terms.obstacle.is_none() { WANTED } else { STAYING }, ANY_CLASS) + &bidder.wants;
+        let demand = demand.max(&bidder.least);
         let resources: BTreeSet<&Resource> = counted(&demand).chain(terms.kept.iter()).map(|(it, _)| it).collect();
         let bid = |resource: &Resource| {
             let demand = terms.limit.cap(resource, demand.get(resource));

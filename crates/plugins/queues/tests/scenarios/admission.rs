@@ -1,4 +1,4 @@
-use basalt_api::Kind;
+use basalt_api::{Event, Kind, ObjectRef};
 use basalt_testkit::{EVICT, Lab, PLACE, group, node, object, pod, queue};
 use serde_json::json;
 
@@ -51,7 +51,7 @@ fn a_job_that_cannot_be_placed_keeps_nobody_out() {
 fn overcommit_admits_up_to_its_factor_of_the_cluster() {
     let mut lab = cluster(PLACE, &["{name: overcommit, arguments: {overcommit-factor: 1.5}}"], 10);
     lab.add(pod("foreign").cpu(3).on("n1").spec(json!({"schedulerName": "other"})));
-    lab.add(group("a", 1).cpu(12));
+    lab.add(group("a", 1).cpu(10));
     lab.add(group("b", 1).cpu(1));
     assert_eq!(admitted(&mut lab, ["a", "b"]), [true, false]);
     lab.add(node("n2"));
@@ -118,4 +118,20 @@ fn a_resource_quota_does_not_count_existing_pods_twice() {
     lab.job(group("a", 6).cpu(6), 6, pod(""));
     lab.settle();
     assert_eq!(lab.bound("a"), 6);
+}
+
+#[test]
+fn a_resource_quota_that_cannot_be_read_keeps_groups_out() {
+    let mut lab = cluster(PLACE, &["resourcequota"], 32);
+    let object = ObjectRef::named(Kind::ResourceQuota, "default", "team");
+    lab.engine.apply(Event::Undecodable { object: object.clone(), node: None, error: "bad quantity".into() });
+    lab.job(group("a", 1).cpu(1), 1, pod(""));
+    lab.add(group("b", 1).cpu(1).namespace("other"));
+    assert_eq!(admitted(&mut lab, ["a", "other/b"]), [false, true]);
+    assert!(lab.why("a-0").contains("\"team\" cannot be read"), "{}", lab.why("a-0"));
+    lab.engine.apply(Event::Deleted(object));
+    lab.engine.apply(Event::Unlistable { kind: Kind::ResourceQuota, error: "forbidden".into() });
+    assert_eq!(admitted(&mut lab, ["a"]), [false]);
+    lab.engine.apply(Event::Listed(Kind::ResourceQuota));
+    assert_eq!(admitted(&mut lab, ["a"]), [true]);
 }

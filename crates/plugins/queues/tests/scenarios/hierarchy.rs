@@ -1,8 +1,8 @@
 use basalt_api::Kind;
-use basalt_testkit::{EVICT, Lab, PLACE, pod, queue};
+use basalt_testkit::{EVICT, Lab, PLACE, group, pod, queue};
 use serde_json::json;
 
-use crate::{NESTED, below, bound, capped, cluster, deserving, guarantee, run, submit};
+use crate::{EVERY_FIELD, NESTED, below, bound, capped, cluster, cpu, deserving, guarantee, run, submit};
 
 #[test]
 fn a_parents_capability_limits_its_children_together() {
@@ -97,4 +97,59 @@ fn cousins(level: u32) -> Lab {
 fn an_ancestors_share_protects_only_up_to_the_reclaim_level() {
     assert_eq!(bound(&mut cousins(0), ["a", "b"]), [2, 6]);
     assert_eq!(bound(&mut cousins(1), ["a", "b"]), [6, 2]);
+}
+
+#[test]
+fn a_sibling_reclaims_under_a_parent_that_is_at_its_capability() {
+    for (plugin, has_minimum) in [(NESTED, true), (NESTED, false), (EVERY_FIELD, true)] {
+        let mut lab = cluster(EVICT, &["overcommit", plugin], 32);
+        lab.add(deserving("team", 10).spec(json!({"capability": cpu(10)})));
+        for name in ["x", "y"] {
+            lab.add(deserving(name, 5).spec(below("team")));
+        }
+        for index in 0..6 {
+            lab.job(group(&format!("x{index}"), 1).queue("x").cpu(1), 1, pod("").on("n1"));
+        }
+        let job = group("y", 1).queue("y");
+        lab.job(if has_minimum { job.cpu(5) } else { job }, 1, pod("").cpu(5));
+        assert_eq!(bound(&mut lab, ["x", "y"]), [5, 1], "{plugin}");
+    }
+}
+
+#[test]
+fn siblings_divide_their_parents_capability_by_weight() {
+    let mut lab = cluster(EVICT, &[EVERY_FIELD], 32);
+    lab.recreate = true;
+    lab.add(capped("team", 8));
+    lab.add(queue("a").spec(below("team")));
+    lab.add(queue("b").spec(below("team")).spec(json!({"weight": 3})));
+    run(&mut lab, "a", 8);
+    submit(&mut lab, "b", 8);
+    assert_eq!(bound(&mut lab, ["a", "b"]), [2, 6]);
+}
+
+#[test]
+fn a_leaf_reclaims_its_parents_guarantee_and_keeps_it() {
+    for plugin in [NESTED, EVERY_FIELD] {
+        let mut lab = cluster(EVICT, &[plugin], 8);
+        lab.recreate = true;
+        lab.add(queue("east").spec(json!({"weight": 100})));
+        lab.add(queue("west").spec(guarantee(4)));
+        lab.add(queue("a").spec(below("east")));
+        lab.add(queue("b").spec(below("west")));
+        run(&mut lab, "a", 8);
+        lab.job(group("b", 2).queue("b").cpu(4), 2, pod("").cpu(2));
+        assert_eq!(bound(&mut lab, ["a", "b"]), [4, 2], "{plugin}");
+        assert_eq!(lab.evicted.len(), 4);
+    }
+}
+
+#[test]
+fn a_leafs_guarantee_is_kept_from_its_cousins_too() {
+    let mut lab = cluster(PLACE, &[NESTED], 8);
+    lab.add(queue("team"));
+    lab.add(queue("idle").spec(below("team")).spec(guarantee(3)));
+    lab.add(queue("a"));
+    submit(&mut lab, "a", 8);
+    assert_eq!(bound(&mut lab, ["a"]), [5]);
 }

@@ -77,12 +77,12 @@ fn a_leaving_pod_counts_against_the_capability_until_it_is_gone() {
 }
 
 #[test]
-fn zero_forbids_gpus_but_leaves_cpu_unlimited_and_pods_are_not_counted() {
+fn zero_forbids_gpus_but_leaves_cpu_unlimited_and_pods_are_a_limit() {
     let mut lab = cluster(PLACE, &["capacity"], 8);
     lab.add(node("gpus").gpu(4));
-    lab.add(queue("q").spec(json!({"capability": {"cpu": "0", "pods": "1", GPU: "0"}})));
-    submit(&mut lab, "q", 3);
+    lab.add(queue("q").spec(json!({"capability": {"cpu": "0", "pods": "3", GPU: "0"}})));
     lab.add(pod("gpu").queue("q").gpu(1));
+    submit(&mut lab, "q", 4);
     assert_eq!(bound(&mut lab, ["q", "gpu"]), [3, 0]);
 }
 
@@ -93,4 +93,18 @@ fn a_queue_above_its_capability_still_takes_request_free_pods() {
     run(&mut lab, "q", 3);
     lab.job(group("free", 1).queue("q"), 1, pod("").cpu(0));
     assert_eq!(bound(&mut lab, ["free"]), [1]);
+}
+
+#[test]
+fn only_the_pods_that_the_capability_has_room_for_ask_for_nodes() {
+    let mut lab = cluster(PLACE, &["proportion"], 3);
+    lab.add(capped("q", 7));
+    run(&mut lab, "q", 3);
+    lab.job(group("first", 3).queue("q"), 3, pod(""));
+    lab.job(group("second", 2).queue("q"), 2, pod(""));
+    lab.advance(5);
+    assert_eq!(["first-2", "second-0"].map(|pod| lab.reason(pod)), ["Unschedulable", "WaitingForQuota"]);
+    lab.finish("q-0");
+    lab.advance(5);
+    assert_eq!(lab.reason("second-0"), "Unschedulable");
 }

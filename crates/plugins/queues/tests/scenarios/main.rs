@@ -2,9 +2,12 @@
 
 mod admission;
 mod drf;
+mod fields;
+mod gate;
 mod hierarchy;
 mod limits;
 mod properties;
+mod protection;
 mod reclaim;
 mod reports;
 mod shares;
@@ -13,6 +16,8 @@ use basalt_testkit::{Lab, Manifest, group, node, pod, policy, queue};
 use serde_json::{Value, json};
 
 const NESTED: &str = "{name: capacity, enableHierarchy: true}";
+const EVERY_FIELD: &str = "{name: capacity, enableHierarchy: true, arguments: {shareByWeight: true}}";
+const SHARING: [&str; 4] = ["proportion", "capacity", NESTED, EVERY_FIELD];
 
 /// With one node, `n1`.
 fn cluster(actions: &str, plugins: &[&str], cpus: u32) -> Lab {

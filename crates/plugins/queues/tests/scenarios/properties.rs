@@ -1,15 +1,16 @@
-use basalt_api::{Decision, Kind};
+use basalt_api::Decision;
 use basalt_testkit::{EVICT, Lab, Manifest, PLACE, group, node, pod, policy, queue};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::{NESTED, below, cpu, guarantee};
+use crate::{SHARING, below, cpu, guarantee};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 
 fn random_queue(random: &mut Rng, name: &str) -> Manifest {
     let capability = random.bool().then(|| cpu(random.u32(2..10)));
-    let spec = json!({"weight": random.u32(1..4), "deserved": cpu(random.u32(0..6)), "capability": capability});
+    let deserved = random.bool().then(|| cpu(random.u32(0..6)));
+    let spec = json!({"weight": random.u32(1..4), "deserved": deserved, "capability": capability});
     queue(name)
         .spec(spec)
         .spec(guarantee(random.u32(0..8).saturating_sub(4)))
@@ -19,7 +20,7 @@ fn random_queue(random: &mut Rng, name: &str) -> Manifest {
 /// Changes jobs, queues and nodes at random, and calls `check` whenever the engine has settled.
 fn churn(actions: &str, seed: u64, check: impl Fn(&mut Lab)) {
     let random = &mut Rng::with_seed(seed);
-    let mut lab = Lab::new(&policy(actions, &["overcommit", ["proportion", "capacity", NESTED][seed as usize % 3]]));
+    let mut lab = Lab::new(&policy(actions, &["overcommit", SHARING[seed as usize % 4]]));
     lab.recreate = true;
     lab.add(node("n").cpu(6).gpu(3));
     lab.add(queue("team").spec(json!({"capability": cpu(random.u32(4..12))})));
@@ -48,18 +49,18 @@ fn churn(actions: &str, seed: u64, check: impl Fn(&mut Lab)) {
 
 #[test]
 fn no_wake_up_is_lost() {
-    for seed in 0..30 {
+    for seed in 0..200 {
         churn(PLACE, seed, |lab| {
             let decisions = lab.fresh_engine().cycle(lab.now);
             let bind = decisions.iter().find(|decision| matches!(decision, Decision::Bind(_)));
-            assert_eq!(bind, None, "seed {seed}: {:?}", lab.all(Kind::Queue).collect::<Vec<_>>());
+            assert_eq!(bind, None, "seed {seed}");
         });
     }
 }
 
 #[test]
 fn under_constant_demand_evictions_stop() {
-    for seed in 0..30 {
+    for seed in 0..200 {
         churn(EVICT, seed, |lab| {
             lab.advance(20);
             let evicted = lab.evicted.len();

@@ -25,8 +25,7 @@ fn gauges_have_volcanos_names_and_units_under_either_plugin() {
             ("inqueue_milli_cpu", 0.0),
             ("share", 1.0),
             ("weight", 3.0),
-            // Under proportion, its share also has the third GPU.
-            ("overused", f64::from(plugins[0] == "capacity")),
+            ("overused", 1.0),
         ];
         for (name, value) in expected {
             let found = lab.sample(&format!("volcano_queue_{name}"), &[("queue_name", "q")]);
@@ -64,7 +63,8 @@ fn the_table_is_an_indented_tree() {
     let queues = lab.engine.views().queues;
     let tree: Vec<_> = queues.iter().map(|queue| (queue.name.as_str(), queue.parent.as_deref())).collect();
     assert_eq!(tree, [("root", None), ("default", Some("root")), ("team", Some("root")), ("a", Some("team"))]);
-    let expected = serde_json::json!({"name": "a", "parent": "team", "share": {"cpu": "1"}, "used": {"cpu": "2"},
+    let expected = serde_json::json!({"name": "a", "parent": "team", "weight": 1, "guarantee": {},
+        "share": {"cpu": "1"}, "used": {"cpu": "2"},
         "capability": {}, "waiting": 1, "backlog": {"cpu": "1"}, "state": "open"});
     assert_eq!(serde_json::json!(queues[3]), expected);
 }
