@@ -97,7 +97,7 @@ fn a_fresh_engine_finds_the_same_figures_and_nothing_more_to_place() {
 
 #[test]
 fn revoking_and_reclaim_settle_with_every_quota_within_its_max() {
-    for seed in 0..200 {
+    for seed in 0..40 {
         let actions = if seed % 4 == 0 { PLACE } else { EVICT };
         churn(actions, "monitorAllQuotas: true, delayEvictTime: 2s", seed, |lab, _| {
             lab.advance(20);

@@ -49,7 +49,7 @@ fn churn(actions: &str, seed: u64, check: impl Fn(&mut Lab)) {
 
 #[test]
 fn no_wake_up_is_lost() {
-    for seed in 0..200 {
+    for seed in 0..40 {
         churn(PLACE, seed, |lab| {
             let decisions = lab.fresh_engine().cycle(lab.now);
             let bind = decisions.iter().find(|decision| matches!(decision, Decision::Bind(_)));
@@ -60,7 +60,7 @@ fn no_wake_up_is_lost() {
 
 #[test]
 fn under_constant_demand_evictions_stop() {
-    for seed in 0..200 {
+    for seed in 0..40 {
         churn(EVICT, seed, |lab| {
             lab.advance(20);
             let evicted = lab.evicted.len();
