@@ -38,8 +38,8 @@ wire! {
     #[derive(JsonSchema)]
     struct NetworkTopologySpec {
         /// With `hard` they wait for one HyperNode that holds them all. With `soft` they may spill over.
-        #[schemars(extend("enum" = ["hard", "soft"], "default" = "hard"))]
-        mode: Text,
+        #[schemars(with = "String", extend("enum" = ["hard", "soft"], "default" = "hard"))]
+        mode: TopologyMode,
         #[schemars(range(min = 0))]
         highest_tier_allowed: Option<i64>,
         /// The same limit, by the `tierName` of its HyperNodes.
@@ -98,6 +98,16 @@ wire! {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TopologyMode {
+    Soft,
+    /// An unknown mode is read as this, so that it lifts no limit.
+    #[default]
+    #[serde(other)]
+    Hard,
+}
+
 impl NetworkTopologySpec {
     pub const MODE_KEY: &str = "volcano.sh/network-topology-mode";
     pub const TIER_KEY: &str = "volcano.sh/network-topology-highest-tier";
@@ -112,16 +122,17 @@ impl NetworkTopologySpec {
         if mode.is_none() && tier.is_none() {
             return Ok(None);
         }
-        let mode = mode.unwrap_or("hard").trim().to_lowercase();
-        if mode != "hard" && mode != "soft" {
-            return Err(format!("{} is {mode:?}, but must be hard or soft", Self::MODE_KEY));
-        }
+        let mode = match mode.unwrap_or("hard").trim().to_lowercase().as_str() {
+            "hard" => TopologyMode::Hard,
+            "soft" => TopologyMode::Soft,
+            other => return Err(format!("{} is {other:?}, but must be hard or soft", Self::MODE_KEY)),
+        };
         let number =
             |text: &str| text.trim().parse().map_err(|_| format!("{} is {text:?}, which is no number", Self::TIER_KEY));
-        Ok(Some(Self { mode: mode.into(), highest_tier_allowed: tier.map(number).transpose()?, ..Self::default() }))
+        Ok(Some(Self { mode, highest_tier_allowed: tier.map(number).transpose()?, ..Self::default() }))
     }
 
     pub fn is_soft(&self) -> bool {
-        self.mode == "soft"
+        self.mode == TopologyMode::Soft
     }
 }
