@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use basalt_api::PolicyError;
-use basalt_model::{Job, JobId, Model, Resources};
+use basalt_model::{JobId, Model};
 use basalt_session::{Plugin, ReservationLimits, Reserve, Setup, rank_of_share};
+
+use crate::need::still_needed;
 
 const DEFAULT_THRESHOLD: Duration = Duration::from_secs(5 * 60);
 const MOST_RESERVATIONS: usize = 64;
@@ -43,21 +45,13 @@ impl Reserve for Reservation {
         Some(self.threshold)
     }
 
+    fn is_deferrable(&self) -> bool {
+        true
+    }
+
     fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
         let job = &model.jobs[job];
         (self.expedites_gangs && job.spec.min_member > 1)
             .then(|| rank_of_share(still_needed(model, job).dominant_share(&model.total)))
     }
-}
-
-/// What the gang's minimum asks for beyond what it holds.
-fn still_needed(model: &Model, job: &Job) -> Resources {
-    let mut missing = job.spec.min_member.saturating_sub(job.counts.standing()) as usize;
-    let mut of_pods = Resources::ZERO;
-    for turns in job.waiting.values() {
-        let (Some(first), pods) = (turns.first(), turns.len().min(missing)) else { continue };
-        of_pods += &model.tasks[first.task].charge().map(|amount| amount * pods as i128);
-        missing -= pods;
-    }
-    of_pods.max(&job.unmet_resources())
 }

@@ -1,10 +1,9 @@
 //! Reservations that hold amounts and not nodes: for a group that must be admitted before it has its pods, and under
 //! the limit of a queue or quota.
 
-use basalt_api::Time;
 use basalt_model::{Job, JobId, Model, Resources, TaskId};
 
-use super::{Amount, PLUGIN, Reservation, Reservations};
+use super::{Amount, Footing, PLUGIN, Reservation, Reservations, Timing};
 use crate::framework::Framework;
 use crate::{Applicant, Reason};
 
@@ -30,12 +29,7 @@ fn free(model: &Model) -> Resources {
 
 impl Reservation {
     /// `None` if the group would not be admitted even once every pod that can end has ended.
-    pub(crate) fn plan_admission(
-        model: &Model,
-        framework: &Framework,
-        id: JobId,
-        starving_since: Time,
-    ) -> Option<Self> {
+    pub(crate) fn plan_admission(model: &Model, framework: &Framework, id: JobId, footing: Footing) -> Option<Self> {
         let job = &model.jobs[id];
         let (need, [mut lasting, mut credit]) = (job.unmet_resources(), [Resources::ZERO; 2]);
         let is_counted = |node| model.nodes[node].spec.is_ours();
@@ -54,7 +48,7 @@ impl Reservation {
         let is_limited = meets_limit(&Resources::ZERO);
         (need.fits_in(&(model.total.clone() - &lasting)) && !meets_limit(&credit)).then(|| {
             let amount = Amount { free: free(model), need: need.clone() };
-            Self { amount: Some(Box::new(amount)), is_limited, ..Self::empty(model, id, starving_since) }
+            Self { amount: Some(Box::new(amount)), is_limited, ..Self::empty(model, id, footing) }
         })
     }
 
@@ -88,7 +82,8 @@ impl Reservations {
             reservation.binds(model, job) && (*place < own || reservation.priority > model.jobs[job].spec.priority)
         });
         for (_, reservation) in ahead {
-            let ends_in_time = |task: &TaskId| reservation.ends_in_time(model, &model.tasks[*task]);
+            let ends_in_time =
+                |task: &TaskId| reservation.may_backfill(Timing { model, framework }, &model.tasks[*task]);
             if !reservation.holds_nodes() && was_promised(&model.jobs[job], charge)
                 || !tasks.is_empty() && tasks.iter().all(ends_in_time)
             {

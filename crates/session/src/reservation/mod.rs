@@ -1,16 +1,17 @@
-//! Keeps room for starving jobs while it comes free, and lets others use it if they are sure to be gone in time.
+//! Keeps room for starving jobs while it comes free, and lets others use it if they will be gone in time.
 
 mod amounts;
+mod backfill;
 mod guard;
-
-use std::time::Duration;
+mod timing;
 
 use basalt_api::Time;
-use basalt_model::{JobId, Model, NodeId, Resources, Task, TaskId};
+use basalt_model::{JobId, Model, NodeId, Resources, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::amounts::awaits_admission;
-use crate::{Outbox, QueueingHint};
+pub(crate) use self::timing::{Timing, predicted_end};
+use crate::{Outbox, QueueingHint, ReservedRoom};
 
 const PLUGIN: &str = "reservation";
 
@@ -22,17 +23,26 @@ pub(crate) struct Reservations {
     epoch: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Footing {
+    /// It lasts while it pays, and goes by guessed run times. Nobody is evicted for it.
+    Tentative,
+    /// The job's patience ran out then. Only declared run times count, so the job is sure to get its turn.
+    Firm { since: Time },
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reservation {
     pub(crate) job: JobId,
     pub(crate) priority: i32,
-    /// When the job's patience ran out.
-    pub(crate) starving_since: Time,
+    pub(crate) footing: Footing,
     pub(crate) room: FxHashMap<NodeId, Resources>,
     /// The pods that must end first.
     pub(crate) awaited: FxHashSet<TaskId>,
-    /// When the last of them ends, if all their run times are known.
+    /// When the last of them ends, as far as the footing goes. Others may use the room until then.
     pub(crate) start: Option<Time>,
+    /// For the job's message, if the start is unknown or a guess.
+    pub(crate) predicted_start: Option<Time>,
     /// The job also waits for its queue or quota, which others of its queue must then not fill.
     pub(crate) is_limited: bool,
     /// In place of nodes, for a group that waits to be admitted.
@@ -47,21 +57,27 @@ pub(crate) struct Amount {
 }
 
 impl Reservation {
-    pub(crate) fn empty(model: &Model, job: JobId, starving_since: Time) -> Self {
-        let (priority, (room, awaited)) = (model.jobs[job].spec.priority, Default::default());
-        Self { job, priority, starving_since, room, awaited, start: None, is_limited: false, amount: None }
+    pub(crate) fn empty(model: &Model, job: JobId, footing: Footing) -> Self {
+        let (priority, (room, awaited, start, predicted_start)) = (model.jobs[job].spec.priority, Default::default());
+        Self { job, priority, footing, room, awaited, start, predicted_start, is_limited: false, amount: None }
     }
 
-    pub(crate) fn summary(&self) -> crate::ReservedRoom {
-        crate::ReservedRoom { nodes: self.room.len(), start: self.start, is_predicted: false }
+    pub(crate) fn summary(&self) -> ReservedRoom {
+        let (start, is_predicted) = (self.predicted_start.or(self.start), self.predicted_start.is_some());
+        ReservedRoom { nodes: self.room.len(), start, is_predicted }
     }
 
     /// Ends the message of the job's pods.
     pub(crate) fn describe(&self, now: Time) -> String {
-        let start = self.start.filter(|start| *start > now).map(|start| format!(", expected start {start}"));
-        match self.room.len() {
-            0 => format!("; its minResources are reserved{}", start.unwrap_or_default()),
-            nodes => format!("; room is reserved on {nodes} node(s){}", start.unwrap_or_default()),
+        let ReservedRoom { nodes, start, is_predicted } = self.summary();
+        let start = match start.filter(|start| *start > now) {
+            Some(start) if is_predicted => format!(", expected start {start} (a prediction)"),
+            Some(start) => format!(", expected start {start}"),
+            None => String::new(),
+        };
+        match nodes {
+            0 => format!("; its minResources are reserved{start}"),
+            nodes => format!("; room is reserved on {nodes} node(s){start}"),
         }
     }
 
@@ -71,15 +87,14 @@ impl Reservation {
             && (other.spec.priority < self.priority || other.spec.priority == self.priority && !other.is_broken())
     }
 
-    fn ends_in_time(&self, model: &Model, task: &Task) -> bool {
-        let started = task.started.or(task.scheduled).filter(|_| task.is_bound()).unwrap_or(model.now);
-        self.start
-            .zip(task.leaving.or_else(|| model.expected_end(task, started)))
-            .is_some_and(|(start, end)| end <= start)
+    /// What decides whom it keeps from its amounts. `None` if it keeps none.
+    fn amount_terms(&self) -> Option<impl PartialEq> {
+        (self.is_limited || self.amount.is_some()).then_some((self.is_limited, self.start, self.footing, &self.amount))
     }
 }
 
 impl Reservations {
+    /// For those who were refused an amount. Those who were refused a node wake when it is freed.
     fn hint() -> QueueingHint {
         QueueingHint::new("Reservation", ())
     }
@@ -88,54 +103,31 @@ impl Reservations {
         self.all.iter().find(|reservation| reservation.job == job)
     }
 
-    /// Equal for waiting tasks that the reservations treat alike.
-    pub(crate) fn backfill_class(&self, model: &Model, _: &crate::framework::Framework, task: TaskId) -> u64 {
-        basalt_model::fingerprint(model.expected_end(&model.tasks[task], Time(0)))
-    }
-
-    /// Whether the task entered the job's reserved room, and has outlived the run time that it declared.
-    pub(crate) fn is_overrun(&self, model: &Model, job: JobId, task: TaskId) -> bool {
-        let task = &model.tasks[task];
-        self.of(job).is_some_and(|reservation| {
-            let started = task
-                .started
-                .or(task.scheduled)
-                .filter(|started| *started + Duration::from_secs(1) > reservation.starving_since);
-            task.assigned.is_some_and(|node| reservation.room.contains_key(&node))
-                && started
-                    .zip(task.template.expected_runtime)
-                    .is_some_and(|(started, runtime)| started + runtime < model.now)
-        })
-    }
-
-    pub(crate) fn has_overruns(&self, model: &Model, job: JobId) -> bool {
-        self.of(job).is_some_and(|reservation| {
-            let nodes = reservation.room.keys().filter_map(|node| model.nodes.get(*node));
-            nodes.flat_map(|node| &node.tasks).any(|task| self.is_overrun(model, job, *task))
-        })
-    }
-}
-
-impl Reservations {
     /// Sets or ends the job's reservation, and wakes those whom the old one kept out.
     pub(crate) fn set(&mut self, job: JobId, new: Option<Reservation>, out: &mut Outbox) {
         let place = self.all.iter().position(|known| known.job == job);
         let old = place.map(|index| self.all.remove(index));
-        let terms = |reservation: &Option<Reservation>| {
-            reservation.as_ref().map(|it| {
-                (it.room.clone(), it.start, it.is_limited, it.amount.as_ref().map(|amount| amount.free.clone()))
-            })
-        };
-        let frees_more = new.iter().any(|new| old.as_ref().is_some_and(|old| !new.awaited.is_subset(&old.awaited)));
-        if terms(&old) != terms(&new) || frees_more {
+        if old != new {
             self.epoch += 1;
-            out.raise(Reservations::hint());
+            if let Some(old) = &old {
+                release(old, new.as_ref(), out);
+            }
         }
-        new.into_iter().for_each(|new| self.all.insert(place.unwrap_or(self.all.len()), new));
+        if let Some(new) = new {
+            self.all.insert(place.unwrap_or(self.all.len()), new);
+        }
     }
 }
 
-/// When the bound task is expected to end.
-pub(crate) fn predicted_end(model: &Model, _: &crate::framework::Framework, task: TaskId) -> Option<Time> {
-    model.expected_end(&model.tasks[task], model.tasks[task].running_since()?)
+fn release(old: &Reservation, new: Option<&Reservation>, out: &mut Outbox) {
+    if old.amount_terms().is_some() && old.amount_terms() != new.and_then(Reservation::amount_terms) {
+        out.raise(Reservations::hint());
+    }
+    let no_looser =
+        new.filter(|new| new.start <= old.start && new.priority >= old.priority && new.awaited.is_subset(&old.awaited));
+    for (node, room) in &old.room {
+        if no_looser.is_none_or(|new| new.room.get(node) != Some(room)) {
+            out.freed(*node);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Which starving jobs get a reservation: the first in order, and beside them the one with the highest precedence.
+//! Which starving jobs get a reservation: the first in turn, and beside them the one with the highest precedence.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -6,9 +6,10 @@ use std::time::Duration;
 use basalt_api::Time;
 use basalt_model::JobId;
 
-use super::{Look, Reserver, starving_since};
+use super::patience::Patience;
+use super::{Look, Reserver};
 use crate::cycle::{STEPS_PER_CYCLE, pause_after};
-use crate::reservation::Reservation;
+use crate::reservation::{Footing, Reservation};
 use crate::session::Session;
 use crate::waiting::OrderKey;
 
@@ -16,54 +17,100 @@ use crate::waiting::OrderKey;
 const PASS_OVER: Duration = Duration::from_secs(60);
 const MOST_PLANS: usize = 32;
 
-/// A job's priority and place in line, and when its patience ran out.
-type Starving = (Reverse<i32>, OrderKey, Time);
+/// A job's turn for a reservation. The fields are compared in order.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    priority: Reverse<i32>,
+    /// A lone pod mostly finds room by itself, so gangs go first until its reservation is firm.
+    yields_to_gangs: bool,
+    /// Where jobs are ordered by their size, the oldest is the one that starves.
+    deferred_since: Option<Time>,
+    order: OrderKey,
+}
+
+struct Starving {
+    job: JobId,
+    patience: Patience,
+    footing: Footing,
+    turn: Turn,
+}
+
+impl Starving {
+    fn new(session: &Session, job: JobId, patience: Patience) -> Self {
+        let (spec, footing) = (&session.model.jobs[job].spec, patience.footing(session.model.now));
+        let turn = Turn {
+            priority: Reverse(spec.priority),
+            yields_to_gangs: footing == Footing::Tentative && spec.min_member <= 1,
+            deferred_since: patience.deferred_since,
+            order: OrderKey::of(session, job),
+        };
+        Self { job, patience, footing, turn }
+    }
+
+    /// A firm reservation yields only to a higher priority.
+    fn displaces(&self, session: &Session, held: &Reservation) -> bool {
+        let is_ahead = |patience| self.turn < Self::new(session, held.job, patience).turn;
+        self.turn.priority.0 > held.priority
+            || held.footing == Footing::Tentative && Patience::of(session, held.job).is_none_or(is_ahead)
+    }
+}
 
 impl Reserver {
     pub(super) fn choose(&mut self, session: &mut Session, look: &mut Look<'_>) {
         let starving = self.starving(session, look);
-        self.serve_in_order(session, &starving, look);
+        self.serve_in_turn(session, &starving, look);
         if !session.reservations.all.is_empty() {
             self.serve_out_of_turn(session, &starving, look);
         }
     }
 
-    /// In order, the jobs whose patience has run out, that await their turn and that may be planned now.
+    /// In turn, the jobs whose patience has run out, that have no reservation of their turn and that may be planned now.
     fn starving(&mut self, session: &Session, Look { backlog, version, .. }: &Look<'_>) -> Vec<Starving> {
         let (now, out_of_turn) = (session.model.now, self.out_of_turn);
-        self.expired.retain(|_, until| *until > now);
-        let heads = backlog.cohorts.values().filter_map(|cohort| Some(cohort.members.first()?.job));
+        let foremost = backlog.cohorts.values().flat_map(|cohort| {
+            let (head, oldest) = (cohort.members.first().map(|key| key.job), cohort.by_age.first().map(|age| age.2));
+            [head, oldest.filter(|_| oldest != head)]
+        });
         let awaits_turn = |job: &JobId| session.reservations.of(*job).is_none() || out_of_turn == Some(*job);
         let mut starving = Vec::new();
-        for job in heads.chain(backlog.fresh.keys().copied()).filter(awaits_turn) {
-            let Some(since) = starving_since(session, job) else { continue };
-            let passed_over = self.hopeless.get(&job).map(|(seen, until)| (seen != version).then_some(*until));
-            let Some(due) = passed_over.unwrap_or(Some(since)) else { continue };
-            match due.max(self.expired.get(&job).copied().unwrap_or_default()) {
+        for job in foremost.flatten().chain(backlog.fresh.keys().copied()).filter(awaits_turn) {
+            let Some(patience) = Patience::of(session, job) else { continue };
+            let passed_over_until = match self.hopeless.get(&job) {
+                Some((seen, _)) if seen == version => continue,
+                Some((_, until)) => *until,
+                None => Time::default(),
+            };
+            match patience.tentative_from.max(passed_over_until).max(self.expiries.rests_until(job)) {
                 due if due > now => self.look_again_at(due),
-                _ => starving.push((Reverse(session.model.jobs[job].spec.priority), OrderKey::of(session, job), since)),
+                _ => starving.push(Starving::new(session, job, patience)),
             }
         }
-        starving.sort_unstable();
+        starving.sort_unstable_by(|a, b| a.turn.cmp(&b.turn));
         starving
     }
 
-    fn serve_in_order(&mut self, session: &mut Session, starving: &[Starving], look: &mut Look<'_>) {
-        for (Reverse(priority), OrderKey { job, .. }, since) in starving {
-            let in_turn = session.reservations.all.iter().filter(|it| Some(it.job) != self.out_of_turn);
+    fn serve_in_turn(&mut self, session: &mut Session, starving: &[Starving], look: &mut Look<'_>) {
+        for next in starving {
+            // A job that is about to start makes way at once, or what it leaves over would go to smaller jobs first.
+            let is_gathering = |it: &Reservation| next.turn.deferred_since.is_none() || !it.is_ready();
+            let in_turn =
+                session.reservations.all.iter().filter(|it| Some(it.job) != self.out_of_turn && is_gathering(it));
             let is_full = in_turn.clone().count() >= look.limits.count;
-            let weakest = in_turn.rev().min_by_key(|it| it.priority).filter(|_| is_full);
-            if weakest.is_some_and(|weakest| weakest.priority >= *priority) || self.is_spent(session, look) {
+            let weakest =
+                in_turn.rev().min_by_key(|it| (it.priority, it.footing != Footing::Tentative)).filter(|_| is_full);
+            if weakest.is_some_and(|weakest| !next.displaces(session, weakest)) || self.is_spent(session, look) {
                 return;
             }
             let displaced = weakest.map(|weakest| weakest.job);
-            if self.out_of_turn.take_if(|favoured| favoured == job).is_some() {
-                displaced.into_iter().for_each(|job| session.reserve(job, None));
+            if self.out_of_turn.take_if(|favoured| *favoured == next.job).is_some() {
+                if let Some(job) = displaced {
+                    session.reserve(job, None);
+                }
                 continue;
             }
             let plan =
-                look.plan(session, *job, *since).or_else(|| self.plan_over_favoured(session, *job, *since, look));
-            self.adopt(session, *job, plan, displaced, look);
+                plan_without(session, displaced, next, look).or_else(|| self.plan_over_favoured(session, next, look));
+            self.adopt(session, next, plan, displaced, look);
         }
     }
 
@@ -71,40 +118,32 @@ impl Reserver {
     fn plan_over_favoured(
         &mut self,
         session: &mut Session,
-        job: JobId,
-        since: Time,
+        next: &Starving,
         look: &mut Look<'_>,
     ) -> Option<Reservation> {
         let favoured = self.out_of_turn?;
-        let plan = session.without_reservation(favoured, |session| look.plan(session, job, since))?;
+        let plan = plan_without(session, Some(favoured), next, look)?;
         self.out_of_turn = None;
         session.reserve(favoured, None);
         Some(plan)
     }
 
     fn serve_out_of_turn(&mut self, session: &mut Session, starving: &[Starving], look: &mut Look<'_>) {
-        let standing = |session: &Session, job: JobId| {
-            (session.model.jobs[job].spec.priority, session.framework.precedence(&session.model, job))
-        };
-        // A job that is about to start makes way at once, or what it leaves over would go to smaller jobs first.
+        let standing = |session: &Session, job: JobId| (session.model.jobs[job].spec.priority, session.precedence(job));
         self.out_of_turn.take_if(|job| session.reservations.of(*job).is_some_and(Reservation::is_ready));
         let gathering = session.reservations.all.iter().filter(|it| !it.is_ready());
         let to_beat = gathering.map(|it| standing(session, it.job)).max();
-        let unserved = starving.iter().filter(|(_, key, _)| session.reservations.of(key.job).is_none());
-        let mut rivals: Vec<_> =
-            unserved.map(|(_, key, since)| (standing(session, key.job), key.job, *since)).collect();
-        rivals.retain(|(standing, ..)| standing.1.is_some() && Some(*standing) > to_beat);
-        rivals.sort_by_key(|(standing, ..)| Reverse(*standing));
-        for (_, job, since) in rivals {
+        let unserved = starving.iter().filter(|it| session.reservations.of(it.job).is_none());
+        let mut rivals: Vec<_> = unserved.map(|it| (standing(session, it.job), it)).collect();
+        rivals.retain(|(standing, _)| standing.1.is_some() && Some(*standing) > to_beat);
+        rivals.sort_by_key(|(standing, _)| Reverse(*standing));
+        for (_, rival) in rivals {
             if self.is_spent(session, look) {
                 return;
             }
-            let plan = match self.out_of_turn {
-                Some(favoured) => session.without_reservation(favoured, |session| look.plan(session, job, since)),
-                None => look.plan(session, job, since),
-            };
-            if self.adopt(session, job, plan, self.out_of_turn, look) {
-                self.out_of_turn = Some(job);
+            let plan = plan_without(session, self.out_of_turn, rival, look);
+            if self.adopt(session, rival, plan, self.out_of_turn, look) {
+                self.out_of_turn = Some(rival.job);
                 return;
             }
         }
@@ -123,34 +162,41 @@ impl Reserver {
     fn adopt(
         &mut self,
         session: &mut Session,
-        job: JobId,
+        next: &Starving,
         plan: Option<Reservation>,
         displaced: Option<JobId>,
         look: &Look<'_>,
     ) -> bool {
-        match plan {
-            // It is about to be placed.
-            Some(plan) if plan.is_ready() && look.backlog.fresh.contains_key(&job) => {}
-            Some(plan) => {
-                displaced.into_iter().for_each(|job| session.reserve(job, None));
-                self.note_progress(session, &plan, look.limits);
-                self.hopeless.remove(&job);
-                session.reserve(job, Some(plan));
-                return true;
-            }
-            None => drop(self.hopeless.insert(job, (look.version, session.model.now + PASS_OVER))),
+        let Some(plan) = plan else {
+            self.hopeless.insert(next.job, (look.version, session.model.now + PASS_OVER));
+            return false;
+        };
+        let is_about_to_be_placed = plan.is_ready() && look.backlog.fresh.contains_key(&next.job);
+        if is_about_to_be_placed && next.turn.deferred_since.is_none() {
+            return false;
         }
-        false
+        if let Some(job) = displaced {
+            session.reserve(job, None);
+        }
+        self.watch(session, &plan, next.patience, look.limits);
+        self.hopeless.remove(&next.job);
+        session.reserve(next.job, Some(plan));
+        true
     }
 }
 
-impl Session {
-    /// Runs `plan` as if the job had no reservation.
-    fn without_reservation<T>(&mut self, job: JobId, plan: impl FnOnce(&mut Self) -> T) -> T {
-        let place = self.reservations.all.iter().position(|known| known.job == job);
-        let hidden = place.map(|place| (place, self.reservations.all.remove(place)));
-        let answer = plan(self);
-        hidden.into_iter().for_each(|(place, reservation)| self.reservations.all.insert(place, reservation));
-        answer
+/// Plans as if the `hidden` job had no reservation.
+fn plan_without(
+    session: &mut Session,
+    hidden: Option<JobId>,
+    next: &Starving,
+    look: &mut Look<'_>,
+) -> Option<Reservation> {
+    let place = session.reservations.all.iter().position(|known| Some(known.job) == hidden);
+    let hidden = place.map(|place| (place, session.reservations.all.remove(place)));
+    let plan = look.plan(session, next.job, next.footing);
+    if let Some((place, reservation)) = hidden {
+        session.reservations.all.insert(place, reservation);
     }
+    plan
 }

@@ -1,80 +1,166 @@
 //! Which nodes a starving job keeps.
 
+use std::time::Duration;
+
 use basalt_api::Time;
-use basalt_model::{JobId, Model, NodeId, Resources, TaskId};
+use basalt_model::{JobId, Model, NodeId, Resources, State, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::placement::{Claimant, Turn, Turns};
-use crate::reservation::{Reservation, awaits_admission};
+use super::draining::{Drain, plain_shape};
+use crate::placement::{Claimant, Obstacle, PlacementFailure, Turn, Turns};
+use crate::reservation::{Footing, Reservation, Timing, awaits_admission};
 use crate::session::Session;
 use crate::victims::{Rules, Search};
+use crate::{Horizon, Verdict};
 
-impl Reservation {
+/// A guessed start moves with every look. It is followed only once it is off by this part of the time that is left.
+const DRIFT: f64 = 0.1;
+
+#[derive(Clone, Copy)]
+pub(super) struct Planner {
+    pub(super) job: JobId,
+    pub(super) footing: Footing,
+    /// The reading of the node clock at which the job's present plan, if any, was last found good.
+    pub(super) as_of: u64,
+}
+
+impl Session {
+    pub(super) fn precedence(&self, job: JobId) -> Option<i64> {
+        self.framework.reservers().find_map(|it| it.precedence(&self.model, job))
+    }
+
+    fn timing(&self) -> Timing<'_> {
+        Timing { model: &self.model, framework: &self.framework }
+    }
+}
+
+impl Planner {
     /// Plans the job onto the nodes that come free soonest. `None` if it could not run even then.
-    pub(crate) fn plan(session: &mut Session, job: JobId, starving_since: Time, work: &mut usize) -> Option<Self> {
-        if awaits_admission(&session.model, &session.model.jobs[job]) {
-            *work += session.model.tasks.len();
-            return Self::plan_admission(&session.model, &session.framework, job, starving_since);
+    pub(super) fn plan(&self, session: &mut Session) -> Option<Reservation> {
+        if awaits_admission(&session.model, &session.model.jobs[self.job]) {
+            session.steps += session.model.tasks.len();
+            return Reservation::plan_admission(&session.model, &session.framework, self.job, self.footing);
         }
-        let mut plan = Self::plan_around(session, job, FxHashSet::default(), starving_since, work)?;
-        if plan.start.is_none() && session.framework.precedence(&session.model, job).is_some() {
-            let second = Self::plan_around(session, job, plan.awaited_jobs(&session.model), starving_since, work);
-            second.into_iter().for_each(|second| plan.hedge(second, session.model.nodes.len() / 2));
+        let mut plan = self.plan_around(session, &FxHashSet::default())?;
+        if plan.start.is_none()
+            && session.precedence(self.job).is_some()
+            && let Some(second) = self.plan_around(session, &awaited_jobs(&session.model, &plan))
+        {
+            hedge(&mut plan, second, session.model.nodes.len() / 2);
         }
+        self.predict_start(session, &mut plan);
         Some(plan)
     }
 
-    /// With no run times to go by, the pods in the way may be the very ones that last. So the job also keeps the
-    /// nodes that it would need then, and starts on whichever come free first.
-    fn hedge(&mut self, second: Self, most_nodes: usize) {
-        let further: Vec<_> = second.room.into_iter().filter(|(node, _)| !self.room.contains_key(node)).collect();
-        if self.room.len() + further.len() <= most_nodes {
-            self.room.extend(further);
-            self.awaited.extend(second.awaited);
-        }
-    }
-
-    /// The pods in the way, with the others of their jobs, which tend to end with them.
-    fn awaited_jobs(&self, model: &Model) -> FxHashSet<TaskId> {
-        let jobs: FxHashSet<JobId> = self.awaited.iter().filter_map(|task| model.tasks[*task].job).collect();
-        jobs.into_iter().flat_map(|job| &model.jobs[job].tasks).chain(&self.awaited).copied().collect()
-    }
-
     /// The plan if the pods in `staying` never end.
-    fn plan_around(
-        session: &mut Session,
-        job: JobId,
-        staying: FxHashSet<TaskId>,
-        starving_since: Time,
-        work: &mut usize,
-    ) -> Option<Self> {
-        let model = &session.model;
-        let ends = model.tasks.iter().filter(|(id, task)| {
-            task.node().is_some() && task.job != Some(job) && !task.never_ends() && !staying.contains(id)
-        });
-        let end = |task: &basalt_model::Task| {
-            task.leaving.or_else(|| model.expected_end(task, task.running_since().unwrap_or(model.now)))
-        };
-        let ending = ends.map(|(id, task)| (id, end(task).map_or(i64::MAX, |end| end.0))).collect();
-        let (before, mut search) = (session.steps, Search::new(Rules::Ending(ending)));
-        let planned = session.suppose(|session| {
-            let Turn::Taken(claimant, plan) =
-                Turns::of(job).next(session, &mut |session, claimant| search.plan(session, claimant))
-            else {
-                return None;
-            };
-            let last_end = search.candidates.rules.cost(session, &plan.victims).tier;
-            Some(Self {
-                room: room_of(&session.model, &claimant),
-                awaited: plan.victims.into_iter().collect(),
-                start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
-                is_limited: plan.is_limited,
-                ..Self::empty(&session.model, job, starving_since)
+    fn plan_around(&self, session: &mut Session, staying: &FxHashSet<TaskId>) -> Option<Reservation> {
+        let turn = session.suppose(|session| {
+            Turns::of(self.job).next(session, &mut |session, claimant| {
+                let Some(shape) = plain_shape(session, claimant).filter(|_| staying.is_empty()) else {
+                    return self.search(session, claimant, staying);
+                };
+                let (Self { job, footing, as_of }, known) = (*self, session.reservations.of(self.job));
+                let drain = Drain { timing: session.timing(), job, footing, shape, pods: claimant.tasks.len(), known };
+                let (plan, steps) = drain.plan(session.model.nodes_changed_since(as_of));
+                session.steps += steps;
+                plan.ok_or_else(|| PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)))
             })
         });
-        *work += session.steps - before;
-        planned
+        let Turn::Taken(_, plan) = turn else { return None };
+        Some(plan)
     }
+
+    /// A node may be shut to the job by the time that it comes free, as for maintenance. It is then planned as of that time.
+    fn search(&self, session: &mut Session, claimant: &Claimant, staying: &FxHashSet<TaskId>) -> Planned {
+        let (model, now) = (&session.model, session.model.now);
+        let mortal = model.tasks.iter().filter(|(id, task)| {
+            task.node().is_some() && task.job != Some(self.job) && !task.never_ends() && !staying.contains(id)
+        });
+        let end = |task| session.timing().end(task, self.footing).map_or(i64::MAX, |end| end.0);
+        let ends: FxHashMap<TaskId, i64> = mortal.map(|(id, task)| (id, end(task))).collect();
+        let (plan, shut_at) = session.suppose(|session| {
+            let plan = self.await_ends(session, claimant, &ends)?;
+            let start = plan.start.filter(|start| *start > now);
+            let shut_at = start.filter(|start| as_of(session, *start, |session| is_shut_out(session, claimant)));
+            Ok::<_, Box<PlacementFailure>>((plan, shut_at))
+        })?;
+        let Some(start) = shut_at else { return Ok(plan) };
+        let later =
+            as_of(session, start, |session| session.suppose(|session| self.await_ends(session, claimant, &ends)));
+        Ok(later.unwrap_or(plan))
+    }
+
+    /// Leaves the claimant placed, and the pods in its way lifted.
+    fn await_ends(&self, session: &mut Session, claimant: &Claimant, ends: &FxHashMap<TaskId, i64>) -> Planned {
+        let plan = Search::new(Rules::Ending(ends.clone())).plan(session, claimant)?;
+        let last_end = plan.victims.iter().filter_map(|task| ends.get(task).copied()).max().unwrap_or(0);
+        Ok(Reservation {
+            room: room_of(&session.model, claimant),
+            awaited: plan.victims.into_iter().collect(),
+            start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
+            is_limited: plan.is_limited,
+            ..Reservation::empty(&session.model, self.job, self.footing)
+        })
+    }
+
+    fn predict_start(&self, session: &Session, plan: &mut Reservation) {
+        let (timing, now) = (session.timing(), session.model.now);
+        let awaited = plan.awaited.iter().map(|task| &session.model.tasks[*task]);
+        let is_declared = || awaited.clone().all(|task| timing.end(task, plan.footing) == timing.declared_end(task));
+        let guess = match self.footing {
+            Footing::Tentative => plan.start.filter(|_| !is_declared()),
+            Footing::Firm { .. } if plan.start.is_some() => None,
+            Footing::Firm { .. } => {
+                awaited.clone().try_fold(now, |last, task| Some(last.max(timing.likely_end(task)?)))
+            }
+        };
+        let Some(guess) = guess else { return };
+        let is_near = |known: &Time| known.0.abs_diff(guess.0) as f64 <= DRIFT * guess.since(now).as_millis() as f64;
+        let known = session.reservations.of(self.job).and_then(|known| known.predicted_start).filter(is_near);
+        let next_second = Time((guess + Duration::from_millis(999)).0 / 1000 * 1000);
+        plan.predicted_start = known.or(Some(next_second));
+        if self.footing == Footing::Tentative {
+            plan.start = plan.predicted_start;
+        }
+    }
+}
+
+type Planned = Result<Reservation, Box<PlacementFailure>>;
+
+fn as_of<T>(session: &mut Session, time: Time, look: impl FnOnce(&mut Session) -> T) -> T {
+    let now = std::mem::replace(&mut session.model.now, time);
+    let answer = look(session);
+    session.model.now = now;
+    answer
+}
+
+/// Whether some placed member could never stand where it is.
+fn is_shut_out(session: &mut Session, claimant: &Claimant) -> bool {
+    for task in claimant.tasks.iter().copied() {
+        let Some(node) = session.model.tasks[task].node() else { continue };
+        session.withdraw(task);
+        if matches!(session.check(task, node, Horizon::Soon), Verdict::Never(_)) {
+            return true;
+        }
+        session.place(task, node, State::Nominated);
+    }
+    false
+}
+
+/// With no run times to go by, the pods in the way may be the very ones that last. So the job also keeps the nodes that
+/// it would need then, and starts on whichever come free first.
+fn hedge(plan: &mut Reservation, second: Reservation, most_nodes: usize) {
+    let further: Vec<_> = second.room.into_iter().filter(|(node, _)| !plan.room.contains_key(node)).collect();
+    if plan.room.len() + further.len() <= most_nodes {
+        plan.room.extend(further);
+        plan.awaited.extend(second.awaited);
+    }
+}
+
+/// The pods in the way, with the others of their jobs, which tend to end with them.
+fn awaited_jobs(model: &Model, plan: &Reservation) -> FxHashSet<TaskId> {
+    let jobs: FxHashSet<JobId> = plan.awaited.iter().filter_map(|task| model.tasks[*task].job).collect();
+    jobs.into_iter().flat_map(|job| &model.jobs[job].tasks).chain(&plan.awaited).copied().collect()
 }
 
 /// Ports, disks and devices are no amounts, so a pod that needs any keeps its whole node.
