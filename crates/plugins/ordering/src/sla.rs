@@ -18,6 +18,8 @@ pub(crate) const PREFIXED_KEY: &str = "volcano.sh/sla-waiting-time";
 #[derive(Default)]
 struct Sla {
     default_wait: Option<Duration>,
+    /// The least that a job may ask for. Without it, a tenant passes everybody by asking for a second.
+    shortest_wait: Duration,
     /// The deadlines that may yet change an admission.
     upcoming: BTreeSet<(Time, JobId)>,
     deadlines: FxHashMap<JobId, Time>,
@@ -26,7 +28,8 @@ struct Sla {
 
 pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let wait = setup.arguments.duration(KEY, Duration::ZERO)?;
-    Ok(Box::new(Sla { default_wait: Some(wait).filter(|wait| !wait.is_zero()), ..Sla::default() }))
+    let shortest_wait = setup.arguments.duration("sla-shortest-waiting-time", Duration::ZERO)?;
+    Ok(Box::new(Sla { default_wait: Some(wait).filter(|wait| !wait.is_zero()), shortest_wait, ..Sla::default() }))
 }
 
 fn annotation(job: &Job) -> Option<&str> {
@@ -34,14 +37,14 @@ fn annotation(job: &Job) -> Option<&str> {
 }
 
 fn awaits_admission(job: &Job) -> bool {
-    !job.admitted && job.counts.standing() == 0
+    !job.is_admitted() && job.counts.standing() == 0
 }
 
 impl Sla {
     /// As in Volcano, a time of zero is no time at all.
     fn waiting_time(&self, job: &Job) -> Option<Duration> {
         let own = annotation(job).and_then(|text| parse_duration(text).ok());
-        own.filter(|wait| !wait.is_zero()).or(self.default_wait)
+        own.filter(|wait| !wait.is_zero()).map(|wait| wait.max(self.shortest_wait)).or(self.default_wait)
     }
 
     fn deadline(&self, job: &Job) -> Option<Time> {

@@ -1,11 +1,18 @@
 //! Reservations that hold amounts and not nodes: for a group that must be admitted before it has its pods, and under
 //! the limit of a queue or quota.
 
-use basalt_model::{Job, JobId, Model, Resources, TaskId};
+use basalt_model::{Job, JobId, Model, QueueId, Resources, TaskId};
 
 use super::{Amount, Footing, PLUGIN, Reservation, Reservations, Timing};
 use crate::framework::Framework;
 use crate::{Applicant, Reason};
+
+/// A queue, and the plugins' class of a pod, such as its quota.
+pub(crate) type Account = (Option<QueueId>, Option<u64>);
+
+pub(crate) fn account_of(model: &Model, framework: &Framework, task: TaskId) -> Account {
+    (model.queue_of(task), framework.class_of(model, task))
+}
 
 /// Whether the group's `minResources` ask for more than the pods that it has so far.
 pub(crate) fn awaits_admission(model: &Model, job: &Job) -> bool {
@@ -72,9 +79,9 @@ impl Reservations {
         tasks: &[TaskId],
         charge: &Resources,
     ) -> Result<(), Reason> {
-        let account = |job: JobId| {
-            let class = model.jobs[job].waiting_tasks().next().and_then(|task| framework.class_of(model, task));
-            (model.jobs[job].spec.queue, class)
+        let account = |job: JobId| match model.jobs[job].waiting_tasks().next() {
+            Some(task) => account_of(model, framework, task),
+            None => (model.jobs[job].spec.queue, None),
         };
         // Two amounts may be the same room, so of equals the older goes first: else each would wait for the other.
         let own = self.all.iter().position(|reservation| reservation.job == job).unwrap_or(usize::MAX);
@@ -91,7 +98,9 @@ impl Reservations {
             }
             let refuse =
                 |text| Reason::naming(PLUGIN, text, model.jobs[reservation.job].to_string()).woken_by(Self::hint());
-            if reservation.is_limited && account(reservation.job) == account(job) {
+            let shares_the_limit =
+                || account(reservation.job) == account(job) || reservation.rivals.contains(&account(job));
+            if reservation.is_limited && shares_the_limit() {
                 return Err(refuse("the room that is left in its queue is reserved for {}").hard());
             }
             if let Some(Amount { need, .. }) = reservation.amount.as_deref() {

@@ -5,11 +5,13 @@ mod backfill;
 mod guard;
 mod timing;
 
+use std::collections::BTreeSet;
+
 use basalt_api::Time;
 use basalt_model::{JobId, Model, NodeId, Resources, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::amounts::awaits_admission;
+pub(crate) use self::amounts::{Account, account_of, awaits_admission};
 pub(crate) use self::timing::{Timing, predicted_end};
 use crate::{Outbox, QueueingHint, ReservedRoom};
 
@@ -45,6 +47,8 @@ pub(crate) struct Reservation {
     pub(crate) predicted_start: Option<Time>,
     /// The job also waits for its queue or quota, which others of its queue must then not fill.
     pub(crate) is_limited: bool,
+    /// The accounts besides its own whose pods have been seen under that limit, as siblings are under a parent's.
+    pub(crate) rivals: BTreeSet<Account>,
     /// In place of nodes, for a group that waits to be admitted.
     pub(crate) amount: Option<Box<Amount>>,
 }
@@ -58,8 +62,9 @@ pub(crate) struct Amount {
 
 impl Reservation {
     pub(crate) fn empty(model: &Model, job: JobId, footing: Footing) -> Self {
-        let (priority, (room, awaited, start, predicted_start)) = (model.jobs[job].spec.priority, Default::default());
-        Self { job, priority, footing, room, awaited, start, predicted_start, is_limited: false, amount: None }
+        let (priority, (room, awaited, start, predicted_start, rivals)) =
+            (model.jobs[job].spec.priority, Default::default());
+        Self { job, priority, footing, room, awaited, start, predicted_start, is_limited: false, rivals, amount: None }
     }
 
     pub(crate) fn summary(&self) -> ReservedRoom {
@@ -87,9 +92,9 @@ impl Reservation {
             && (other.spec.priority < self.priority || other.spec.priority == self.priority && !other.is_broken())
     }
 
-    /// What decides whom it keeps from its amounts. `None` if it keeps none.
-    fn amount_terms(&self) -> Option<impl PartialEq> {
-        (self.is_limited || self.amount.is_some()).then_some((self.is_limited, self.start, self.footing, &self.amount))
+    /// What its job is told, and what decides whom it keeps from its amounts.
+    fn terms(&self) -> impl PartialEq {
+        (self.summary(), self.is_limited, self.footing, &self.amount)
     }
 }
 
@@ -109,6 +114,9 @@ impl Reservations {
         let old = place.map(|index| self.all.remove(index));
         if old != new {
             self.epoch += 1;
+            if old.as_ref().map(Reservation::terms) != new.as_ref().map(Reservation::terms) {
+                out.raise(Self::hint());
+            }
             if let Some(old) = &old {
                 release(old, new.as_ref(), out);
             }
@@ -120,9 +128,6 @@ impl Reservations {
 }
 
 fn release(old: &Reservation, new: Option<&Reservation>, out: &mut Outbox) {
-    if old.amount_terms().is_some() && old.amount_terms() != new.and_then(Reservation::amount_terms) {
-        out.raise(Reservations::hint());
-    }
     let no_looser =
         new.filter(|new| new.start <= old.start && new.priority >= old.priority && new.awaited.is_subset(&old.awaited));
     for (node, room) in &old.room {

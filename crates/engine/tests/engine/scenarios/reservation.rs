@@ -181,3 +181,55 @@ fn two_reservations_under_one_limit_do_not_wait_for_each_other() {
         assert_eq!(["first", "second"].map(|name| lab.phase(name) == "Pending"), [false, true]);
     }
 }
+
+#[test]
+fn siblings_leave_room_under_a_parent_for_a_starving_gang() {
+    let reservation = "{name: reservation, arguments: {starvationThreshold: 10s}}";
+    let mut lab = with_nodes(Lab::new(&policy(PLACE, &["{name: capacity, enableHierarchy: true}", reservation])), 4);
+    lab.add(queue("lab").spec(json!({"capability": {"cpu": "4"}})));
+    for name in ["a", "b"] {
+        lab.add(queue(name).spec(json!({"parent": "lab"})));
+    }
+    lab.add(pod("old").cpu(2).queue("b").on("n0"));
+    lab.job(group("gang", 4).queue("a"), 4, pod(""));
+    lab.advance(15);
+    lab.add(pod("new").queue("b"));
+    lab.advance(5);
+    lab.finish("old");
+    lab.advance(2);
+    assert_eq!((lab.bound("gang"), lab.bound("new")), (4, 0));
+}
+
+#[test]
+fn a_gang_outlasts_jobs_that_run_for_longer_than_the_expiry() {
+    let mut lab = reserving(PLACE, 1);
+    lab.add(pod("job-0").cpu(2));
+    lab.settle();
+    lab.job(group("gang", 4), 4, pod(""));
+    let mut running = vec![("job-0".to_owned(), -5)];
+    for hour in 0..200 {
+        lab.add(pod(&format!("job-{}", hour + 1)).cpu(2));
+        for (name, _) in running.extract_if(.., |(_, started)| hour - *started >= 10) {
+            lab.finish(&name);
+        }
+        lab.advance(3600);
+        for name in lab.placed("job").into_keys() {
+            if running.iter().all(|(known, _)| known != name) {
+                running.push((name.to_owned(), hour));
+            }
+        }
+        if lab.bound("gang") == 4 {
+            return;
+        }
+    }
+    panic!("the gang starved: {}", lab.why("gang-0"));
+}
+
+#[test]
+fn a_tenant_cannot_ask_for_a_shorter_sla_than_the_policy_allows() {
+    let mut lab = with_nodes(Lab::new(&policy(PLACE, &["{name: sla, arguments: {sla-shortest-waiting-time: 1h}}"])), 1);
+    lab.job(group("patient", 1).annotation("sla-waiting-time", "1h"), 1, pod("").cpu(4));
+    lab.job(group("pushy", 1).annotation("sla-waiting-time", "1s"), 1, pod("").cpu(4));
+    lab.settle();
+    assert_eq!((lab.bound("patient"), lab.bound("pushy")), (1, 0));
+}

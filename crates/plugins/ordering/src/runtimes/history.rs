@@ -14,7 +14,7 @@ const RECENT_RUNS: u16 = 8;
 /// The cluster's typical run time should outlast one campaign.
 const TYPICAL_RUNS: u16 = 1000;
 /// Three tables of twice this many means stay under the 256 KiB of a section of the store.
-const GENERATION: usize = 1000;
+const GENERATION: usize = 800;
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A mean, and how many samples it weighs. Beyond its window, older samples fade.

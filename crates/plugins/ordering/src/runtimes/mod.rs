@@ -166,7 +166,7 @@ impl EventHandler for Runtimes {
                 self.outdated.remove(&job);
                 self.forget(job);
             }
-            Change::TaskRemoving(task) => self.note_end(model, task),
+            Change::TaskEnding { task, .. } | Change::TaskRemoving(task) => self.note_end(model, task),
             // A pod that only changed is removed and added in one breath.
             Change::TaskAdded(task) => _ = self.ended.pop_if(|pod| pod.task == task && model.tasks[task].is_bound()),
             Change::Placed(task, _) | Change::Unplaced(task, _) | Change::DemandChanged(task) => {

@@ -36,8 +36,8 @@ impl Profile {
 fn stem(mut name: &str) -> &str {
     // Kubernetes makes its suffixes of five letters and digits, with no vowel.
     let is_generated = |part: &str| {
-        part.contains(|letter: char| letter.is_ascii_digit())
-            || part.len() == 5 && !part.contains(['a', 'e', 'i', 'o', 'u'])
+        part.chars().all(|letter| letter.is_ascii_hexdigit()) && part.contains(|letter: char| letter.is_ascii_digit())
+            || part.len() >= 5 && !part.contains(['a', 'e', 'i', 'o', 'u'])
     };
     while let Some((front, _)) = name.rsplit_once('-').filter(|(_, last)| is_generated(last)) {
         name = front;

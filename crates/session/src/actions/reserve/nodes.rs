@@ -1,17 +1,18 @@
 //! Which nodes a starving job keeps.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use basalt_api::Time;
-use basalt_model::{JobId, Model, NodeId, Resources, State, TaskId};
+use basalt_model::{JobId, Model, NodeId, Resource, Resources, State, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draining::{Drain, plain_shape};
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Turn, Turns};
-use crate::reservation::{Footing, Reservation, Timing, awaits_admission};
+use crate::reservation::{Footing, Reservation, Timing, account_of, awaits_admission};
 use crate::session::Session;
 use crate::victims::{Rules, Search};
-use crate::{Horizon, Verdict};
+use crate::{Demand, Horizon, Verdict};
 
 /// A guessed start moves with every look. It is followed only once it is off by this part of the time that is left.
 const DRIFT: f64 = 0.1;
@@ -48,6 +49,7 @@ impl Planner {
         {
             hedge(&mut plan, second, session.model.nodes.len() / 2);
         }
+        plan.rivals.extend(session.reservations.of(self.job).into_iter().flat_map(|known| &known.rivals));
         self.predict_start(session, &mut plan);
         Some(plan)
     }
@@ -92,13 +94,19 @@ impl Planner {
 
     /// Leaves the claimant placed, and the pods in its way lifted.
     fn await_ends(&self, session: &mut Session, claimant: &Claimant, ends: &FxHashMap<TaskId, i64>) -> Planned {
+        let Session { model, framework, .. } = &*session;
+        let rivals = match framework.admit(model, self.job, &claimant.tasks, &claimant.charge, Horizon::Soon) {
+            Verdict::Full { holders, .. } => holders.iter().map(|task| account_of(model, framework, *task)).collect(),
+            _ => BTreeSet::new(),
+        };
         let plan = Search::new(Rules::Ending(ends.clone())).plan(session, claimant)?;
         let last_end = plan.victims.iter().filter_map(|task| ends.get(task).copied()).max().unwrap_or(0);
         Ok(Reservation {
-            room: room_of(&session.model, claimant),
+            room: room_of(session, claimant),
             awaited: plan.victims.into_iter().collect(),
             start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
             is_limited: plan.is_limited,
+            rivals,
             ..Reservation::empty(&session.model, self.job, self.footing)
         })
     }
@@ -163,12 +171,18 @@ fn awaited_jobs(model: &Model, plan: &Reservation) -> FxHashSet<TaskId> {
     jobs.into_iter().flat_map(|job| &model.jobs[job].tasks).chain(&plan.awaited).copied().collect()
 }
 
-/// Ports, disks and devices are no amounts, so a pod that needs any keeps its whole node.
-fn room_of(model: &Model, claimant: &Claimant) -> FxHashMap<NodeId, Resources> {
+/// Ports, disks, devices and shares of a card are no amounts, so a pod that needs any keeps its whole node.
+fn room_of(Session { model, framework, .. }: &Session, claimant: &Claimant) -> FxHashMap<NodeId, Resources> {
+    let is_handed_out_by_card = |resource: &Resource| {
+        let mut served = framework.plugins.iter().flat_map(|loaded| loaded.registration.serves);
+        served.any(|demand| matches!(demand, Demand::Resources(prefix) if resource.name().starts_with(prefix)))
+    };
     let mut room: FxHashMap<NodeId, Resources> = FxHashMap::default();
     for task in claimant.tasks.iter().map(|task| &model.tasks[*task]) {
         let Some(node) = task.node() else { continue };
-        let is_plain = task.claims.is_none() && task.template.host_ports.is_empty();
+        let is_plain = task.claims.is_none()
+            && task.template.host_ports.is_empty()
+            && !task.request().extended().any(is_handed_out_by_card);
         *room.entry(node).or_default() += if is_plain { task.request() } else { &model.nodes[node].spec.allocatable };
     }
     room
