@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::files::Document;
-use crate::near_miss::{self, typed};
+use crate::near_miss::{self, is_slip, typed};
 use crate::recipe::{Flavour, Recipe};
 use crate::{Error, kinds, operators};
 
@@ -44,6 +44,12 @@ pub(crate) fn entries(documents: Vec<Document>, notes: &mut Vec<String>) -> Resu
             flavour.map(Flavour::kind).or(kinds.iter().copied().find(|kind| kind.is_called(api_version, name)))
         else {
             if !operators::reads(api_version, name) {
+                if let Some(meant) = kind_meant(api_version, name, &kinds) {
+                    return Err(Error::new(
+                        &origin,
+                        format!("unknown kind {name:?} ({api_version}); did you mean {meant}?"),
+                    ));
+                }
                 *skipped.entry(describe_unknown(api_version, name, &kinds)).or_default() += 1;
             }
             continue;
@@ -79,6 +85,14 @@ fn type_of(value: &Value) -> Result<(&str, &str), String> {
     };
     let kind = field("kind")?;
     Ok((field("apiVersion")?, kind))
+}
+
+/// `kubectl` would refuse a slip, and skipping it would give the answer for another cluster.
+fn kind_meant(api_version: &str, name: &str, kinds: &BTreeSet<Kind>) -> Option<String> {
+    let known = kinds.iter().flat_map(|kind| kind.api_versions().map(|version| (version, kind.name())));
+    let mut known = known.chain([("apps/v1", "Deployment")]);
+    let is_meant = |(version, kind): &(&str, &str)| version.eq_ignore_ascii_case(api_version) && is_slip(name, kind);
+    known.find(is_meant).map(|(version, kind)| format!("{kind} ({version})"))
 }
 
 fn describe_unknown(api_version: &str, name: &str, kinds: &BTreeSet<Kind>) -> String {

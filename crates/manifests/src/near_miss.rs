@@ -65,7 +65,7 @@ fn check(map: &Map<String, Value>, fields: &[&str]) -> Result<(), Error> {
     Ok(())
 }
 
-fn is_slip(written: &str, field: &str) -> bool {
+pub(crate) fn is_slip(written: &str, field: &str) -> bool {
     let slips = match field.len() {
         ..4 => 0,
         4..10 => 1,

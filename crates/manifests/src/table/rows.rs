@@ -1,5 +1,7 @@
 //! From a table's cells to the jobs that ran.
 
+use std::ops::Range;
+
 use basalt_api::{Place, Problem, TextFile};
 
 use super::JobTables;
@@ -11,6 +13,8 @@ use super::numbers::Notation;
 /// What Slurm and spreadsheets write for a value that does not exist.
 const BLANKS: [&str; 10] =
     ["", "-", "unknown", "none", "null", "nan", "n/a", "unlimited", "partition_limit", "invalid"];
+/// How a spreadsheet shows the years 2000 to 2049 in a cell that is not formatted as a date.
+const DAY_NUMBERS: Range<f64> = 36_526.0..54_789.0;
 const TIMES: [Column; 3] = [Column::Submit, Column::Start, Column::End];
 const AMOUNTS: [Column; 6] =
     [Column::Runtime, Column::Limit, Column::Gpus, Column::Cpus, Column::Memory, Column::Nodes];
@@ -47,7 +51,7 @@ pub(super) fn read(file: &TextFile, options: &JobTables, notes: &mut Vec<String>
         notation: Notation::of(cells_of(&AMOUNTS).chain(cells_of(&TIMES)), sheet.separator),
         date_order: options.date_order.or_else(|| cells_of(&TIMES).find_map(dates::evident_order)),
     };
-    let (mut rows, mut unrun, mut last_job) = (Vec::new(), 0, None);
+    let (mut rows, mut unrun, mut last_job) = (Vec::new(), Vec::new(), None);
     for record in sheet.records.iter().filter(|record| !reader.is_total(record)) {
         // `sacct` lists a job's steps under it, as `1234.batch` or `1234.0`.
         let id = reader.cell(record, Column::Id);
@@ -58,16 +62,29 @@ pub(super) fn read(file: &TextFile, options: &JobTables, notes: &mut Vec<String>
         let place = Place { line: record.line, column: 1, ..Place::file(&file.origin) };
         match reader.row(record).map_err(|message| Problem::new(&place, message))? {
             Some(row) => rows.push(row),
-            None => unrun += 1,
+            None => unrun.push(record.line),
         }
     }
     if rows.is_empty() {
         return Err(Problem::new(&Place::file(&file.origin), "the table holds no job that ran"));
     }
+    if let Some(heading) = sheet.header.get(&Column::Submit).filter(|heading| heading.unit.is_none())
+        && rows.iter().all(|row| DAY_NUMBERS.contains(&row.submitted))
+    {
+        let message = format!(
+            "{} could be seconds, or a spreadsheet's numbers for days; end its heading in (s) or (days)",
+            heading.text
+        );
+        return Err(Problem::new(&Place::file(&file.origin), message));
+    }
     let used: Vec<String> = sheet.header.iter().map(|(column, it)| format!("{}={}", column.name(), it.text)).collect();
     notes.push(format!("read {} jobs from {}, with {}", rows.len(), file.origin, used.join(", ")));
-    if unrun > 0 {
-        notes.push(format!("left out {unrun} jobs of {} that have no run time", file.origin));
+    if let Some(first) = unrun.first() {
+        notes.push(format!(
+            "left out {} jobs of {} that have no run time, the first on line {first}",
+            unrun.len(),
+            file.origin
+        ));
     }
     Ok(rows)
 }

@@ -52,6 +52,7 @@ fn bad_input_is_named() {
     for (input, expected) in [
         (CLEAN.replace("cpu: 4", "cpu: 4 cores"), r#"Node n1: status.capacity.cpu: "4 cores" is not a quantity"#),
         (CLEAN.replace("name: n1", "name: n1, labels: {gpu: true}"), "put the value in quotes"),
+        (CLEAN.replace("kind: Node", "kind: node"), r#"unknown kind "node" (v1); did you mean Node (v1)?"#),
         (CLEAN.replace("kind: Node", ""), "has no `kind`"),
         (CLEAN.replace("name: ml", ""), "metadata.name is missing"),
         (CLEAN.replace("{name: n1}", "{name: n1"), "input.yaml:"),
@@ -67,7 +68,7 @@ fn bad_input_is_named() {
 
 #[test]
 fn other_kinds_are_skipped_with_a_note() {
-    let others = [("v1", "Service"), ("v1", "Noed"), ("resource.k8s.io/v1beta1", "DeviceClass")];
+    let others = [("v1", "Service"), ("example.com/v1", "Noed"), ("resource.k8s.io/v1beta1", "DeviceClass")];
     let mut objects = others.map(|(version, kind)| object(version, kind, "x", json!({}))).to_vec();
     objects.push(node("n1", 1));
     let manifests = admitted(&objects);

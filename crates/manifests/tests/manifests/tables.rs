@@ -59,6 +59,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         timed("1:30:00", "1-02:03:04"),
         timed("1h30m", "\"1 day, 2:03:04\""),
         dated("1738364400", "1738369800"),
+        dated("45688.75", "45688.8125").replace("submit", "submit (days)"),
         dated("1738364400000", "1738369800000"),
         dated("1/31/2025 11:00 PM", "2/1/2025 12:30 AM"),
         dated("31/01/25 23:00", "01/02/25 0:30"),
@@ -128,6 +129,7 @@ fn a_bad_row_is_named_by_its_line() {
         (CLEAN.replace(",16", ",99999999"), "jobs.csv:2: Job ana/job-7: it asks for too many pods"),
         (CLEAN.replace("submit", "when"), "--column submit=HEADING"),
         ("submit|elapsed|alloctres\n0|1|billing=8+".to_owned(), "--parsable2"),
+        ("submit,runtime,gpus\n45670.5,60,1".to_owned(), "end its heading in (s) or (days)"),
         ("1,2,3".to_owned(), "no line names the columns"),
     ] {
         let message = read_with(&text, JobTables::default()).unwrap_err().to_string();
