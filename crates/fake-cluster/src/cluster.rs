@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use basalt_api::{
-    Bind, Decision, Event, Evict, EvictionCause, Kind, Object, ObjectRef, Outcome, Pod, Policy, PolicyError, Text,
-    Time, Wait, Write, WriteError,
+    Bind, Decision, Event, Evict, EvictionCause, Kind, Object, ObjectRef, Outcome, Policy, PolicyError, Text, Time,
+    Wait, Write, WriteError,
 };
 use basalt_engine::Engine;
 use rustc_hash::FxHashMap;
@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::controllers::Controllers;
 use crate::pods;
 use crate::server::ApiServer;
+use crate::waiting::Waiting;
 
 /// Cycles in a row that move no pod, after which the engine is taken to be in a loop.
 const MAX_IDLE_CYCLES: u32 = 10_000;
@@ -26,21 +27,6 @@ pub struct Restless(pub Time);
 pub struct Eviction {
     pub decision: Evict,
     pub node: Text,
-}
-
-/// A pod that has no node, and why.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Waiting {
-    pub pod: ObjectRef,
-    pub reason: Text,
-    pub message: String,
-}
-
-impl Waiting {
-    /// A pod that the API server will not create.
-    pub fn forbidden(pod: ObjectRef, message: String) -> Self {
-        Self { pod, reason: "Forbidden".into(), message }
-    }
 }
 
 /// What becomes of an evicted pod.
@@ -143,8 +129,10 @@ impl FakeCluster {
     }
 
     pub fn remove(&mut self, object: &ObjectRef) {
+        if self.server.get(object).is_none() {
+            self.controllers.quotas.withdraw(object);
+        }
         self.server.remove(object);
-        self.controllers.quotas.withdraw(object);
         self.waits.remove(object);
     }
 
@@ -218,10 +206,6 @@ impl FakeCluster {
         &mut self.engine
     }
 
-    pub fn explain(&mut self, job: basalt_model::JobId) -> Vec<basalt_engine::Explanation> {
-        self.engine.explain(job)
-    }
-
     pub fn server(&self) -> &ApiServer {
         &self.server
     }
@@ -260,7 +244,7 @@ impl FakeCluster {
                 && pods::is_waiting(pod)
                 && model.task_named(&pod.metadata.namespace, &pod.metadata.name).is_some()
             {
-                waiting.push(self.why(pod));
+                waiting.push(Waiting::of(pod, self.waits.get(&object.reference())));
             }
         }
         let refused = self.controllers.quotas.refused().filter(|(object, _)| object.kind() == Kind::Pod);
@@ -278,19 +262,6 @@ impl FakeCluster {
     /// The real time spent in the engine's cycles.
     pub fn decision_time(&self) -> Duration {
         self.decision_time
-    }
-
-    /// The engine does not repeat what the pod's condition already says, and says nothing of a gated pod.
-    fn why(&self, pod: &Pod) -> Waiting {
-        let reference = ObjectRef::of(Kind::Pod, &pod.metadata);
-        let gates: Vec<&str> = pod.spec.scheduling_gates.iter().map(|gate| gate.name.as_str()).collect();
-        let (reason, message) = match (self.waits.get(&reference), pod.condition("PodScheduled")) {
-            _ if !gates.is_empty() => ("SchedulingGated", format!("held by the scheduling gate {}", gates.join(", "))),
-            (Some(wait), _) => (wait.reason.as_str(), wait.message.clone()),
-            (None, Some(shown)) => (shown.reason.as_str(), shown.message.to_string()),
-            (None, None) => ("Pending", "no action of the policy has tried to place it".to_owned()),
-        };
-        Waiting { pod: reference, reason: reason.into(), message }
     }
 
     fn moves(&self) -> usize {

@@ -10,8 +10,10 @@ mod cluster;
 mod controllers;
 mod pods;
 mod requests;
+mod waiting;
 
-pub use cluster::{Eviction, FakeCluster, Restless, Waiting};
+pub use cluster::{Eviction, FakeCluster, Restless};
 pub use controllers::{VOLUME_ANNOTATIONS, default_storage_class, effective_limits};
 pub use pods::replacement;
 pub use server::{ApiServer, Update, key, uid};
+pub use waiting::Waiting;

@@ -22,10 +22,38 @@ struct Team {
 }
 
 const TEAMS: [Team; 4] = [
-    Team { name: "flink", quota: (96, 96), applications: 2, arrivals: (0, 0), executors: (8, 8), minutes: (1440, 1440) },
-    Team { name: "nightly", quota: (64, 400), applications: 16, arrivals: (60, 300), executors: (12, 40), minutes: (30, 90) },
-    Team { name: "hourly", quota: (48, 160), applications: 40, arrivals: (0, 1380), executors: (4, 12), minutes: (10, 25) },
-    Team { name: "adhoc", quota: (16, 128), applications: 60, arrivals: (480, 1080), executors: (2, 20), minutes: (5, 40) },
+    Team {
+        name: "flink",
+        quota: (96, 96),
+        applications: 2,
+        arrivals: (0, 0),
+        executors: (8, 8),
+        minutes: (1440, 1440),
+    },
+    Team {
+        name: "nightly",
+        quota: (64, 400),
+        applications: 16,
+        arrivals: (60, 300),
+        executors: (12, 40),
+        minutes: (30, 90),
+    },
+    Team {
+        name: "hourly",
+        quota: (48, 160),
+        applications: 40,
+        arrivals: (0, 1380),
+        executors: (4, 12),
+        minutes: (10, 25),
+    },
+    Team {
+        name: "adhoc",
+        quota: (16, 128),
+        applications: 60,
+        arrivals: (480, 1080),
+        executors: (2, 20),
+        minutes: (5, 40),
+    },
 ];
 
 /// Prints a day of Spark and Flink applications for pools in three zones, one manifest a line

@@ -93,3 +93,31 @@ impl Lab {
         self.sample("basalt_attempts_total", &[]).unwrap_or_default() as u64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{PLACE, node, pod, policy};
+
+    fn lab() -> Lab {
+        let mut lab = Lab::new(&policy(PLACE, &[]));
+        lab.add(node("n1"));
+        lab.add(pod("worker-0"));
+        lab.settle();
+        lab
+    }
+
+    #[test]
+    fn a_pod_that_is_gone_can_still_be_named() {
+        let mut lab = lab();
+        assert_eq!(lab.bound("worker"), 1);
+        lab.delete(Kind::Pod, "worker-0");
+        assert_eq!((lab.bound("worker"), lab.node_of("worker-0")), (0, None));
+    }
+
+    #[test]
+    #[should_panic(expected = "no pod's name ever began with")]
+    fn a_name_that_matches_nothing_fails_the_test() {
+        lab().bound("wroker");
+    }
+}

@@ -1,6 +1,6 @@
 //! Stands in for the disruption controller and the Eviction API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use basalt_api::{IntOrString, Kind, Object, Pod, PodDisruptionBudget, Text};
@@ -8,9 +8,13 @@ use basalt_api::{IntOrString, Kind, Object, Pod, PodDisruptionBudget, Text};
 use crate::pods;
 use crate::server::{ApiServer, Update};
 
-/// By namespace and name.
 #[derive(Clone, Default)]
-pub(crate) struct Budgets(BTreeMap<Text, BTreeMap<Text, Tally>>);
+pub(crate) struct Budgets {
+    /// By namespace and name.
+    tallies: BTreeMap<Text, BTreeMap<Text, Tally>>,
+    /// The namespaces in which something has changed.
+    due: BTreeSet<Text>,
+}
 
 #[derive(Clone)]
 struct Tally {
@@ -66,23 +70,28 @@ impl Tally {
 
 impl Budgets {
     pub(crate) fn observe(&mut self, update: &Update) {
+        if let Some(object) = update.after.as_ref().or(update.before.as_ref())
+            && matches!(object.kind(), Kind::Pod | Kind::PodDisruptionBudget)
+        {
+            self.due.insert(object.metadata().namespace.clone());
+        }
         match (&update.before, &update.after) {
             (None, Some(Object::PodDisruptionBudget(budget))) => {
                 let tally = Tally { budget: budget.clone(), counts: None, granted: 0, offset: 0 };
-                self.0
+                self.tallies
                     .entry(budget.metadata.namespace.clone())
                     .or_default()
                     .insert(budget.metadata.name.clone(), tally);
             }
             (Some(_), Some(Object::PodDisruptionBudget(budget))) => {
-                let tallies = self.0.get_mut(&budget.metadata.namespace);
+                let tallies = self.tallies.get_mut(&budget.metadata.namespace);
                 if let Some(tally) = tallies.and_then(|tallies| tallies.get_mut(&budget.metadata.name)) {
                     tally.counts = tally.counts.filter(|_| tally.budget.spec.selector == budget.spec.selector);
                     tally.budget = budget.clone();
                 }
             }
             (Some(Object::PodDisruptionBudget(budget)), None) => {
-                self.0.entry(budget.metadata.namespace.clone()).or_default().remove(&budget.metadata.name);
+                self.tallies.entry(budget.metadata.namespace.clone()).or_default().remove(&budget.metadata.name);
             }
             (before, after) => {
                 for (object, sign) in [(before, -1), (after, 1)] {
@@ -98,7 +107,13 @@ impl Budgets {
 
     /// The server must hold no update that has not been observed.
     pub(crate) fn reconcile(&mut self, server: &mut ApiServer) {
-        for tally in self.0.values_mut().flat_map(BTreeMap::values_mut) {
+        for namespace in std::mem::take(&mut self.due) {
+            self.publish(&namespace, server);
+        }
+    }
+
+    fn publish(&mut self, namespace: &Text, server: &mut ApiServer) {
+        for tally in self.tallies.get_mut(namespace).into_iter().flat_map(BTreeMap::values_mut) {
             if tally.counts.is_none() {
                 count_anew(tally, server);
             }
@@ -137,7 +152,7 @@ impl Budgets {
     }
 
     fn beside(&mut self, pod: &Pod) -> impl Iterator<Item = &mut Tally> + use<'_> {
-        self.0.get_mut(&pod.metadata.namespace).into_iter().flat_map(BTreeMap::values_mut)
+        self.tallies.get_mut(&pod.metadata.namespace).into_iter().flat_map(BTreeMap::values_mut)
     }
 }
 

@@ -117,7 +117,7 @@ fn a_bad_resource_is_named() {
         (json!({"replicatedJobs": [role("a", 4_000_000_000, 1)]}), "too many pods"),
         (json!({"replicatedJob": []}), r#"did you mean "replicatedJobs"?"#),
         (json!({"replicatedJobs": [with(role("a", 1, 1), json!({"dependsOn": [{"name": "b"}]}))]}), "depends on"),
-        (json!({"replicatedJobs": [{"name": "a", "template": 7}]}), "spec.containers is missing"),
+        (json!({"replicatedJobs": [{"name": "a", "template": {}}]}), "spec.containers is missing"),
     ] {
         let message = read(job_set(spec).to_string()).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");

@@ -1,6 +1,8 @@
 use serde_json::{Value, json};
 
-use crate::support::{PLACE, annotated, each, gang, job, node, pod, refusal, simulate, simulate_with, timed, with};
+use crate::support::{
+    PLACE, annotated, each, gang, job, node, object, pod, refusal, simulate, simulate_with, timed, with,
+};
 
 fn pool(name: &str, size: &str) -> Value {
     annotated(node(name, 4), json!({"basalt.sh/pool-size": size, "basalt.sh/pool-startup": "3m"}))
@@ -44,6 +46,21 @@ fn lost_spot_nodes_are_replaced_and_the_seed_decides_when() {
         (4..25).contains(&lost) && first["lostPods"] == lost && first["jobs"][0]["endSeconds"].is_number(),
         "{first}"
     );
+}
+
+#[test]
+fn a_provisioning_request_is_met_whole_or_not_at_all() {
+    let bought = |count: u32| {
+        let worker = json!({"resources": {"requests": {"cpu": 2}}});
+        let sets = json!([{"podTemplateRef": {"name": "worker"}, "count": count}]);
+        let objects = [
+            pool("workers", "0-3"),
+            object("v1", "PodTemplate", "worker", json!({"template": {"spec": {"containers": [worker]}}})),
+            object("autoscaling.x-k8s.io/v1", "ProvisioningRequest", "job", json!({"spec": {"podSets": sets}})),
+        ];
+        simulate(&objects, PLACE)["replay"]["pools"][0]["nodesBought"].take()
+    };
+    assert_eq!([bought(5), bought(7)], [3, 0]);
 }
 
 #[test]
