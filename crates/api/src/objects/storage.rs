@@ -3,7 +3,7 @@
 use crate::{
     AwsElasticBlockStoreVolumeSource, AzureDiskVolumeSource, CinderVolumeSource, CsiVolumeSource,
     GcePersistentDiskVolumeSource, LabelSelector, NodeSelector, ObjectMeta, PortworxVolumeSource, Quantity,
-    ResourceList, ResourceRequirements, Text,
+    Text,
 };
 
 wire! {
@@ -14,8 +14,8 @@ wire! {
     }
 
     struct PersistentVolumeSpec {
-        capacity: ResourceList,
-        access_modes: Vec<Text>,
+        capacity: StorageAmount,
+        access_modes: Box<[Text]>,
         claim_ref: Option<ObjectReference>,
         storage_class_name: Text,
         volume_mode: Text,
@@ -27,6 +27,15 @@ wire! {
         azure_disk: Option<Box<AzureDiskVolumeSource>>,
         cinder: Option<Box<CinderVolumeSource>>,
         portworx_volume: Option<Box<PortworxVolumeSource>>,
+    }
+
+    /// A resource list, which for volumes has this one entry.
+    struct StorageAmount {
+        storage: Option<Quantity>,
+    }
+
+    struct VolumeResourceRequirements {
+        requests: StorageAmount,
     }
 
     struct ObjectReference {
@@ -50,9 +59,9 @@ wire! {
     }
 
     struct PersistentVolumeClaimSpec {
-        access_modes: Vec<Text>,
-        selector: Option<LabelSelector>,
-        resources: ResourceRequirements,
+        access_modes: Box<[Text]>,
+        selector: Option<Box<LabelSelector>>,
+        resources: VolumeResourceRequirements,
         volume_name: Text,
         /// Absent asks for the default class, and empty for none.
         storage_class_name: Option<Text>,

@@ -11,7 +11,8 @@ pub struct Index<K, V>(FxHashMap<K, Members<V>>);
 
 enum Members<V> {
     One(V),
-    Many(BTreeSet<V>),
+    #[expect(clippy::box_collection, reason = "it keeps the many entries that have one member small")]
+    Many(Box<BTreeSet<V>>),
 }
 
 impl<K, V> Default for Index<K, V> {
@@ -25,7 +26,8 @@ impl<K: Eq + Hash, V: Ord + Clone> Index<K, V> {
         match self.0.entry(key) {
             Entry::Vacant(entry) => drop(entry.insert(Members::One(value))),
             Entry::Occupied(mut entry) => match entry.get_mut() {
-                Members::One(first) => *entry.get_mut() = Members::Many(BTreeSet::from([first.clone(), value])),
+                Members::One(first) if *first == value => {}
+                Members::One(first) => *entry.get_mut() = Members::Many(Box::new([first.clone(), value].into())),
                 Members::Many(all) => drop(all.insert(value)),
             },
         }
@@ -51,7 +53,7 @@ impl<K: Eq + Hash, V: Ord + Clone> Index<K, V> {
     {
         let (one, many) = match self.0.get(key) {
             Some(Members::One(only)) => (Some(only), None),
-            Some(Members::Many(all)) => (None, Some(all)),
+            Some(Members::Many(all)) => (None, Some(&**all)),
             None => (None, None),
         };
         one.into_iter().chain(many.into_iter().flatten())

@@ -35,11 +35,11 @@ pub fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
 }
 
 pub fn capacity(volume: &PersistentVolume) -> Quantity {
-    volume.spec.capacity.get("storage").copied().unwrap_or(Quantity::ZERO)
+    volume.spec.capacity.storage.unwrap_or(Quantity::ZERO)
 }
 
 pub fn request(claim: &PersistentVolumeClaim) -> Quantity {
-    claim.spec.resources.requests.get("storage").copied().unwrap_or(Quantity::ZERO)
+    claim.spec.resources.requests.storage.unwrap_or(Quantity::ZERO)
 }
 
 /// The claim that the volume is bound or promised to.

@@ -1,7 +1,6 @@
 //! The zones and regions that a volume's labels confine it to.
 
 use basalt_api::{Labels, PersistentVolume};
-use smallvec::SmallVec;
 
 use crate::migration::{BETA_REGION, BETA_ZONE, REGION, ZONE, driver_zone_key};
 
@@ -11,8 +10,8 @@ const LABELS: [(&str, Option<&str>); 4] =
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Zones<'a> {
-    /// For each of the four labels its sorted values, or none if it does not constrain.
-    allowed: [SmallVec<[&'a str; 1]>; 4],
+    /// The value of each of the four labels, if it constrains.
+    allowed: [Option<&'a str>; 4],
     /// For a migrated volume, the label by which its driver tells a node's zone.
     driver_key: Option<&'static str>,
 }
@@ -20,40 +19,45 @@ pub struct Zones<'a> {
 impl<'a> Zones<'a> {
     /// `None` if the volume may be anywhere.
     pub fn of(volume: &'a PersistentVolume) -> Option<Self> {
-        if volume.metadata.labels.is_empty() {
-            return None;
+        let mut allowed = [None; 4];
+        for (key, value) in volume.metadata.labels.iter() {
+            if let Some(position) = LABELS.iter().position(|(known, _)| key == known) {
+                // An empty piece voids the whole label.
+                allowed[position] = Some(value.as_str()).filter(|value| !lists(value, ""));
+            }
         }
-        let allowed = LABELS.map(|(key, _)| volume.metadata.labels.get(key).map(values).unwrap_or_default());
-        let is_confined = allowed.iter().any(|values| !values.is_empty());
-        is_confined.then_some(Self { allowed, driver_key: driver_zone_key(volume) })
+        allowed.iter().any(Option::is_some).then(|| Self { allowed, driver_key: driver_zone_key(volume) })
     }
 
     pub fn admit(&self, node: &Labels) -> bool {
         self.admit_by_labels(node) && self.admit_by_driver(node)
     }
 
-    /// A node with none of the labels is taken to be in a cluster of one zone.
     fn admit_by_labels(&self, node: &Labels) -> bool {
-        let mut constraints = self.allowed.iter().zip(LABELS).filter(|(allowed, _)| !allowed.is_empty());
-        constraints.all(|(allowed, (key, stable))| {
-            node.get(key).or_else(|| node.get(stable?)).is_some_and(|value| allowed.contains(&value))
-        }) || !LABELS.iter().any(|(key, _)| node.contains_key(key))
+        for (allowed, (key, stable)) in self.allowed.iter().zip(LABELS) {
+            let Some(allowed) = allowed else { continue };
+            match node.get(key).or_else(|| node.get(stable?)) {
+                Some(value) if lists(allowed, value) => {}
+                Some(_) => return false,
+                // A node with none of the labels is taken to be in a cluster of one zone.
+                None => return !LABELS.iter().any(|(key, _)| node.contains_key(key)),
+            }
+        }
+        true
     }
 
     fn admit_by_driver(&self, node: &Labels) -> bool {
-        let [stable, _, beta, _] = &self.allowed;
-        let zones = if stable.is_empty() { beta } else { stable };
-        zones.is_empty() || self.driver_key.and_then(|key| node.get(key)).is_none_or(|zone| zones.contains(&zone))
+        let [stable, _, beta, _] = self.allowed;
+        let zone = self.driver_key.and_then(|key| node.get(key));
+        stable.or(beta).zip(zone).is_none_or(|(allowed, zone)| lists(allowed, zone))
     }
 }
 
-/// An empty piece voids the whole label.
-fn values(label: &str) -> SmallVec<[&str; 1]> {
-    let mut values: SmallVec<[&str; 1]> = label.split("__").map(str::trim).collect();
-    if values.contains(&"") {
-        values.clear();
+/// Whether the value is one of those that `__` separates in the label. Most labels have one, and need no splitting.
+fn lists(label: &str, value: &str) -> bool {
+    if label.as_bytes().contains(&b'_') {
+        label.split("__").any(|piece| piece.trim() == value)
+    } else {
+        label.trim() == value
     }
-    values.sort_unstable();
-    values.dedup();
-    values
 }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use basalt_api::{AllocationResult, Kind, ResourceClaim};
-use basalt_model::{Model, Node, Task, TaskId};
+use basalt_model::{Model, Node, Task, TaskId, fingerprint};
 use basalt_session::{Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 
 use crate::NAME;
@@ -245,6 +245,12 @@ impl Probe for Demand<'_> {
             (&allocation.node_selector, &claim.booked, claim.stored_allocation().is_some()).hash(&mut hasher);
         }
         hasher.finish()
+    }
+
+    fn anonymous_key(&self) -> Option<u64> {
+        let is_own = |key| self.devices.ledger.get(key).is_some_and(|claim| claim.users.len() == 1);
+        let is_anonymous = self.settled.is_empty() && self.nominated.is_empty() && self.keys.iter().all(is_own);
+        is_anonymous.then(|| self.needs.iter().fold(0, |key, needs| fingerprint((key, needs.fingerprint))))
     }
 
     fn role(&self) -> Role {

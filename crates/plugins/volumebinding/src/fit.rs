@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::needs::{Need, Needs, Want};
 use crate::scores::Shape;
 use crate::supply::{Supply, growth};
-use crate::{NAME, released};
+use crate::{NAME, released, restrictions};
 
 const WRONG_AFFINITY: &str = "node(s) didn't match PersistentVolume's node affinity";
 const NO_VOLUME: &str = "node(s) didn't find available persistent volumes to bind";
@@ -117,6 +117,20 @@ impl Hash for Need<'_> {
 impl Probe for Fit<'_> {
     fn key(&self) -> u64 {
         fingerprint((&self.needs, (!self.is_settled()).then_some(self.supply.epoch)))
+    }
+
+    fn anonymous_key(&self) -> Option<u64> {
+        let mut key = fingerprint(&self.needs);
+        for Need { claim, want, is_planned, .. } in &self.needs {
+            if *is_planned || restrictions::is_for_one_pod(claim) {
+                return None;
+            }
+            // A volume may yet appear that suits only some claims of the class.
+            if matches!(want, Want::Open(..)) {
+                key = fingerprint((key, &claim.spec));
+            }
+        }
+        Some(key)
     }
 
     fn role(&self) -> Role {

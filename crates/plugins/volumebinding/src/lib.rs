@@ -6,6 +6,7 @@ mod needs;
 mod plans;
 mod pools;
 mod prepare;
+mod progress;
 mod provisioner;
 mod restrictions;
 mod scores;
@@ -25,6 +26,7 @@ use crate::fit::Fit;
 use crate::needs::Want;
 use crate::plans::Plans;
 use crate::prepare::Preparations;
+use crate::progress::Progress;
 use crate::restrictions::InlineDisks;
 use crate::scores::Preferences;
 use crate::supply::Supply;
@@ -46,6 +48,7 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     let timeout = timeout.ok_or_else(|| setup.arguments.problem(key, format!("{key} must be at least 1")))?;
     Ok(Box::new(VolumeBinding {
         users: Index::default(),
+        progress: Vec::new(),
         supply: Supply::new(setup.settings.storage_capacity),
         plans: Plans::default(),
         preparations: Preparations::new(Duration::from_secs(timeout)),
@@ -57,6 +60,8 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 struct VolumeBinding {
     /// The tasks that mount each claim, placed or not.
     users: Index<ClaimName, TaskId>,
+    /// By task index.
+    progress: Vec<Progress>,
     supply: Supply,
     plans: Plans,
     preparations: Preparations,
@@ -97,10 +102,16 @@ impl PreBind for VolumeBinding {
 impl EventHandler for VolumeBinding {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
-            Change::TaskAdded(task) => {
+            Change::TaskAdded(task) if !model.tasks[task].volumes().is_empty() => {
                 for mount in mounts(&model.tasks[task]) {
+                    // The claim's first pod now has company.
+                    let first = self.users.get(&mount.claim).next().copied();
                     self.users.insert(mount.claim, task);
+                    if let Some(first) = first {
+                        self.reassess(model, first);
+                    }
                 }
+                self.reassess(model, task);
             }
             Change::TaskRemoving(task) => {
                 for mount in mounts(&model.tasks[task]) {
@@ -110,7 +121,7 @@ impl EventHandler for VolumeBinding {
             }
             Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
                 self.inline_disks.add(&model.tasks[task]);
-                if !model.tasks[task].is_bound() {
+                if !model.tasks[task].is_bound() && self.progress(task) == Progress::Open {
                     self.choose(model, task, &model.nodes[node], out);
                 }
             }
@@ -132,7 +143,12 @@ impl EventHandler for VolumeBinding {
                 }
             }
             Change::Doubt(Kind::CsiDriver) => out.retry_all(),
-            Change::Object { old, new } => self.follow(model, old, new, out),
+            Change::Object { old, new } => {
+                self.follow(model, old, new, out);
+                for version in old.into_iter().chain(new) {
+                    self.reassess_for(model, version);
+                }
+            }
             _ => {}
         }
     }
@@ -148,7 +164,7 @@ impl OutcomeHandler for VolumeBinding {
 
 impl PreFilter for VolumeBinding {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
-        if model.tasks[task].volumes().is_empty() {
+        if model.tasks[task].volumes().is_empty() || self.progress(task) == Progress::Unconstrained {
             return Verdict::Fits;
         }
         let needs = match self.needs(model, task) {

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use crate::fit::assign;
 use crate::needs::{Need, Want};
 use crate::plans::Request;
+use crate::progress::Progress;
 use crate::{NAME, VolumeBinding, restrictions};
 
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
@@ -68,9 +69,16 @@ struct Outstanding {
 impl VolumeBinding {
     pub(crate) fn readiness(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
         let Some(node) = model.tasks[task].assigned.map(|node| &model.nodes[node]) else { return Readiness::Ready };
-        // The choice made at placement may have been overtaken since.
-        self.choose(model, task, node, out);
-        let readiness = match self.outstanding(model, task, node) {
+        let outstanding = match self.progress(task) {
+            Progress::Unconstrained => Ok(None),
+            Progress::Bound => self.outstanding(model, task, node),
+            Progress::Open => {
+                // The choice made at placement may have been overtaken since.
+                self.choose(model, task, node, out);
+                self.outstanding(model, task, node)
+            }
+        };
+        let readiness = match outstanding {
             Ok(Some(outstanding)) => self.pursue(model.now, task, outstanding, out),
             Ok(None) => Readiness::Ready,
             Err(reason) => Readiness::Failed(reason),

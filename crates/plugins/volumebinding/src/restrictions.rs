@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::needs::Need;
 use crate::{NAME, released};
 
-fn is_for_one_pod(claim: &PersistentVolumeClaim) -> bool {
+pub(crate) fn is_for_one_pod(claim: &PersistentVolumeClaim) -> bool {
     claim.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod")
 }
 
@@ -100,6 +100,10 @@ impl InlineDisks {
             probes.add(NoClash { model, disks, horizon });
         }
     }
+}
+
+pub(crate) fn has_inline_disk(task: &Task) -> bool {
+    Inline::all(task).next().is_some()
 }
 
 /// Why the placed task cannot stay on its node, if another pod there has one of its inline disks.

@@ -51,7 +51,7 @@ impl Attachments {
         }
         if let Some(new) = new {
             if let Some(disk) = &new.disk {
-                slots.take(model, &new.node, disk, User::Attachment, out);
+                slots.take(&new.node, disk, User::Attachment, out);
             }
             self.by_volume.insert(new.volume.clone(), name.clone());
             self.booked.insert(name.clone(), new);

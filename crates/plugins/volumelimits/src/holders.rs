@@ -82,7 +82,7 @@ impl Holders {
         out: &mut Outbox,
     ) {
         for disk in &holding.disks {
-            slots.take(model, &model.nodes[holding.node].name, disk, holding.user, out);
+            slots.take(&model.nodes[holding.node].name, disk, holding.user, out);
         }
         for source in &holding.sources {
             self.readers.insert(*source, task);

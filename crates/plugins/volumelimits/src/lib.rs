@@ -14,7 +14,7 @@ use basalt_model::{Change, Model, TaskId};
 use basalt_session::{
     CycleHooks, EventHandler, Horizon, Outbox, PreFilter, Probes, QueueingHint, Registration, Report, Verdict,
 };
-use basalt_storage::{ClaimName, Disk, hint};
+use basalt_storage::{ClaimName, Disk, Zones, hint, stock};
 use rustc_hash::FxHashSet;
 
 use crate::attachments::Attachments;
@@ -139,6 +139,13 @@ impl VolumeLimits {
                 for class in self.catalog.shelves.follow(old, new, out) {
                     self.announce(model, hint(NAME, Kind::StorageClass, class), out);
                 }
+                // A pod sleeps with those whose volumes are like its own. The plugins that would tell it of a new limit
+                // on its volume do not yet know of it.
+                let limits = |volume| [stock::affinity(volume).is_some(), Zones::of(volume).is_some()];
+                let [before, after] = [old, new].map(|volume| volume.map(|it| limits(it)).unwrap_or_default());
+                if before.into_iter().zip(after).any(|(had, has)| has && !had) {
+                    out.raise(hint(NAME, Kind::PersistentVolume, name));
+                }
                 let [before, after] = [old, new]
                     .map(|it| it.map(|it| (Disk::of_volume(&it.spec, &it.metadata.labels), &it.spec.access_modes)));
                 if before != after {
@@ -148,7 +155,12 @@ impl VolumeLimits {
             }
             Kind::StorageClass => {
                 let [before, after] = [old, new].map(|object| match object {
-                    Some(Object::StorageClass(class)) => Some((&class.provisioner, &class.parameters)),
+                    Some(Object::StorageClass(class)) => Some((
+                        &class.provisioner,
+                        &class.parameters,
+                        &class.volume_binding_mode,
+                        &class.allowed_topologies,
+                    )),
                     _ => None,
                 });
                 if before != after {

@@ -1,5 +1,7 @@
 //! Whether a node has the drivers and the slots for a pod's disks.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use basalt_api::{Kind, Text};
 use basalt_model::{Model, Node, State, TaskId, fingerprint};
 use basalt_session::{Cause, Horizon, Probe, QueueingHint, Reason, Role, Verdict};
@@ -123,17 +125,25 @@ impl FreeSlots<'_> {
 
 impl Probe for FreeSlots<'_> {
     fn key(&self) -> u64 {
-        let mut key = fingerprint((self.horizon, self.nominated, self.plugin.doubts));
+        let mut hasher = DefaultHasher::new();
+        (self.horizon, self.nominated, self.plugin.doubts).hash(&mut hasher);
         for (driver, disks) in by_driver(&self.volumes.disks) {
-            key = fingerprint((key, driver, disks.len(), self.must_be_installed(driver)));
+            (driver, disks.len(), self.must_be_installed(driver)).hash(&mut hasher);
             for disk in disks.iter().filter(|disk| self.identity_matters(disk, disks)) {
-                key = fingerprint((key, disk));
+                disk.hash(&mut hasher);
             }
         }
         for claim in &self.volumes.unmatched {
-            key = fingerprint((key, claim, self.plugin.catalog.shelves.epoch));
+            (claim, self.plugin.catalog.shelves.epoch).hash(&mut hasher);
         }
-        key
+        hasher.finish()
+    }
+
+    fn anonymous_key(&self) -> Option<u64> {
+        let Volumes { disks, unmatched, .. } = &self.volumes;
+        let is_unattached = |disk: &Disk| self.plugin.slots.places(disk).next().is_none();
+        let is_anonymous = self.nominated.is_empty() && unmatched.is_empty() && disks.iter().all(is_unattached);
+        is_anonymous.then(|| disks.iter().fold(0, |key, disk| fingerprint((key, &disk.driver))))
     }
 
     fn role(&self) -> Role {

@@ -109,7 +109,7 @@ pub(crate) struct Slots {
     alarm: Time,
 }
 
-/// The disk has left a node, or has come to one that has no slot for it, where its other pods now need none.
+/// The disk has left a node, or has come to one, where its other pods now need no slot.
 pub(crate) fn moved(disk: &Disk) -> QueueingHint {
     QueueingHint::new("VolumeAttachment", (NAME, disk))
 }
@@ -132,10 +132,8 @@ impl Slots {
         self.places.get(disk)
     }
 
-    pub(crate) fn take(&mut self, model: &Model, node: &Text, disk: &Disk, user: User, out: &mut Outbox) {
-        let before = self.change(node, disk, |slot| slot.users[user as usize] += 1);
-        let limit = || model.nodes[model.node_named(node)?].spec.attach_limit(&disk.driver);
-        if before.is_none() && limit().is_some_and(|limit| self.tally(node, &disk.driver).total() > limit) {
+    pub(crate) fn take(&mut self, node: &Text, disk: &Disk, user: User, out: &mut Outbox) {
+        if self.change(node, disk, |slot| slot.users[user as usize] += 1).is_none() {
             out.raise(moved(disk));
         }
     }

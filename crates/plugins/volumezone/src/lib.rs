@@ -82,6 +82,10 @@ impl Probe for InZones<'_> {
         fingerprint(&self.0)
     }
 
+    fn anonymous_key(&self) -> Option<u64> {
+        Some(self.key())
+    }
+
     fn role(&self) -> Role {
         Role::Local
     }

@@ -19,7 +19,7 @@ fn any(rng: &mut Rng, names: &[&'static str]) -> &'static str {
 
 fn any_object(rng: &mut Rng) -> Manifest {
     let (host, disk, zone) = (any(rng, &NODES), any(rng, &DISKS), any(rng, &ZONES));
-    let volume = volume(&format!("pv-{disk}"));
+    let volume = if rng.bool() { bound_volume(disk) } else { volume(&format!("pv-{disk}")) };
     let worker = pod(&format!("p{}", rng.usize(..8))).claim(disk);
     match rng.usize(..22) {
         0..2 => node(host).label(ZONE, zone),

@@ -75,3 +75,24 @@ fn a_disk_that_another_pod_took_meanwhile_stops_the_bind() {
         assert_eq!(lab.node_of("p"), Some("n1"));
     }
 }
+
+#[test]
+fn a_bound_volume_that_changes_while_the_gang_waits_is_checked_again() {
+    let changes: [fn(&mut Lab); 3] = [
+        |lab| lab.patch(VOLUME, "pv-ready", json!({"spec": near("rack", "far")})),
+        |lab| lab.delete(VOLUME, "pv-ready"),
+        |lab| lab.patch(CLAIM, "ready", json!({"status": {"phase": "Lost"}})),
+    ];
+    for (index, change) in changes.into_iter().enumerate() {
+        let mut lab = provisioning(pod("gang-0").group("gang"));
+        lab.add(group("gang", 2));
+        lab.disks(&["ready"]);
+        lab.add(pod("gang-1").group("gang").claim("ready"));
+        lab.settle();
+        assert_eq!(lab.selected("x"), Some("n1"));
+        change(&mut lab);
+        serve_claims(&mut lab);
+        lab.advance(5);
+        assert_eq!(lab.bound("gang"), 0, "change {index}");
+    }
+}

@@ -286,3 +286,36 @@ fn in_a_class_of_local_and_attached_volumes_only_the_attached_take_slots() {
     lab.complete_bindings();
     assert_eq!((lab.bound("p"), lab.slots("used")), (3, 1));
 }
+
+#[test]
+fn a_freed_slot_costs_a_few_attempts_however_many_pods_wait() {
+    let mut lab = lab();
+    lab.limited_node("n1", 1);
+    for index in 0..50 {
+        let name = format!("p{index}");
+        lab.disks(&[&name]);
+        lab.add(pod(&name).claim(&name));
+    }
+    lab.advance(5);
+    let before = lab.attempts();
+    lab.finish("p0");
+    lab.settle();
+    assert_eq!(lab.node_of("p1"), Some("n1"));
+    assert!(lab.attempts() - before <= 3, "{} attempts", lab.attempts() - before);
+}
+
+#[test]
+fn a_pod_whose_volume_changes_does_not_speak_for_those_that_slept_with_it() {
+    let mut lab = lab();
+    lab.limited_node("n1", 1);
+    for name in ["running", "first", "second"] {
+        lab.disks(&[name]);
+        lab.add(pod(name).claim(name));
+    }
+    lab.settle();
+    lab.patch(VOLUME, "pv-first", json!({"spec": near("rack", "far")}));
+    lab.settle();
+    lab.finish("running");
+    lab.settle();
+    assert_eq!(lab.node_of("second"), Some("n1"));
+}
