@@ -28,6 +28,12 @@ macro_rules! kinds {
             /// All but the custom kinds.
             pub const BUILT_IN: [Kind; [$($name),*].len()] = [$(Kind::$kind),*];
 
+            /// Its position in [`Self::BUILT_IN`].
+            pub fn position(self) -> Option<usize> {
+                enum Position { $($kind,)* }
+                match self { $(Self::$kind => Some(Position::$kind as usize),)* Self::Custom(_) => None }
+            }
+
             /// Empty for the core group.
             pub fn group(self) -> &'static str {
                 match self { $(Self::$kind => $group,)* Self::Custom(kind) => kind.group(), }

@@ -4,7 +4,7 @@ use basalt_api::{ActionEntry, Arguments, Place, PluginEntry, Policy, PolicyError
 use basalt_model::fingerprint;
 use basalt_session::{ACTIONS, ActionRegistration, LoadedPlugin, Options, Registration, Setup};
 
-use crate::registry::{self, IDLE_ACTION_ARGUMENTS, UNSUPPORTED_PLUGINS};
+use crate::registry::{self, IDLE_ACTION_ARGUMENTS};
 
 pub(crate) struct Assembly {
     pub(crate) plugins: Vec<LoadedPlugin>,
@@ -181,11 +181,6 @@ fn terms(arguments: &Arguments) -> u64 {
 
 fn plugin_named(name: &str, place: &Place) -> Result<&'static Registration, PolicyError> {
     registry::plugins().find(|registration| registration.names.contains(&name)).ok_or_else(|| {
-        if UNSUPPORTED_PLUGINS.contains(&name) {
-            let message =
-                format!("Volcano's plugin \"{name}\" is not supported; remove it if no workload relies on it");
-            return Problem::new(place, message);
-        }
         let known: Vec<&str> = registry::plugins().flat_map(|registration| registration.names).copied().collect();
         Problem::unknown(place, "plugin", name, &known)
     })

@@ -18,7 +18,7 @@ use basalt_controllers::{GroupController, HyperNodeController, QueueController};
 use basalt_model::{JobId, JobKey, Model, NodeId, TaskId};
 use basalt_session::Scheduler;
 pub use basalt_session::{
-    Cause, Explanation, FitErrors, Limit, NearMiss, Obstacle, RELEASE_PATIENCE, Reason, Rehearsal, ReservedRoom, Stage,
+    Cause, Explanation, FitErrors, Limit, NearMiss, Obstacle, RELEASE_PATIENCE, Reason, ReservedRoom, Stage,
 };
 use basalt_views::Views;
 pub use needs::{Needs, kinds, reads_annotation};
@@ -204,12 +204,6 @@ impl Engine {
             self.store.next_wake(&self.scheduler, &self.settings),
         ];
         times.into_iter().flatten().min()
-    }
-
-    /// What a cycle would start and evict. It decides nothing.
-    pub fn rehearse(&mut self, now: Time) -> Rehearsal {
-        self.take_stock(now);
-        self.scheduler.rehearse()
     }
 
     /// Brings shares and totals up to date, for a look at the cluster as it is. It decides nothing.

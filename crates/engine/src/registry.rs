@@ -30,10 +30,6 @@ const PLUGINS: &[&[Registration]] = &[
 /// A policy without these is warned of.
 pub(crate) const NODE_RULES: &[Registration] = basalt_predicates::PLUGINS;
 
-/// Volcano has these, and basalt refuses them by name.
-pub(crate) const UNSUPPORTED_PLUGINS: &[&str] =
-    &["numa-aware", "task-topology", "tdm", "usage", "rescheduling", "extender"];
-
 /// Arguments that tune Volcano's sampling and caches, which basalt has no use for.
 pub(crate) const IDLE_ACTION_ARGUMENTS: &[&str] = &[
     "predicateErrorCacheEnable",

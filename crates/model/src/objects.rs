@@ -7,11 +7,12 @@ use basalt_api::{self as api, Kind, Object, ObjectRef, Text};
 use rustc_hash::FxHashMap;
 
 type ByName = FxHashMap<Text, Object>;
+type ByNamespace = FxHashMap<Text, ByName>;
 
 #[derive(Clone, Default)]
 pub struct Objects {
-    /// By kind, then namespace.
-    kinds: FxHashMap<Kind, FxHashMap<Text, ByName>>,
+    built_in: [ByNamespace; Kind::BUILT_IN.len()],
+    custom: FxHashMap<Kind, ByNamespace>,
     unlistable: BTreeMap<Kind, String>,
     /// Named without their UID, each with its error.
     undecodable: BTreeMap<ObjectRef, String>,
@@ -35,19 +36,30 @@ macro_rules! lookups {
 }
 
 impl Objects {
+    fn of_kind(&self, kind: Kind) -> Option<&ByNamespace> {
+        kind.position().map_or_else(|| self.custom.get(&kind), |position| self.built_in.get(position))
+    }
+
+    fn of_kind_mut(&mut self, kind: Kind) -> &mut ByNamespace {
+        match kind.position() {
+            Some(position) => &mut self.built_in[position],
+            None => self.custom.entry(kind).or_default(),
+        }
+    }
+
     /// The namespace of a cluster-scoped object is empty.
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
-        self.kinds.get(&kind)?.get(namespace)?.get(name)
+        self.of_kind(kind)?.get(namespace)?.get(name)
     }
 
     /// In no particular order.
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.kinds.get(&kind).into_iter().flat_map(FxHashMap::values).flat_map(ByName::values)
+        self.of_kind(kind).into_iter().flat_map(FxHashMap::values).flat_map(ByName::values)
     }
 
     /// In no particular order.
     pub fn in_namespace(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
-        self.kinds.get(&kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flat_map(ByName::values)
+        self.of_kind(kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flat_map(ByName::values)
     }
 
     lookups! {
@@ -58,7 +70,13 @@ impl Objects {
 
     /// By kind, namespace and name.
     pub fn sorted(&self) -> Vec<&Object> {
-        let mut objects: Vec<&Object> = self.kinds.keys().flat_map(|kind| self.all(*kind)).collect();
+        let mut objects: Vec<&Object> = self
+            .built_in
+            .iter()
+            .chain(self.custom.values())
+            .flat_map(FxHashMap::values)
+            .flat_map(ByName::values)
+            .collect();
         objects.sort_by_key(|object| (object.kind(), &object.metadata().namespace, &object.metadata().name));
         objects
     }
@@ -92,12 +110,12 @@ impl Objects {
     /// Returns the object that it replaces.
     pub fn insert(&mut self, object: Object) -> Option<Object> {
         let metadata = object.metadata();
-        let in_namespace = self.kinds.entry(object.kind()).or_default().entry(metadata.namespace.clone()).or_default();
+        let in_namespace = self.of_kind_mut(object.kind()).entry(metadata.namespace.clone()).or_default();
         in_namespace.insert(metadata.name.clone(), object)
     }
 
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) -> Option<Object> {
-        let namespaces = self.kinds.get_mut(&kind)?;
+        let namespaces = self.of_kind_mut(kind);
         let in_namespace = namespaces.get_mut(namespace)?;
         let removed = in_namespace.remove(name);
         if in_namespace.is_empty() {

@@ -35,10 +35,6 @@ impl Budget {
         Self { last_step: session.steps + STEPS_PER_CYCLE }
     }
 
-    pub(crate) fn unlimited() -> Self {
-        Self { last_step: usize::MAX }
-    }
-
     pub(crate) fn is_spent(&self, session: &Session) -> bool {
         session.steps >= self.last_step
     }

@@ -48,7 +48,7 @@ pub use outbox::Outbox;
 pub use placement::{FitErrors, NearMiss, Obstacle};
 pub use plugin::*;
 pub use probe::{Probe, Probes, Role, Scoring};
-pub use scheduler::{Rehearsal, Scheduler, Stage};
+pub use scheduler::{Scheduler, Stage};
 use verdict::CORE;
 pub use verdict::{Cause, Horizon, Limit, QueueingHint, RELEASE_PATIENCE, Reason, Verdict};
 pub use waiting::Explanation;

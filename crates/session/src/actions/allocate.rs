@@ -31,7 +31,7 @@ impl Action for Allocate {
             if wants_anything(&cycle.session, job) {
                 agenda.push(&cycle.session, OrderKey::of(&cycle.session, job), Item::Fresh);
             } else {
-                conclude(cycle, job, Vec::new(), None);
+                conclude(cycle, budget, job, Vec::new(), None);
             }
         }
         while let Some((job, item)) = agenda.pop(&cycle.session) {
@@ -76,7 +76,7 @@ fn take_turn(
     if turns.is_none() {
         backlog.attempts += 1;
         if let Err(failure) = enqueue(session, id, options) {
-            conclude(cycle, id, vec![*failure], cohort);
+            conclude(cycle, budget, id, vec![*failure], cohort);
             return None;
         }
         let job = &session.model.jobs[id];
@@ -103,13 +103,28 @@ fn take_turn(
     if session.model.jobs[id].is_admitted() {
         session.set_admission(id, if turns.has_failed { AdmissionState::Stalled } else { AdmissionState::Admitted });
     }
-    conclude(cycle, id, turns.failures, cohort);
+    conclude(cycle, budget, id, turns.failures, cohort);
     None
 }
 
 /// Puts the job to sleep if anything of it still waits.
-fn conclude(cycle: &mut Cycle, id: JobId, failures: Vec<PlacementFailure>, woke_in: Option<CohortId>) {
+fn conclude(cycle: &mut Cycle, budget: &Budget, id: JobId, failures: Vec<PlacementFailure>, woke_in: Option<CohortId>) {
     let Cycle { session, backlog, reporter, .. } = cycle;
+    if backlog.untriaged.remove(&id) {
+        let job = &session.model.jobs[id];
+        let hopeless = job.counts.hopeless;
+        for task in job.waiting_tasks().collect::<Vec<_>>() {
+            session.triage(task);
+        }
+        if session.model.jobs[id].counts.hopeless != hopeless {
+            // The failure to sleep on is that of the hopeless pod.
+            backlog.has_changed_demand = true;
+            if take_turn(cycle, budget, id, None, woke_in).is_some() {
+                cycle.backlog.retry(id);
+            }
+            return;
+        }
+    }
     if failures.is_empty() {
         let job = &session.model.jobs[id];
         if job.admission() == AdmissionState::Stalled && job.counts.backing_off == 0 {

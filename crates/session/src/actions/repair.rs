@@ -57,7 +57,9 @@ impl Action for Repair {
                 let since = self.broken.get(&job).map_or(model.now, |(_, since)| *since);
                 self.broken.insert(job, (Damage::HalfStarted, since));
             }
-            Note::JobChanged(job) if model.jobs.get(job).is_some_and(Job::is_broken) => drop(self.suspects.insert(job)),
+            Note::JobChanged(job) if model.jobs.get(job).is_some_and(|job| has_lost_a_member(model, job)) => {
+                drop(self.suspects.insert(job))
+            }
             Note::JobRemoved(job) => {
                 self.broken.remove(&job);
                 self.suspects.remove(&job);
@@ -75,9 +77,11 @@ impl Action for Repair {
         let now = session.model.now;
         if !std::mem::replace(&mut self.has_taken_over, true) {
             for (id, job) in session.model.jobs.iter().filter(|(_, job)| job.is_broken()) {
-                let damage =
-                    if was_left_half_bound(&session.model, job) { Damage::HalfStarted } else { Damage::Stranded };
-                self.broken.entry(id).or_insert((damage, now));
+                if was_left_half_bound(&session.model, job) {
+                    self.broken.insert(id, (Damage::HalfStarted, now));
+                } else if has_lost_a_member(&session.model, job) {
+                    self.suspects.insert(id);
+                }
             }
         }
         for job in std::mem::take(&mut self.suspects) {
@@ -100,13 +104,19 @@ impl Action for Repair {
     }
 }
 
-/// Whether a member ran before any of the unbound ones was created, which then replace members that were lost.
+/// A job may also be below its minimum because it started before it had one.
+fn has_lost_a_member(model: &Model, job: &Job) -> bool {
+    let is_short = job.counts.failed + job.counts.leaving > 0 || job.tasks.len() < job.spec.min_member as usize;
+    job.is_broken() && (is_short || has_work_to_lose(model, job))
+}
+
+/// Whether a member ran before some unbound one was created, which then replaces a member that was lost.
 fn has_work_to_lose(model: &Model, job: &Job) -> bool {
     let members = || job.tasks.iter().map(|task| &model.tasks[*task]).filter(|task| task.leaving.is_none());
     let first_start = members().filter_map(Task::running_since).min();
     let unbound = members().filter(|task| !task.is_bound() && task.state != State::Succeeded);
     first_start
-        .zip(unbound.map(|task| task.created).min())
+        .zip(unbound.map(|task| task.created).max())
         .is_some_and(|(started, created)| started + CLOCK_SKEW < created)
 }
 

@@ -27,7 +27,9 @@ impl Action for Shuffle {
 
 fn try_move(session: &mut Session, Move { task, destinations, message }: Move) {
     let rules = Rules::Eviction(Box::new(EvictionPolicy::without_claimant(EvictionCause::Shuffle, WholeGangs::Spared)));
-    if session.model.tasks.get(task).is_none() || rules.unit(session, task).ok().is_none_or(|unit| unit.len() > 1) {
+    if session.model.tasks.get(task).is_none_or(|task| !task.is_bound())
+        || rules.unit(session, task).ok().is_none_or(|unit| unit.len() > 1)
+    {
         return;
     }
     let place = session.suppose(|session| {

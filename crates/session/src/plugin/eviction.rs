@@ -66,7 +66,7 @@ pub trait Revoke {
 /// Names pods to move, for the `shuffle` action.
 pub trait Rebalance {
     /// Runs once a cycle, and should return at once unless its own interval has passed. A candidate is evicted only if
-    /// no protection or gang rule forbids it, its controller will replace it, and it has a place among the destinations.
+    /// no protection or gang rule forbids it, and it has a place among the destinations.
     fn candidates(&mut self, model: &Model, out: &mut Outbox) -> Vec<Move>;
 }
 

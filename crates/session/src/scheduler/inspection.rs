@@ -2,53 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use basalt_api::{Decision, Evict, EvictionCause, ObjectRef, Sample, Text, Time, WaitReason};
+use basalt_api::{EvictionCause, ObjectRef, Sample, Text, Time, WaitReason};
 use basalt_model::{JobId, NodeId, State, TaskId, fingerprint};
 use basalt_views::Views;
 
 use super::Scheduler;
-use crate::cycle::Budget;
 use crate::session::Session;
 use crate::waiting::{Diagnosis, OrderKey};
 use crate::{CORE, Explanation, Horizon, LoadedPlugin, Reason};
 
-/// What a cycle would do.
-#[derive(Debug, Default)]
-pub struct Rehearsal {
-    /// The `namespace/name` of each job that would have pods bound.
-    pub startable_jobs: Vec<String>,
-    pub evictions: Vec<Evict>,
-}
-
 impl Scheduler {
-    /// Runs the actions, and undoes their plans and evictions.
-    pub fn rehearse(&mut self) -> Rehearsal {
-        self.decide(Budget::unlimited(), &mut |_| {});
-        let model = &self.cycle.session.model;
-        let is_planned = |task: &TaskId| model.tasks[*task].state == State::Planned;
-        let startable = self.cycle.holds.all.iter().filter(|hold| hold.tasks.iter().all(is_planned));
-        let mut rehearsal = Rehearsal {
-            startable_jobs: startable.map(|hold| model.jobs[hold.job].to_string()).collect(),
-            ..Rehearsal::default()
-        };
-        rehearsal.startable_jobs.sort_unstable();
-        rehearsal.startable_jobs.dedup();
-        self.cycle.holds.end(&mut self.cycle.session, |_, _| true);
-        for decision in std::mem::take(&mut self.cycle.session.framework.out.decisions) {
-            if let Decision::Evict(evict) = decision {
-                self.task(&evict.pod).into_iter().for_each(|task| {
-                    self.cycle.session.model.set_leaving(task, None, &mut self.cycle.session.framework)
-                });
-                rehearsal.evictions.push(evict);
-            }
-        }
-        self.cycle.holds.renominated.clear();
-        self.cycle.reporter = Default::default();
-        self.next_wake = None;
-        self.absorb();
-        rehearsal
-    }
-
     /// The constraint that binding the waiting pod to the node would break.
     pub fn audit(&mut self, pod: &ObjectRef, node: &str) -> Option<String> {
         let model = &self.cycle.session.model;

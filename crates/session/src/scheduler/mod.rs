@@ -18,8 +18,6 @@ use crate::{LoadedPlugin, Options, QueueingHint};
 mod inspection;
 mod intake;
 
-pub use inspection::Rehearsal;
-
 /// Every cohort is tried this often while the cluster changes, in case a plugin failed to name a hint.
 const SWEEP_PERIOD: Duration = Duration::from_secs(300);
 /// How often a nomination is checked for victims that have overstayed.
@@ -123,7 +121,7 @@ impl Scheduler {
 
     /// Runs at [`Model::now`].
     pub fn cycle(&mut self, finished: &mut dyn FnMut(Stage)) -> Vec<Decision> {
-        self.decide(Budget::of_one_cycle(&self.cycle.session), finished);
+        self.decide(finished);
         let has_bound = self.cycle.holds.bind_ready(&mut self.cycle.session);
         self.retry_failed_plans();
         self.cycle.holds.publish_nominations(&mut self.cycle.session);
@@ -150,9 +148,10 @@ impl Scheduler {
     }
 
     /// Everything up to the plans. Nothing has been written for them yet.
-    fn decide(&mut self, mut budget: Budget, finished: &mut dyn FnMut(Stage)) {
+    fn decide(&mut self, finished: &mut dyn FnMut(Stage)) {
         self.open(finished);
         finished(Stage::Open);
+        let mut budget = Budget::of_one_cycle(&self.cycle.session);
         for index in 0..self.actions.len() {
             let (name, action) = &mut self.actions[index];
             action.run(&mut self.cycle, &mut budget);
@@ -253,9 +252,15 @@ impl Scheduler {
                 tasks.extend(job.waiting_tasks().filter(|task| all || model.tasks[*task].hopeless));
             }
         }
-        tasks.retain(|task| model.tasks[*task].is_waiting());
-        for task in tasks {
-            session.triage(task);
+        for id in tasks {
+            let task = &session.model.tasks[id];
+            // A job that has no pod to spare needs no choice among them, so it can be tried first. Most then start.
+            let is_rigid = |job: &Job| job.tasks.len() <= job.spec.min_member.max(1) as usize;
+            match task.job.filter(|job| is_rigid(&session.model.jobs[*job]) && backlog.fresh.contains_key(job)) {
+                _ if !task.is_waiting() => {}
+                Some(job) if !task.hopeless => drop(backlog.untriaged.insert(job)),
+                _ => session.triage(id),
+            }
         }
     }
 

@@ -165,8 +165,7 @@ fn protection(session: &Session, owner: &Job, id: TaskId, cause: EvictionCause) 
         Some("were refused eviction by the API server")
     } else if session.preparing.contains(&id) {
         Some("are waiting for their volumes or devices")
-    } else if matches!(cause, EvictionCause::Consolidate | EvictionCause::Shuffle) && !comes_back(&session.model, task)
-    {
+    } else if cause == EvictionCause::Consolidate && !comes_back(&session.model, task) {
         Some("could not be moved, as no controller would make them again")
     } else {
         None

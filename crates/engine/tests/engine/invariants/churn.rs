@@ -26,6 +26,7 @@ impl World {
             .unwrap();
         let policy = policy(if rng.u8(..4) == 0 { PLACE } else { EVICT }, sharing);
         let policy = policy.replace("enablePreemptable: false", &format!("enablePreemptable: {}", rng.u8(..4) == 0));
+        let policy = if rng.u8(..4) == 0 { basalt_engine::DEFAULT_POLICY.to_owned() } else { policy };
         let mut world = Self { lab: Lab::new(&policy), policy, names: 0 };
         (world.lab.linger, world.lab.recreate) = (rng.bool(), rng.bool());
         for name in ["qa", "qb"] {
@@ -197,7 +198,7 @@ fn books(engine: &Engine) -> BTreeMap<String, Vec<Resources>> {
 /// Invariants 1, 2, 4, 5, 6 and 8.
 #[test]
 fn limits_hold_and_nothing_is_lost_under_random_events() {
-    let (mut binds, mut evictions) = (0, 0);
+    let (mut binds, mut evictions, mut compared) = (0, 0, 0);
     for_seeds(60, |rng| {
         let mut world = World::new(rng);
         for _ in 0..40 {
@@ -214,20 +215,30 @@ fn limits_hold_and_nothing_is_lost_under_random_events() {
             assert_eq!(pod.status.nominated_node_name, "", "{} is still nominated", pod.metadata.name);
         }
         let mut fresh = world.shuffled_engine(rng);
-        let mut decisions = fresh.cycle(lab.now);
-        decisions.extend(fresh.cycle(lab.now));
-        let acts = decisions.iter().find(|decision| matches!(decision, Decision::Bind(_) | Decision::Evict(_)));
-        // Which of two equal jobs holds a reservation depends on who came first.
-        if !world.policy.contains("reservation") {
-            assert_eq!(acts, None, "a fresh engine does more");
+        let mut decisions: Vec<Decision> = (0..4).flat_map(|_| fresh.cycle(lab.now)).collect();
+        decisions.retain(|decision| matches!(decision, Decision::Bind(_) | Decision::Evict(_)));
+        // A pod whose group is deleted stays in its queue, which a fresh engine cannot know.
+        let is_orphan = |pod: &Pod| holds_room(pod) && world.queue_of(pod).is_none();
+        if !pods.iter().any(is_orphan) {
+            if lab.engine.reserved_nodes().is_empty() {
+                assert_eq!(decisions, [], "a fresh engine does more");
+            }
+            if decisions.is_empty() {
+                assert_eq!(books(&lab.engine), books(&fresh));
+            }
+            compared += 1;
         }
-        if acts.is_none() {
-            assert_eq!(books(&lab.engine), books(&fresh));
-        }
-        binds += lab.bound("");
+        // Which of two equal jobs holds a reservation depends on who came first. So with any policy, the engine itself
+        // is made to try every job again, and must find nothing that it slept through.
+        let (policy, lab) = (&world.policy, &mut world.lab);
+        lab.reload(policy);
+        lab.settle();
+        let acts = lab.decisions.iter().find(|decision| matches!(decision, Decision::Bind(_) | Decision::Evict(_)));
+        assert_eq!(acts, None, "a wake-up was lost");
+        binds += pods.iter().filter(|pod| holds_room(pod)).count();
         evictions += lab.evicted.len();
     });
-    assert!(binds > 0 && evictions > 0);
+    assert!(binds > 0 && evictions > 0 && compared > 0);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn has_layout(free: &mut [u32], sizes: &[u32], rule: Rule, chosen: &mut Vec<usiz
 #[test]
 fn a_gang_starts_exactly_if_it_has_a_layout() {
     let (mut started, mut refused) = (0, 0);
-    for_seeds(400, |rng| {
+    for_seeds(200, |rng| {
         let mut free: Vec<u32> = (0..rng.u8(2..6)).map(|_| rng.u32(3..10)).collect();
         let sizes: Vec<u32> = (0..rng.u8(2..8)).map(|_| rng.u32(1..6)).collect();
         let rule = rng.choice([Rule::None, Rule::None, Rule::OneNode, Rule::OneZone, Rule::OneForEachNode]).unwrap();

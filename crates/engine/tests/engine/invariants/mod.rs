@@ -4,6 +4,7 @@ mod backfill;
 mod churn;
 mod layouts;
 mod ranking;
+mod sharing;
 mod victims;
 
 use basalt_api::{Kind, Pod};

@@ -88,25 +88,12 @@ fn a_new_wording_is_rate_limited_and_a_restart_repeats_nothing() {
 }
 
 #[test]
-fn a_rehearsal_changes_nothing() {
-    let mut lab = cluster(EVICT, 2);
-    lab.add(pod("low").cpu(4).priority(1).on("n0"));
-    lab.job(group("gang", 2).priority(200), 2, pod("").cpu(2));
-    lab.add(pod("high").cpu(4).priority(100));
-    for _ in 0..2 {
-        let rehearsal = lab.engine.rehearse(lab.now);
-        assert_eq!(rehearsal.startable_jobs, ["default/gang"]);
-        assert_eq!(rehearsal.evictions.iter().map(|evict| evict.pod.name.as_str()).collect::<Vec<_>>(), ["low"]);
-    }
-}
-
-#[test]
 fn an_audit_objects_only_to_a_bind_that_breaks_a_constraint() {
     let mut lab = cluster(PLACE, 2);
     lab.patch(Kind::Node, "n0", json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}));
     let waiting = pod("a").with(json!({"metadata": {"uid": "a"}}));
     lab.add(waiting.clone());
-    lab.engine.rehearse(lab.now);
+    lab.engine.take_stock(lab.now);
     let mut audit = |node| lab.engine.audit(&serde_json::from_value(waiting.clone().on(node).value).unwrap());
     assert_eq!(audit("n1"), None);
     assert!(audit("n0").unwrap().contains("taint"));

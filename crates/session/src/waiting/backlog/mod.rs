@@ -54,6 +54,8 @@ enum Waker {
 pub(crate) struct Backlog {
     /// New or changed jobs, which are tried one by one. True if all their tasks must be triaged again.
     pub(crate) fresh: BTreeMap<JobId, bool>,
+    /// Those of them whose tasks are triaged only if they fail.
+    pub(crate) untriaged: FxHashSet<JobId>,
     pub(crate) cohorts: FxHashMap<CohortId, Cohort>,
     sleepers: FxHashMap<JobId, (CohortId, OrderKey)>,
     subscribers: Subscriptions<CohortId>,
@@ -155,6 +157,7 @@ impl Backlog {
         self.remove(job);
         self.fresh.remove(&job);
         self.blocked.remove(&job);
+        self.untriaged.remove(&job);
     }
 
     /// Takes the job out for an attempt. Its cohort stays, even empty, until [`Self::end_pass`].
