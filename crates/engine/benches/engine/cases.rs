@@ -18,7 +18,7 @@ const SCALING: &[usize] = &[1000, 10_000];
 const WITH_TARGET: &[usize] = &[1000, 5000, 10_000];
 const PODS_PER_NODE: usize = 20;
 const QUEUES: usize = 8;
-const DRIVER: &str = "disk.example.com";
+pub(crate) const DRIVER: &str = "disk.example.com";
 
 pub(crate) const CASES: &[Case] = &[
     Case { name: "plain pods", sizes: SCALING, run: plain },
@@ -37,7 +37,7 @@ pub(crate) const CASES: &[Case] = &[
     Case { name: "soak", sizes: &[100], run: soak },
 ];
 
-fn cluster(rig: &mut Rig, nodes: usize) {
+pub(crate) fn cluster(rig: &mut Rig, nodes: usize) {
     for index in 0..nodes {
         let machine = node(&format!("node-{index}")).cpu(64).resource("memory", "512Gi").gpu(8);
         rig.add(machine.label(ZONE, &format!("zone-{}", index % 3)));
@@ -46,11 +46,11 @@ fn cluster(rig: &mut Rig, nodes: usize) {
     rig.settle();
 }
 
-fn typed(manifest: &Manifest) -> Pod {
+pub(crate) fn typed(manifest: &Manifest) -> Pod {
     serde_json::from_value(manifest.value.clone()).unwrap()
 }
 
-fn named(pod: &Pod, name: String) -> Pod {
+pub(crate) fn named(pod: &Pod, name: String) -> Pod {
     let mut pod = pod.clone();
     pod.metadata.name = name.into();
     pod
@@ -69,13 +69,13 @@ fn any_queue(rig: &mut Rig) -> String {
     format!("team-{}", rig.rng.usize(..QUEUES))
 }
 
-fn rate(rig: &mut Rig, expected: usize) -> String {
+pub(crate) fn rate(rig: &mut Rig, expected: usize) -> String {
     let run = rig.settle();
     assert_eq!(run.binds.len(), expected, "every pod fits");
     format!("{:.3} s, {:.0} pods/s", run.took.as_secs_f64(), expected as f64 / run.took.as_secs_f64())
 }
 
-fn milliseconds(time: Duration) -> String {
+pub(crate) fn milliseconds(time: Duration) -> String {
     format!("{:.2} ms", time.as_secs_f64() * 1000.0)
 }
 
@@ -122,7 +122,7 @@ fn plain(rig: &mut Rig, nodes: usize) -> String {
     rate(rig, nodes * PODS_PER_NODE)
 }
 
-/// Two pods to a node, as each costs a scan of all nodes.
+/// Two pods to a node.
 fn unique_shapes(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
     (0..nodes * 2)
@@ -193,7 +193,7 @@ fn quotas(rig: &mut Rig, nodes: usize) -> String {
 }
 
 /// Racks of 32 nodes, 16 racks to a spine, and one core.
-fn tree(rig: &mut Rig, nodes: usize) {
+pub(crate) fn tree(rig: &mut Rig, nodes: usize) {
     let (mut kind, mut below) = ("Node", (0..nodes).map(|index| format!("node-{index}")).collect::<Vec<_>>());
     for (tier, name, width) in [(1, "rack", 32), (2, "spine", 16), (3, "core", nodes)] {
         let switches = below.chunks(width).enumerate().map(|(index, members)| {
@@ -210,7 +210,7 @@ fn tree(rig: &mut Rig, nodes: usize) {
     }
 }
 
-fn within(group: Manifest, tier: u8) -> Manifest {
+pub(crate) fn within(group: Manifest, tier: u8) -> Manifest {
     group.spec(json!({"networkTopology": {"mode": "hard", "highestTierAllowed": tier}}))
 }
 

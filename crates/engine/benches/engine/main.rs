@@ -4,6 +4,7 @@
 //! process of its own, so that its peak memory is its own.
 
 mod cases;
+mod hard_cases;
 mod rig;
 
 use std::process::Command;
@@ -15,7 +16,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::io::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let runs = CASES.iter().flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
+    let runs = CASES.iter().chain(hard_cases::CASES).flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
     let runs = runs.map(|(case, nodes)| (format!("{}/{nodes}", case.name), case, nodes));
     if let [flag, wanted] = &arguments[..]
         && flag == "--only"

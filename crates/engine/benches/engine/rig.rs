@@ -25,6 +25,8 @@ pub(crate) struct Run {
     pub(crate) first: Duration,
     /// The time spent in all cycles, telling the pods that wait included.
     pub(crate) in_all: Duration,
+    /// The longest cycle, which is how long a pod that arrives meanwhile waits at most.
+    pub(crate) longest: Duration,
     pub(crate) binds: Vec<Bind>,
     pub(crate) evictions: Vec<Evict>,
 }
@@ -34,6 +36,10 @@ impl Rig {
         let engine = Engine::new(&Policy::parse("shipped", DEFAULT_POLICY).unwrap(), Settings::default()).unwrap();
         Self { engine, now: Time(1_800_000_000_000), rng: fastrand::Rng::with_seed(7), pods: 0, ingest: Duration::ZERO }
     }
+
+    pub(crate) fn reload(&mut self, policy: &str) {
+ self.engine.reload(&Policy::parse("policy", policy).unwrap()).unwrap();
+ }
 
     pub(crate) fn add(&mut self, manifest: Manifest) {
         self.add_object(manifest.decode());
@@ -57,6 +63,7 @@ impl Rig {
             let start = Instant::now();
             let decisions = self.engine.cycle(self.now);
             run.in_all += start.elapsed();
+            run.longest = run.longest.max(start.elapsed());
             let is_quiet = !decisions.iter().any(|decision| matches!(decision, Decision::Evict(_)));
             for decision in decisions {
                 match decision {

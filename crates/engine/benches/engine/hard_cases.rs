@@ -1,0 +1,185 @@
+//! Workloads that need a search, or whose backlog is as varied as it is long. Each gives its longest cycle too.
+
+use std::time::Duration;
+
+use basalt_api::{Event, Kind, ObjectRef};
+use basalt_engine::DEFAULT_POLICY;
+use basalt_testkit::{EVICT, Manifest, group, node, object, pod, policy, queue};
+use serde_json::json;
+
+use crate::cases::{Case, DRIVER, cluster, milliseconds, tree, typed, within};
+use crate::rig::{Rig, Run};
+
+const SIZES: &[usize] = &[500, 5000];
+const GPUS: usize = 8;
+
+pub(crate) const CASES: &[Case] = &[
+    Case { name: "hard: one pod preempts a cluster-wide gang", sizes: SIZES, run: cluster_wide_victim },
+    Case { name: "hard: a gang preempts scattered gangs", sizes: SIZES, run: scattered_victims },
+    Case { name: "hard: sub-groups preempt rack by rack", sizes: SIZES, run: rack_by_rack },
+    Case { name: "hard: a backlog of shapes finds no victim", sizes: SIZES, run: outranked_backlog },
+    Case { name: "hard: many queues reclaim", sizes: SIZES, run: many_queues_reclaim },
+    Case { name: "hard: a backlog drains through attach slots", sizes: SIZES, run: attach_slots },
+    Case { name: "hard: fractions of GPUs", sizes: SIZES, run: fractions },
+    Case { name: "hard: fair share among namespaces", sizes: SIZES, run: fair_share },
+    Case { name: "hard: consolidation", sizes: SIZES, run: consolidation },
+];
+
+fn with_priorities(rig: &mut Rig) {
+    for priority in [1, 5, 100] {
+        rig.add(object(Kind::PriorityClass, &format!("p{priority}")).with(json!({"value": priority})));
+    }
+}
+
+fn add(rig: &mut Rig, pod: &Manifest) {
+    rig.add_pod(typed(pod));
+}
+
+/// One pod for each GPU.
+fn fill(rig: &mut Rig, nodes: usize, dress: impl Fn(usize, Manifest) -> Manifest) {
+    for index in 0..nodes * GPUS {
+        add(rig, &dress(index, pod(&format!("old-{index}")).gpu(1).on(&format!("node-{}", index / GPUS))));
+    }
+    rig.settle();
+}
+
+fn report(run: &Run, binds: usize) -> String {
+    assert_eq!(run.binds.len(), binds);
+    let [all, longest] = [run.in_all, run.longest].map(milliseconds);
+    format!("{all}, longest cycle {longest}, {} victims", run.evictions.len())
+}
+
+fn cluster_wide_victim(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    with_priorities(rig);
+    rig.add(group("victim", nodes as u32).priority(1));
+    for index in 0..nodes {
+        add(rig, &pod(&format!("old-{index}")).gpu(8).group("victim").on(&format!("node-{index}")));
+    }
+    rig.settle();
+    add(rig, &pod("urgent").gpu(8).priority(5));
+    report(&rig.settle(), 1)
+}
+
+fn scattered_victims(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    with_priorities(rig);
+    let mut gangs: Vec<usize> = (0..nodes * GPUS).map(|index| index / 16).collect();
+    rig.rng.shuffle(&mut gangs);
+    for gang in 0..nodes * GPUS / 16 {
+        rig.add(group(&format!("victim-{gang}"), 16).priority(1));
+    }
+    fill(rig, nodes, |index, pod| pod.group(&format!("victim-{}", gangs[index])));
+    rig.add(group("urgent", nodes as u32 / 2).priority(5));
+    for index in 0..nodes / 2 {
+        add(rig, &pod(&format!("urgent-{index}")).gpu(8).group("urgent"));
+    }
+    report(&rig.settle(), nodes / 2)
+}
+
+fn rack_by_rack(rig: &mut Rig, nodes: usize) -> String {
+    tree(rig, nodes);
+    with_priorities(rig);
+    fill(rig, nodes, |_, pod| pod.priority(1));
+    let size = nodes / 16 * 4;
+    let racks = json!([{"name": "rack", "subGroupSize": 4, "minSubGroups": size / 4, "matchLabelKeys": ["part"],
+        "networkTopology": {"mode": "hard", "highestTierAllowed": 1}}]);
+    rig.add(within(group("urgent", size as u32), 8).priority(5).spec(json!({"subGroupPolicy": racks})));
+    for index in 0..size {
+        add(rig, &pod(&format!("urgent-{index}")).gpu(8).group("urgent").label("part", &(index / 4).to_string()));
+    }
+    report(&rig.settle(), size)
+}
+
+/// One pod on each node outranks the backlog, in which every pod has its own shape.
+fn outranked_backlog(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    with_priorities(rig);
+    fill(rig, nodes, |index, pod| pod.priority(if index % GPUS == 0 { 100 } else { 1 }));
+    for index in 0..nodes {
+        add(rig, &pod(&format!("waiting-{index}")).gpu(8).priority(5).resource("memory", (1 << 20) + index));
+    }
+    report(&rig.settle(), 0)
+}
+
+/// Half the queues hold the cluster, and each of the others asks for four GPUs.
+fn many_queues_reclaim(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    for index in 0..nodes {
+        rig.add(queue(&format!("queue-{index}")));
+    }
+    fill(rig, nodes, |index, pod| pod.queue(&format!("queue-{}", index / 16)));
+    for index in 0..nodes * 2 {
+        add(rig, &pod(&format!("waiting-{index}")).gpu(1).queue(&format!("queue-{}", nodes / 2 + index / 4)));
+    }
+    report(&rig.settle(), nodes * 2)
+}
+
+/// Each node has two slots, and there are six pods to a node. They end one by one.
+fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    let drivers = json!({"drivers": [{"name": DRIVER, "allocatable": {"count": 2}}]});
+    for index in 0..nodes {
+        rig.add(object(Kind::CsiNode, &format!("node-{index}")).spec(drivers.clone()));
+    }
+    for name in (0..nodes * 6).map(|index| format!("disk-{index}")) {
+        let claim_ref = json!({"namespace": "default", "name": name});
+        let csi = json!({"driver": DRIVER, "volumeHandle": name});
+        rig.add(object(Kind::PersistentVolume, &name).spec(json!({"csi": csi, "claimRef": claim_ref})));
+        let claim = object(Kind::PersistentVolumeClaim, &name).annotation("pv.kubernetes.io/bind-completed", "yes");
+        rig.add(claim.spec(json!({"volumeName": name})).with(json!({"status": {"phase": "Bound"}})));
+        add(rig, &pod(&name).claim(&name));
+    }
+    let mut run = rig.settle();
+    for ended in 0..nodes * 4 {
+        rig.now = rig.now + Duration::from_millis(100);
+        rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", run.binds[ended].pod.name.clone())));
+        let next = rig.settle();
+        (run.in_all, run.longest) = (run.in_all + next.in_all, run.longest.max(next.longest));
+        run.binds.extend(next.binds);
+    }
+    report(&run, nodes * 6)
+}
+
+/// One pod to a node, as a node's next pod binds only once the device plugin has served the last.
+fn fractions(rig: &mut Rig, nodes: usize) -> String {
+    rig.reload(&policy(EVICT, &["{name: deviceshare, arguments: {deviceshare.VGPUEnable: true}}", "gpupack"]));
+    for index in 0..nodes {
+        let cards: String = (0..GPUS).map(|card| format!("GPU-{index}-{card},10,16000,NVIDIA-A100,true,hami-core:")).collect();
+        let machine = node(&format!("node-{index}")).cpu(64).annotation("volcano.sh/node-vgpu-register", &cards);
+        let machine = machine.resource("volcano.sh/vgpu-number", 80).resource("volcano.sh/vgpu-memory", 128_000);
+        rig.add(machine.resource("pods", 1));
+    }
+    for index in 0..nodes {
+        let limits = json!({"volcano.sh/vgpu-number": "1", "volcano.sh/vgpu-memory": (1000 * (1 + index % 12)).to_string()});
+        let container = json!({"name": "main", "resources": {"requests": limits, "limits": limits}});
+        add(rig, &pod(&format!("share-{index}")).spec(json!({"containers": [container]})));
+    }
+    report(&rig.settle(), nodes)
+}
+
+/// As many namespaces as nodes wait with twice the pods that fit.
+fn fair_share(rig: &mut Rig, nodes: usize) -> String {
+    rig.reload(&policy(EVICT, &["fairshare", "proportion"]));
+    cluster(rig, nodes);
+    for index in 0..nodes * GPUS * 2 {
+        add(rig, &pod(&format!("pod-{index}")).namespace(&format!("user-{}", index % nodes)).gpu(1));
+    }
+    report(&rig.settle(), nodes * GPUS)
+}
+
+/// Every node runs one small replica, and a gang needs a tenth of the nodes whole.
+fn consolidation(rig: &mut Rig, nodes: usize) -> String {
+    rig.reload(&DEFAULT_POLICY.replace("allocate, preempt", "allocate, consolidate, preempt"));
+    cluster(rig, nodes);
+    for name in (0..nodes).map(|index| format!("node-{index}")) {
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": name, "controller": true});
+        add(rig, &pod(&name).gpu(1).on(&name).with(json!({"metadata": {"ownerReferences": [owner]}})));
+    }
+    rig.settle();
+    rig.add(group("wide", nodes as u32 / 10));
+    for index in 0..nodes / 10 {
+        add(rig, &pod(&format!("wide-{index}")).gpu(8).group("wide"));
+    }
+    report(&rig.settle(), nodes / 10)
+}
