@@ -22,7 +22,17 @@ tiers:
     arguments:
       # Does for devices in ResourceSlices what gpupack does for extended resources.
       dynamicresources.packWeight: 1
-  - name: proportion
+  - name: capacity
+    enableHierarchy: true
+    arguments:
+      # A queue that gives no amount shares by its weight.
+      shareByWeight: true
+  - name: nodegroup
+    enableHierarchy: true
+    arguments:
+      # A queue with no affinity may use every node.
+      exclusiveGroups: false
+  - name: nodehealth
   - name: elasticquota
     arguments:
       monitorAllQuotas: true
@@ -35,3 +45,7 @@ tiers:
       leastrequested.weight: 0
       balancedresource.weight: 0
   - name: gpupack
+configurations:
+- name: allocate
+  arguments:
+    strandedGangTimeout: 10m

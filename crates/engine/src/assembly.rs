@@ -126,11 +126,13 @@ impl Assembly {
             self.warnings.extend(entries.iter().flat_map(|entry| entry.arguments.unused()));
             self.warnings.extend(policy.metrics.unused());
         }
+        let of_entry = |entry: &PluginEntry| (format!("{:?}", entry.switches), terms(&entry.arguments));
+        let listed: Vec<_> = entries.iter().map(|entry| (&entry.name, of_entry(entry))).collect();
+        let actions: Vec<_> = policy.actions.iter().map(|action| &action.name).collect();
+        let of_policy = fingerprint((listed, actions, terms(&policy.metrics)));
         for (&Chosen { registration, entry, tier }, plugin) in built {
-            let actions: Vec<_> = policy.actions.iter().map(|action| &action.name).collect();
-            let of_policy = registration.reads_policy.then(|| (actions, terms(&policy.metrics)));
-            let switches = format!("{:?}", entry.switches);
-            let fingerprint = fingerprint((registration.name(), switches, terms(&entry.arguments), of_policy));
+            let fingerprint =
+                fingerprint((registration.name(), of_entry(entry), registration.reads_policy.then_some(of_policy)));
             self.plugins.push(LoadedPlugin { registration, tier, switches: entry.switches, fingerprint, plugin });
         }
     }

@@ -257,11 +257,6 @@ impl Engine {
         self.scheduler.explain(job)
     }
 
-    /// The waiting jobs of the job's queue, itself included, in the order in which they are tried.
-    pub fn queue_order(&self, job: JobId) -> Vec<JobId> {
-        self.scheduler.queue_order(job)
-    }
-
     pub fn samples(&self) -> Vec<Sample> {
         let mut samples = self.scheduler.samples();
         samples.extend(self.cache.samples());

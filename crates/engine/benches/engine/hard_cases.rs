@@ -84,7 +84,7 @@ fn rack_by_rack(rig: &mut Rig, nodes: usize) -> String {
     let size = nodes / 16 * 4;
     let racks = json!([{"name": "rack", "subGroupSize": 4, "minSubGroups": size / 4, "matchLabelKeys": ["part"],
         "networkTopology": {"mode": "hard", "highestTierAllowed": 1}}]);
-    rig.add(within(group("urgent", size as u32), 8).priority(5).spec(json!({"subGroupPolicy": racks})));
+    rig.add(within(group("urgent", size as u32), 3).priority(5).spec(json!({"subGroupPolicy": racks})));
     for index in 0..size {
         add(rig, &pod(&format!("urgent-{index}")).gpu(8).group("urgent").label("part", &(index / 4).to_string()));
     }
@@ -145,13 +145,15 @@ fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
 fn fractions(rig: &mut Rig, nodes: usize) -> String {
     rig.reload(&policy(EVICT, &["{name: deviceshare, arguments: {deviceshare.VGPUEnable: true}}", "gpupack"]));
     for index in 0..nodes {
-        let cards: String = (0..GPUS).map(|card| format!("GPU-{index}-{card},10,16000,NVIDIA-A100,true,hami-core:")).collect();
+        let cards: String =
+            (0..GPUS).map(|card| format!("GPU-{index}-{card},10,16000,NVIDIA-A100,true,hami-core:")).collect();
         let machine = node(&format!("node-{index}")).cpu(64).annotation("volcano.sh/node-vgpu-register", &cards);
         let machine = machine.resource("volcano.sh/vgpu-number", 80).resource("volcano.sh/vgpu-memory", 128_000);
         rig.add(machine.resource("pods", 1));
     }
     for index in 0..nodes {
-        let limits = json!({"volcano.sh/vgpu-number": "1", "volcano.sh/vgpu-memory": (1000 * (1 + index % 12)).to_string()});
+        let limits =
+            json!({"volcano.sh/vgpu-number": "1", "volcano.sh/vgpu-memory": (1000 * (1 + index % 12)).to_string()});
         let container = json!({"name": "main", "resources": {"requests": limits, "limits": limits}});
         add(rig, &pod(&format!("share-{index}")).spec(json!({"containers": [container]})));
     }
@@ -173,7 +175,8 @@ fn consolidation(rig: &mut Rig, nodes: usize) -> String {
     rig.reload(&DEFAULT_POLICY.replace("allocate, preempt", "allocate, consolidate, preempt"));
     cluster(rig, nodes);
     for name in (0..nodes).map(|index| format!("node-{index}")) {
-        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": name, "controller": true});
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": name, "controller": true});
         add(rig, &pod(&name).gpu(1).on(&name).with(json!({"metadata": {"ownerReferences": [owner]}})));
     }
     rig.settle();

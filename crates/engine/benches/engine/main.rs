@@ -16,7 +16,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::io::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let runs = CASES.iter().chain(hard_cases::CASES).flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
+    let runs =
+        CASES.iter().chain(hard_cases::CASES).flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
     let runs = runs.map(|(case, nodes)| (format!("{}/{nodes}", case.name), case, nodes));
     if let [flag, wanted] = &arguments[..]
         && flag == "--only"

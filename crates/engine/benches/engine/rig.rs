@@ -38,8 +38,8 @@ impl Rig {
     }
 
     pub(crate) fn reload(&mut self, policy: &str) {
- self.engine.reload(&Policy::parse("policy", policy).unwrap()).unwrap();
- }
+        self.engine.reload(&Policy::parse("policy", policy).unwrap()).unwrap();
+    }
 
     pub(crate) fn add(&mut self, manifest: Manifest) {
         self.add_object(manifest.decode());

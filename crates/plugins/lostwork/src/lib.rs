@@ -36,7 +36,9 @@ impl EventHandler for LostWork {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
         match change {
             Change::Placed(task, _) if !self.history.is_empty() => self.placed.extend(model.tasks[task].job),
-            Change::JobRemoving(job) => drop(self.placed.remove(&job)),
+            Change::JobRemoving(job) => {
+                self.placed.remove(&job);
+            }
             _ => {}
         }
     }

@@ -58,7 +58,7 @@ impl Action for Repair {
                 self.broken.insert(job, (Damage::HalfStarted, since));
             }
             Note::JobChanged(job) if model.jobs.get(job).is_some_and(|job| has_lost_a_member(model, job)) => {
-                drop(self.suspects.insert(job))
+                self.suspects.insert(job);
             }
             Note::JobRemoved(job) => {
                 self.broken.remove(&job);

@@ -85,7 +85,9 @@ impl VictimPass {
             }
             match cycle.backlog.head(cohort).filter(|_| failed != Some(cohort)) {
                 Some(head) => agenda.push(&cycle.session, head, cohort),
-                None => drop(self.due.remove(&cohort)),
+                None => {
+                    self.due.remove(&cohort);
+                }
             }
         }
         cycle.session.put_back_leaving();

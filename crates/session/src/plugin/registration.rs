@@ -16,7 +16,7 @@ pub struct Registration {
     pub is_implied: fn(&Policy) -> bool,
     /// Giving that action any of those arguments turns this plugin on, with the action's arguments.
     pub configured_by: Option<(&'static str, &'static [&'static str])>,
-    /// Whether `build` reads the policy's actions or its `metrics`, so that a reload which changes them builds it anew.
+    /// Whether `build` reads the rest of the policy, so that a reload which changes any of it builds it anew.
     pub reads_policy: bool,
     /// Kinds without which nothing may be scheduled, if the server has them.
     pub requires: &'static [Kind],

@@ -29,15 +29,6 @@ impl Scheduler {
         diagnosis.map(|diagnosis| diagnosis.explanations(&self.cycle.session, job).collect()).unwrap_or_default()
     }
 
-    /// The waiting jobs of the job's queue, itself included, in the order in which they are tried.
-    pub fn queue_order(&self, job: JobId) -> Vec<JobId> {
-        let model = &self.cycle.session.model;
-        let peers = model.jobs[job].spec.queue.into_iter().flat_map(|queue| &model.queues[queue].jobs).copied();
-        let mut waiting: Vec<JobId> = peers.filter(|peer| self.cycle.backlog.cohort_of(*peer).is_some()).collect();
-        waiting.sort_by_cached_key(|peer| OrderKey::of(&self.cycle.session, *peer));
-        waiting
-    }
-
     /// Sorts the jobs of one queue into the order in which they are tried.
     pub fn sort_in_line(&self, jobs: &mut [JobId]) {
         let session = &self.cycle.session;

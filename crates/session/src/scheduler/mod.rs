@@ -258,7 +258,9 @@ impl Scheduler {
             let is_rigid = |job: &Job| job.tasks.len() <= job.spec.min_member.max(1) as usize;
             match task.job.filter(|job| is_rigid(&session.model.jobs[*job]) && backlog.fresh.contains_key(job)) {
                 _ if !task.is_waiting() => {}
-                Some(job) if !task.hopeless => drop(backlog.untriaged.insert(job)),
+                Some(job) if !task.hopeless => {
+                    backlog.untriaged.insert(job);
+                }
                 _ => session.triage(id),
             }
         }

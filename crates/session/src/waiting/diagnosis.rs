@@ -30,7 +30,6 @@ pub struct Explanation {
     pub curable: bool,
     /// How many pods could not be evicted for it, each with a text that completes "N pods …".
     pub protections: Vec<(u32, &'static str)>,
-    pub reservation: Option<(usize, Option<Time>)>,
     pub reserved_room: Option<ReservedRoom>,
 }
 
@@ -77,7 +76,6 @@ impl Diagnosis {
             message: self.message(session, job, failure),
             curable: failure.curable,
             protections: self.protections.clone(),
-            reservation: session.reservations.of(job).map(|it| (it.room.len(), it.start)),
             reserved_room: session.reservations.of(job).map(|reservation| reservation.summary()),
         })
     }

@@ -17,6 +17,8 @@ struct World {
     lab: Lab,
     policy: String,
     names: usize,
+    /// The group of each pod that has succeeded and was then deleted.
+    departed: Vec<String>,
 }
 
 impl World {
@@ -27,7 +29,7 @@ impl World {
         let policy = policy(if rng.u8(..4) == 0 { PLACE } else { EVICT }, sharing);
         let policy = policy.replace("enablePreemptable: false", &format!("enablePreemptable: {}", rng.u8(..4) == 0));
         let policy = if rng.u8(..4) == 0 { basalt_engine::DEFAULT_POLICY.to_owned() } else { policy };
-        let mut world = Self { lab: Lab::new(&policy), policy, names: 0 };
+        let mut world = Self { lab: Lab::new(&policy), policy, names: 0, departed: Vec::new() };
         (world.lab.linger, world.lab.recreate) = (rng.bool(), rng.bool());
         for name in ["qa", "qb"] {
             let limits =
@@ -79,7 +81,12 @@ impl World {
             (0, ..) => self.add_node(rng),
             (1, _, Some(node)) => self.lab.patch(Kind::Node, &node, json!({"spec": {"unschedulable": rng.bool()}})),
             (2, _, Some(node)) if rng.bool() => self.lab.delete(Kind::Node, &node),
-            (3..=5, Some(pod), _) => self.lab.delete(Kind::Pod, &pod),
+            (3..=5, Some(pod), _) => {
+                let stored = self.lab.get(Kind::Pod, &pod);
+                let group = stored["metadata"]["annotations"]["scheduling.k8s.io/group-name"].as_str();
+                self.departed.extend(group.filter(|_| stored["status"]["phase"] == "Succeeded").map(str::to_owned));
+                self.lab.delete(Kind::Pod, &pod);
+            }
             (6..=7, Some(pod), _) if self.lab.node_of(&pod).is_some() => self.lab.finish(&pod),
             (8, Some(pod), _) => drop(self.lab.refused.replace(pod)),
             (9, ..) => self.lab.patch(
@@ -151,7 +158,11 @@ impl World {
             let members = pods.iter().filter(|pod| self.group_of(pod).is_some_and(|(name, _)| name == group));
             let standing =
                 members.filter(|pod| !pod.spec.node_name.is_empty() && pod.metadata.deletion_timestamp.is_none());
-            assert!(standing.count() as u64 >= spec["minMember"].as_u64().unwrap(), "{group} is bound in part");
+            let departed = self.departed.iter().filter(|name| *name == group).count();
+            assert!(
+                (standing.count() + departed) as u64 >= spec["minMember"].as_u64().unwrap(),
+                "{group} is bound in part"
+            );
         }
         self.lab.carry_out(&decisions);
     }

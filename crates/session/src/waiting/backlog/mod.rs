@@ -119,6 +119,13 @@ impl Backlog {
     pub(crate) fn set_outlook(&mut self, session: &mut Session, id: CohortId, outlook: Outlook) {
         let Some(cohort) = self.cohorts.get_mut(&id).filter(|cohort| cohort.outlook != outlook) else { return };
         cohort.outlook = outlook;
+        // Its next search for victims counts as a first one, which may call off the plans of this cycle.
+        if let Some(place) = cohort.curable_at.as_mut().filter(|_| outlook == Outlook::NeedsRoom) {
+            self.curable.remove(place);
+            *place = self.curable_count;
+            self.curable.insert(*place, id);
+            self.curable_count += 1;
+        }
         for job in self.members(id) {
             self.share_outlook(session, job);
         }
