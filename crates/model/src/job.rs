@@ -170,10 +170,7 @@ pub struct Job {
     pub counts: Counts,
     /// By tasks that hold room and stay.
     pub allocated: Resources,
-    /// Whether its group has passed `enqueue`.
-    pub admitted: bool,
-    /// Its pods were tried and found no place, so its `minResources` keep nobody out.
-    pub stalled: bool,
+    admission: AdmissionState,
     /// The UIDs of the pods that own members, with how many each owns.
     pub(crate) pod_owners: Vec<(Text, u32)>,
     pub(crate) parts: Option<Box<Parts>>,
@@ -192,8 +189,7 @@ impl Job {
             waiting: Waiting::default(),
             counts: Counts::default(),
             allocated: Resources::ZERO,
-            admitted: false,
-            stalled: false,
+            admission: AdmissionState::Pending,
             pod_owners: Vec::new(),
             parts: None,
             anchors: None,
@@ -209,35 +205,31 @@ impl Job {
     }
 
     pub fn admission(&self) -> AdmissionState {
-        match (self.admitted, self.stalled) {
-            (false, _) => AdmissionState::Pending,
-            (true, false) => AdmissionState::Admitted,
-            (true, true) => AdmissionState::Stalled,
-        }
+        self.admission
     }
 
     /// Whether its group has passed `enqueue`.
     pub fn is_admitted(&self) -> bool {
-        self.admission() != AdmissionState::Pending
+        self.admission != AdmissionState::Pending
     }
 
-    pub fn set_admission(&mut self, state: AdmissionState) {
-        (self.admitted, self.stalled) = (state != AdmissionState::Pending, state == AdmissionState::Stalled);
+    pub(crate) fn set_admission(&mut self, state: AdmissionState) {
+        self.admission = state;
     }
 
     /// The counts that it has with so many departed members. A pod that exists must start with the others, so nobody
     /// stands in for it.
-    pub fn counts_with_departed(&self, departed: u32) -> Counts {
+    pub(crate) fn counts_with_departed(&self, departed: u32) -> Counts {
         let existing = (self.tasks.len() as u32).saturating_sub(self.counts.failed + self.counts.leaving);
         Counts { departed, excused: departed.min(self.spec.min_member.saturating_sub(existing)), ..self.counts }
     }
 
     /// Puts a waiting task in line.
-    pub fn add_turn(&mut self, class: TaskClass, turn: Turn) {
+    pub(crate) fn add_turn(&mut self, class: TaskClass, turn: Turn) {
         self.waiting.insert(class, turn);
     }
 
-    pub fn remove_turn(&mut self, class: TaskClass, turn: Turn) {
+    pub(crate) fn remove_turn(&mut self, class: TaskClass, turn: Turn) {
         self.waiting.remove(class, turn);
     }
 
@@ -320,7 +312,7 @@ impl Job {
         // A job whose minimum has succeeded, or whose Spark driver has ended, asks for nothing more.
         let has_successes = counts.succeeded + counts.departed > 0;
         let winding_down = has_successes && counts.waiting == 0 && counts.standing() >= self.spec.min_member;
-        if self.admitted && !self.stalled && !self.is_finished() && !winding_down {
+        if self.admission == AdmissionState::Admitted && !self.is_finished() && !winding_down {
             self.unmet_resources()
         } else {
             Resources::ZERO
