@@ -11,12 +11,8 @@ const POLL_PERIOD: Duration = Duration::from_millis(500);
 /// A change must last this long, so that a file is not taken half written.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 
-pub(crate) fn read(path: &Path) -> Result<String> {
+fn read(path: &Path) -> Result<String> {
     Ok(TextFile::read(path, &Policy::LIMITS)?.text)
-}
-
-pub(crate) fn parse(path: &Path, text: &str) -> Result<Policy> {
-    Ok(Policy::parse(&path.to_string_lossy(), text)?)
 }
 
 /// A policy, and the text that it was read from.
@@ -27,7 +23,7 @@ pub(crate) struct PolicyVersion {
 
 impl PolicyVersion {
     pub(crate) fn parse(origin: &Path, text: String) -> Result<Self> {
-        Ok(Self { policy: parse(origin, &text)?, text })
+        Ok(Self { policy: Policy::parse(&origin.to_string_lossy(), &text)?, text })
     }
 }
 

@@ -22,7 +22,7 @@ pub use api::{Access, Api, ConnectError, Destination};
 use basalt_api::{Bind, Evict};
 pub use clock::Clock;
 pub use election::{Election, LeaseName, LeaseSettings};
-pub use feed::{Feed, ListError, Selection, list, list_all};
+pub use feed::{Feed, ListError, Selection, list};
 pub use fence::Fence;
 pub use field_claims::disown_queue_states;
 pub use limiter::Rate;

@@ -53,10 +53,6 @@ pub struct Access {
 }
 
 impl Access {
-    pub async fn find(kubeconfig: Option<&Path>, master: Option<&str>) -> Result<Self, ConnectError> {
-        Self::to(Destination { kubeconfig, context: None, master }).await
-    }
-
     pub async fn to(Destination { kubeconfig, context, master }: Destination<'_>) -> Result<Self, ConnectError> {
         let master = master.map(server_url).transpose()?;
         let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };

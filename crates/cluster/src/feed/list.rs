@@ -51,12 +51,6 @@ pub async fn list(api: &Api, selections: &[Selection]) -> Result<Vec<Event>, Lis
     Ok(try_join_all(lists).await?.into_iter().flatten().collect())
 }
 
-/// Every built-in kind.
-pub async fn list_all(api: &Api) -> Result<Vec<Event>, ListError> {
-    let select = |kind| Selection { is_required: matches!(kind, Kind::Pod | Kind::Node), ..Selection::from(kind) };
-    list(api, &Kind::BUILT_IN.map(select)).await
-}
-
 async fn list_one(api: &Api, selection: &Selection) -> Result<Vec<Event>, ListError> {
     let kind = selection.kind;
     let mut attempts = 0;

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use basalt_api::{Event, Kind};
 pub(crate) use decode::{Header, Whereabouts};
-pub use list::{ListError, list, list_all};
+pub use list::{ListError, list};
 use mirror::{Mirror, Progress, Shared};
 pub use selection::Selection;
 use tokio::sync::watch;
