@@ -12,8 +12,9 @@ metadata: {{ toJson $metadata }}
 {{- if .Values.rbac.create }}
 {{- $grant := dict "root" . "name" (printf "%s-console" (include "basalt.globalName" .)) "account" $name }}
 {{- $forTrials := list
-      (dict "apiGroups" (list "") "resources" (list "limitranges") "verbs" (list "list"))
-      (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaimtemplates") "verbs" (list "list")) }}
+      (dict "apiGroups" (list "") "resources" (list "limitranges") "verbs" (list "list" "watch"))
+      (dict "apiGroups" (list "node.k8s.io") "resources" (list "runtimeclasses") "verbs" (list "list" "watch"))
+      (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaimtemplates") "verbs" (list "list" "watch")) }}
 {{- $profileAndState := list (dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "list" "watch")) }}
 ---
 {{ include "basalt.grant" (merge (dict "rules" (concat (fromYaml (.Files.Get "files/rules.yaml")).read $forTrials)) $grant) }}

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use basalt_e2e::kinds::{CONFIG_MAP, DEPLOYMENT, LEASE, NAMESPACE, POD, SERVICE_ACCOUNT};
-use basalt_e2e::{Json, Manifest, Scheduler, eventually, http_get, items, output_of, text};
+use basalt_e2e::{Json, Manifest, Scheduler, eventually, free_address, http_get, items, output_of, text};
 use serde_json::json;
 
 use super::{HOME, IMAGE, helm};
@@ -19,7 +19,7 @@ fn the_installed_chart_has_every_permission_that_it_needs() -> Result<()> {
     scenario(|lab| {
         lab.api.create(&Manifest::new(NAMESPACE, HOME).label("pod-security.kubernetes.io/enforce", "restricted"))?;
         let mut install = helm(&lab.plane.file("helm"), "install")?;
-        output_of(install.arg(IMAGE).arg("--kubeconfig").arg(&lab.plane.kubeconfig))?;
+        output_of(install.args([IMAGE, "--set=console.enabled=true"]).arg("--kubeconfig").arg(&lab.plane.kubeconfig))?;
         lab.start_controllers()?;
         lab.start_kubelet();
 
@@ -38,6 +38,7 @@ fn the_installed_chart_has_every_permission_that_it_needs() -> Result<()> {
             home.get(CONFIG_MAP, "basalt-profile").context("the policy was not published")?;
             let log = fs::read_to_string(lab.plane.file("basalt.log"))?;
             ensure!(!log.contains("lacks permissions"), "{log}");
+            visit_the_console(lab)?;
             basalt.process.signal("TERM")?;
             basalt.process.wait_for_exit()
         });
@@ -63,6 +64,22 @@ fn run_as_installed(lab: &Lab, pod: &Json) -> Result<Scheduler> {
     let mut command = Command::new(lab.binary);
     command.args(arguments.map(|argument| argument.replace(mount_path, &mounted.to_string_lossy())));
     lab.start(command.arg("--kubeconfig").arg(kubeconfig))
+}
+
+/// Runs the console's container as its service account, until it shows the tour's jobs.
+fn visit_the_console(lab: &Lab) -> Result<()> {
+    let home = lab.api.in_namespace(HOME);
+    let pod = home.get(DEPLOYMENT, "basalt-console")?["spec"]["template"]["spec"].take();
+    let token = home.post(SERVICE_ACCOUNT, text(&pod, "/serviceAccountName"), "token", json!({"spec": {}}))?;
+    let (address, kubeconfig) = (free_address()?, lab.plane.kubeconfig_for("console", text(&token, "/status/token"))?);
+    let arguments = items(&pod, "/containers/0/args").iter().map(|it| text(it, "").replace("127.0.0.1:8090", &address));
+    let mut console =
+        lab.plane.spawn("console", Command::new(lab.binary).args(arguments).arg("--kubeconfig").arg(kubeconfig))?;
+    console.wait_until(|| {
+        let jobs = http_get(&address, "/api/v1/jobs", &[])?;
+        ensure!(jobs.contains("training"), "the console lacks a job: {jobs}");
+        Ok(())
+    })
 }
 
 /// The folder that holds the files of the pod's ConfigMap.

@@ -14,9 +14,10 @@ const COMMAND: &str = "BASALT_UPDATE=1 cargo test -p basalt rights";
 
 /// The permissions of any policy that only read, and the others.
 fn of_any_policy() -> (BTreeSet<Permission>, BTreeSet<Permission>) {
-    // What a plugin needs may depend on its arguments.
+    // What a plugin needs may depend on its arguments, or on a feature gate.
     let vgpu = Policy::parse("vgpu", include_str!("../../../../../config/examples/shared-gpus.conf")).unwrap();
-    let needs = [Needs::of_any_policy(), Engine::new(&vgpu, Settings::default()).unwrap().needs()];
+    let gates = Settings { feature_gates: vec!["SchedulingGatesQueueAdmission".into()], ..Settings::default() };
+    let needs = [Needs::of_any_policy(), Engine::new(&vgpu, gates).unwrap().needs()];
     let load_measurements = Permission::to("get", "custom.metrics.k8s.io", "\"*\"");
     let permissions = needs.iter().flat_map(|needs| to_read(needs).into_iter().chain(to_write(needs)));
     permissions.chain([load_measurements]).partition(|permission| matches!(permission.verb, "get" | "list" | "watch"))
