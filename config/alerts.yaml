@@ -22,7 +22,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Several replicas of {{ $labels.job }} schedule at once, and can overfill nodes.
-          advice: Turn leader election on, and give all replicas the same Lease.
+          advice: Turn leader election on in every replica.
       - alert: BasaltPolicyRefused
         expr: min by (job) (basalt_policy_valid) == 0
         for: 5m
@@ -45,7 +45,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The API server forbids {{ $labels.verb }} requests of {{ $labels.job }}.
-          advice: The log names the resource. Compare the service account's roles with the chart's.
+          advice: The log's start has one line that names every missing permission.
       - alert: BasaltApiErrors
         expr: sum by (job) (rate(basalt_api_errors_total{code=~"429|5..|none"}[5m])) > 1
         for: 10m
@@ -93,6 +93,45 @@ groups:
         annotations:
           summary: Volumes of {{ $labels.driver }} that no pod uses still take attach slots.
           advice: Look for detach errors in `kubectl describe volumeattachments`, and check the driver's controller.
+      - alert: BasaltAttachSlotsExhausted
+        expr: |
+          sum by (job, driver) (basalt_attach_slots{state="free"}) == 0
+            and sum by (job, driver) (basalt_nodes_at_attach_limit) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No node has a free attach slot of {{ $labels.driver }}, so no pod with such a volume can start.
+          advice: Add nodes, or use a node type that takes more volumes. Free CPUs do not help.
+      - alert: BasaltPodsStuckPreparing
+        expr: |
+          sum by (job, queue) (basalt_waiting_pods{reason="Preparing"}) > 0
+            unless sum by (job, queue) (rate(basalt_pod_start_seconds_count[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods of the queue {{ $labels.queue }} hold nodes and wait for volumes or devices, and none has started.
+          advice: Read the events of their claims, and the log of the provisioner or the driver.
+      - alert: BasaltQuotaStarved
+        expr: max by (job, name, resource) (basalt_quota_starved) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods of the quota {{ $labels.name }} wait, though it uses less than its min of {{ $labels.resource }}.
+          advice: Run `basalt explain` on one of them. The nodes that it can use may hold less than the quotas promise.
+      - alert: BasaltBudgetNearlySpent
+        expr: |
+          sum by (job, queue, resource) (basalt_budget_used_seconds)
+            > 0.9 * sum by (job, queue, resource) (basalt_budget_seconds)
+        labels: {severity: warning}
+        annotations:
+          summary: The queue {{ $labels.queue }} has spent over nine tenths of its budget of {{ $labels.resource }}.
+          advice: See who spent it with `basalt usage`. Once it is spent, the queue starts nothing until the next period.
+      - alert: BasaltKubeletsRejectPods
+        expr: sum by (job) (increase(basalt_kubelet_rejections_total[30m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Kubelets refuse pods that {{ $labels.job }} has bound.
+          advice: The log names the nodes. If another scheduler fills them too, give each scheduler nodes of its own.
       - alert: BasaltTopologyBroken
         expr: sum by (job) (basalt_topology_broken_hypernodes) > 0
         for: 15m

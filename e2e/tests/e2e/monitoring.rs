@@ -138,10 +138,13 @@ fn check_names(page: &str) -> Result<()> {
     let unknown: Vec<_> = in_rules.difference(&series).collect();
     ensure!(unknown.is_empty(), "{RULES} uses metrics that are not exported: {unknown:?}");
     let mut documented = BTreeSet::new();
-    for page in ["metrics", "operations", "topology", "volumes"] {
-        documented.extend(names_in(&format!("docs/{page}.md"))?);
+    for entry in fs::read_dir(in_repository("docs"))? {
+        let file = format!("docs/{}", entry?.file_name().display());
+        if file.ends_with(".md") {
+            documented.extend(names_in(&file)?);
+        }
     }
     let undocumented: Vec<_> = exported.difference(&documented).collect();
-    ensure!(undocumented.is_empty(), "docs/metrics.md and the pages that it links to lack {undocumented:?}");
+    ensure!(undocumented.is_empty(), "the manual lacks {undocumented:?}");
     Ok(())
 }

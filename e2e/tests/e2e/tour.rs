@@ -39,7 +39,9 @@ fn queues(lab: &Lab) -> Result<()> {
     let share = json!({"cpu": "4", "memory": "8Gi", GPU: "2"});
     lab.api.create_each([
         pool_node("gpus", 8).offering(json!({GPU: "4"})),
-        queue("team").spec(json!({"deserved": share, "capability": share})),
+        queue("team")
+            .annotation("basalt.sh/budget", "nvidia.com/gpu=100h")
+            .spec(json!({"deserved": share, "capability": share})),
         group("training", 2).spec(json!({"queue": "team"})),
     ])?;
     let size = json!({"cpu": "1", "memory": "1Gi", GPU: "1"});
