@@ -1,15 +1,9 @@
 //! What pods add up to, by how they hold room and by whether they can be evicted.
 
-use std::time::Duration;
-
-use basalt_model::{Model, Resource, Resources, Task};
+use basalt_model::{Job, Model, Resource, Resources, Task};
 use basalt_session::RELEASE_PATIENCE;
 
-/// Koordinator's pod label. Only `"false"` has a meaning.
-const PREEMPTIBLE_LABEL: &str = "quota.scheduling.koordinator.sh/preemptible";
-
-/// A pod with a longer cooldown would keep a lender waiting too long.
-const LONGEST_COOLDOWN_TO_BORROW: Duration = Duration::from_secs(3600);
+use crate::{ANY_CLASS, Class};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Holding {
@@ -40,37 +34,8 @@ impl Holding {
     }
 }
 
-pub(crate) fn may_run(model: &Model, job: &basalt_model::Job) -> bool {
+pub(crate) fn may_run(model: &Model, job: &Job) -> bool {
     job.spec.fault.is_none() && job.spec.queue.is_some_and(|queue| model.queues[queue].is_open())
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
-    Evictable,
-    /// It, or its group, is marked as not preemptable, or it has a long cooldown.
-    Marked,
-    /// It has Koordinator's label, which also holds it to its quota's `min`.
-    NonPreemptible,
-}
-
-pub const ANY_CLASS: &[Class] = &[Class::Evictable, Class::Marked, Class::NonPreemptible];
-pub const UNEVICTABLE: &[Class] = &[Class::Marked, Class::NonPreemptible];
-pub const PREEMPTIBLE: &[Class] = &[Class::Evictable, Class::Marked];
-pub const NON_PREEMPTIBLE: &[Class] = &[Class::NonPreemptible];
-
-impl Class {
-    pub fn of(model: &Model, task: &Task) -> Self {
-        if task.labels().get(PREEMPTIBLE_LABEL) == Some("false") {
-            Self::NonPreemptible
-        } else if task.template.preemptable
-            && task.template.cooldown.is_none_or(|it| it <= LONGEST_COOLDOWN_TO_BORROW)
-            && task.job.is_none_or(|job| model.jobs[job].spec.preemptable)
-        {
-            Self::Evictable
-        } else {
-            Self::Marked
-        }
-    }
 }
 
 #[derive(Clone, Default)]

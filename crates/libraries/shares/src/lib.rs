@@ -9,6 +9,7 @@
 mod admission;
 mod books;
 mod bounds;
+mod class;
 mod cycle;
 mod jobs;
 mod ledger;
@@ -24,6 +25,7 @@ mod watch;
 pub use admission::{Reclaim, applicant_class, is_left_to_nodes};
 pub use books::*;
 pub use bounds::{Bounds, counted, is_counted, is_device, part};
+pub use class::*;
 pub use jobs::Place;
 pub use ledger::{Account, At, Ledger, TOP};
 pub use reclaim::{Ancestors, Contest};

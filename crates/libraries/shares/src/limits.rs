@@ -156,8 +156,8 @@ impl Ledger {
             return Verdict::Never(reason);
         }
         // Siblings hold the room, or pods that must yield to non-preemptible ones.
-        reason.is_contested =
-            at != leaf || bound == Bound::Limit && !ask.by_class[Class::NonPreemptible as usize].is_zero();
+        let has_non_preemptible = !ask.by_class[Class::NonPreemptible as usize].is_zero();
+        reason.is_contested = held(at) > held(leaf) || bound == Bound::Limit && has_non_preemptible;
         Verdict::full(reason, horizon, || self.holders(model, at, bound, resource))
     }
 

@@ -21,7 +21,9 @@ fn key(name: &str) -> String {
 fn cluster(random: &mut Rng) -> Lab {
     let mut lab = Lab::new(&policy(PLACE, &["elasticquota"]));
     let cpus = LEAVES * PODS_PER_LEAF / NODES;
-    (0..NODES).for_each(|index| lab.add(node(&format!("n{index}")).cpu(cpus)));
+    for index in 0..NODES {
+        lab.add(node(&format!("n{index}")).cpu(cpus));
+    }
     for (level, count) in LEVELS.into_iter().enumerate() {
         for index in 0..count {
             let min = LEAVES / count * (PODS_PER_LEAF - 2);
@@ -70,6 +72,8 @@ fn main() {
     measure(lab, "Nothing", 1001, |_, _| {});
     measure(lab, "A pod ends in one leaf", 201, |lab, round| lab.finish(&format!("p{}-0", leaves[round])));
     measure(lab, "A pod ends in every leaf", PODS_PER_LEAF - 1, |lab, round| {
-        (0..LEAVES).for_each(|leaf| lab.finish(&format!("p{leaf}-{}", round + 1)));
+        for leaf in 0..LEAVES {
+            lab.finish(&format!("p{leaf}-{}", round + 1));
+        }
     });
 }

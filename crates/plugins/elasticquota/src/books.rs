@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use basalt_api::{Kind, Object, ObjectRef, Text};
 use basalt_model::{Change, JobId, JobKey, Model, Resources, TaskId};
 use basalt_session::{CycleHooks, EventHandler, Outbox};
-use basalt_shares::{At, TOP};
+use basalt_shares::{At, Class, TOP};
 
 use crate::catalog::name_of;
 use crate::plugin::{ElasticQuotas, KINDS};
@@ -19,6 +19,9 @@ impl EventHandler for ElasticQuotas {
             Change::Object { old, new } => {
                 if let Some(object) = new.or(old) {
                     self.object_changed(model, object, out);
+                }
+                if let Some(namespace) = Class::changed_in(old, new).filter(|_| self.is_active) {
+                    self.remap(model, namespace, out);
                 }
             }
             Change::Doubt(kind) if KINDS.contains(&kind) => self.doubt_changed(model, kind, out),
@@ -68,12 +71,13 @@ impl CycleHooks for ElasticQuotas {
         self.ledger.set_size(TOP, (model.total.clone() + &self.ledger.foreign).beyond(&of_pools));
         let changed = self.ledger.settle(model, out);
         for at in self.runtimes.refresh(&self.tree, &self.ledger, &changed, self.settings.scales_min) {
-            self.statuses.touch(at);
+            self.statuses.lag(at);
         }
         for at in std::mem::take(&mut self.tree.edited) {
             self.warnings.set(at, self.remarks(at), out);
         }
         for at in changed {
+            self.statuses.touch(at);
             self.time_overuse(at, model.now, out);
             self.tree.prune(at, &mut self.ledger, out);
         }
@@ -173,14 +177,14 @@ impl ElasticQuotas {
         }
     }
 
-    /// The namespace may have come under another quota.
+    /// The namespace may have come under another quota, or its pods under a disruption budget.
     fn remap(&mut self, model: &Model, namespace: &str, out: &mut Outbox) {
         let mut tasks: Vec<TaskId> = model.tasks_in(namespace).filter(|it| !model.tasks[*it].is_finished()).collect();
         tasks.sort_unstable();
         for task in tasks {
-            let before = self.ledger.account_of(task);
+            let before = (self.ledger.account_of(task), self.ledger.class_of(task));
             self.book(model, task, out);
-            if self.ledger.account_of(task) != before
+            if (self.ledger.account_of(task), self.ledger.class_of(task)) != before
                 && let Some(job) = model.tasks[task].job
             {
                 self.book_job(model, job, out);

@@ -19,6 +19,9 @@ use crate::tree::{DEFAULT, SYSTEM, Sources, Tree};
 
 pub(crate) const KINDS: [Kind; 2] = [Kind::ElasticQuota, Kind::NamespaceQuota];
 
+/// Finished pods have no quota, and a job may have thousands of them.
+const MOST_PODS_TO_ASK: usize = 8;
+
 static WORDS: Words = Words {
     plugin: NAME,
     event: "ElasticQuota",
@@ -85,8 +88,8 @@ impl ElasticQuotas {
     /// That of its first pod. Before it has pods, that of its group's label or of its namespace.
     pub(crate) fn quota_of_job(&self, model: &Model, id: JobId) -> Option<At> {
         let job = Some(&model.jobs[id]).filter(|_| self.is_active)?;
-        let first_live = job.waiting_tasks().chain(job.tasks.iter().copied().take(8));
-        first_live.filter_map(|task| self.ledger.account_of(task)).next().or_else(|| {
+        let first = job.waiting_tasks().chain(job.tasks.iter().copied()).take(MOST_PODS_TO_ASK);
+        first.filter_map(|task| self.ledger.account_of(task)).next().or_else(|| {
             let group = model.objects.get(job.key.kind, &job.key.namespace, &job.key.name);
             let label = group.and_then(|group| group.metadata().labels.get(key!("name")));
             self.name_for(label, &job.key.namespace).map_or(Some(DEFAULT), |name| self.tree.named(name))

@@ -1,6 +1,6 @@
 //! Runtime quota: demand goes up the tree, and the total comes down. Only what a change reaches is recomputed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use basalt_model::Resources;
 use basalt_shares::{ANY_CLASS, At, Ledger, REQUESTED, TOP, USED, WANTED};
@@ -59,8 +59,8 @@ pub(crate) struct Runtimes {
 type Divisions = BTreeMap<(usize, At), Vec<At>>;
 
 impl Runtimes {
-    /// `changed` has the deepest accounts first. Returns the quotas whose figures may differ.
-    pub(crate) fn refresh(&mut self, tree: &Tree, ledger: &Ledger, changed: &[At], scales_min: bool) -> BTreeSet<At> {
+    /// `changed` has the deepest accounts first. Returns the quotas that have a new runtime.
+    pub(crate) fn refresh(&mut self, tree: &Tree, ledger: &Ledger, changed: &[At], scales_min: bool) -> Vec<At> {
         self.quotas.resize(ledger.accounts.len(), Runtime::default());
         let division = |at: At| (ledger.path(at).count(), at);
         let mut divisions: Divisions = tree.edited.iter().map(|at| (division(*at), Vec::new())).collect();
@@ -88,17 +88,17 @@ impl Runtimes {
                 divisions.entry(division(at)).or_default();
             }
         }
-        let mut touched: BTreeSet<At> = changed.iter().copied().collect();
+        let mut moved = Vec::new();
         while let Some(((depth, parent), changed)) = divisions.pop_first() {
             for (child, runtime) in self.divide(tree, parent, changed, scales_min) {
                 if runtime != self.quotas[child].runtime {
                     self.quotas[child].runtime = runtime;
-                    touched.insert(child);
+                    moved.push(child);
                     divisions.entry((depth + 1, child)).or_default();
                 }
             }
         }
-        touched
+        moved
     }
 
     fn count_in_parent(&mut self, at: At, sign: i8) {

@@ -1,8 +1,9 @@
 //! Writes each quota's figures back to its object, on change only.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use basalt_api::{ElasticQuota, Lane, ObjectRef, Operation, ResourceList, Write};
+use basalt_api::{ElasticQuota, Lane, ObjectRef, Operation, ResourceList, Time, Write};
 use basalt_model::{Model, Resources};
 use basalt_session::Outbox;
 use basalt_shares::{ANY_CLASS, At, Ledger, NON_PREEMPTIBLE, REQUESTED, USED};
@@ -12,6 +13,8 @@ use serde_json::{Map, Value, json};
 use crate::runtime::Runtimes;
 use crate::spec::{Spec, as_quota, key};
 use crate::tree::Tree;
+
+const RUNTIMES_PER_SECOND: usize = 20;
 
 /// The annotations, in the order of [`Figures::annotated`].
 pub(crate) const FIELDS: [&str; 5] =
@@ -83,6 +86,11 @@ struct Sent {
 pub(crate) struct Statuses {
     sent: FxHashMap<At, Sent>,
     touched: BTreeSet<At>,
+    /// Only their runtimes have changed, which one pod can do to all its quota's siblings. They take turns.
+    lagging: BTreeSet<At>,
+    next_lagging: At,
+    /// When the present second ends, and how many of them may still be written in it.
+    allowance: (Time, usize),
     /// Their objects have changed.
     to_compare: BTreeSet<At>,
 }
@@ -92,11 +100,34 @@ impl Statuses {
         self.touched.insert(at);
     }
 
+    pub(crate) fn lag(&mut self, at: At) {
+        self.lagging.insert(at);
+    }
+
+    fn catch_up(&mut self, now: Time, out: &mut Outbox) {
+        for at in &self.touched {
+            self.lagging.remove(at);
+        }
+        if self.allowance.0 <= now {
+            self.allowance = (now + Duration::from_secs(1), RUNTIMES_PER_SECOND);
+        }
+        while let Some(at) = self.lagging.range(self.next_lagging..).next().or(self.lagging.first()).copied() {
+            if self.allowance.1 == 0 {
+                return out.wake_at(self.allowance.0);
+            }
+            self.allowance.1 -= 1;
+            self.next_lagging = at + 1;
+            self.lagging.remove(&at);
+            self.touched.insert(at);
+        }
+    }
+
     pub(crate) fn compare_again(&mut self, at: At) {
         self.to_compare.insert(at);
     }
 
     pub(crate) fn write(&mut self, model: &Model, tree: &Tree, ledger: &Ledger, runtimes: &Runtimes, out: &mut Outbox) {
+        self.catch_up(model.now, out);
         let (touched, to_compare) = (std::mem::take(&mut self.touched), std::mem::take(&mut self.to_compare));
         for at in touched.union(&to_compare) {
             let spec = &tree.quotas[*at].spec;

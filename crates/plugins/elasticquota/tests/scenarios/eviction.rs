@@ -69,7 +69,9 @@ fn non_preemptible_pods_are_never_victims() {
 fn preemption_in_the_default_quota_is_off_once_quotas_exist() {
     for (arguments, quotas, victims) in [("", 0, 1), ("", 1, 0), ("disableDefaultQuotaPreemption: false", 1, 1)] {
         let mut lab = cluster(EVICT, arguments, 1);
-        (0..quotas).for_each(|_| lab.add(quota("a", 0, 1)));
+        for _ in 0..quotas {
+            lab.add(quota("a", 0, 1));
+        }
         lab.add(pod("low").on("n1"));
         lab.add(pod("high").priority(100));
         lab.advance(5);

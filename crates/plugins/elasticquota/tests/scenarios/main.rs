@@ -60,7 +60,9 @@ fn protected(quota: &str) -> Manifest {
 
 /// Adds `<name>-0`, `<name>-1`, and so on.
 fn copies(lab: &mut Lab, count: u32, pod: Manifest) {
-    (0..count).for_each(|index| lab.add(pod.clone().named(&format!("{}-{index}", pod.name()))));
+    for index in 0..count {
+        lab.add(pod.clone().named(&format!("{}-{index}", pod.name())));
+    }
 }
 
 fn bound<const N: usize>(lab: &mut Lab, prefixes: [&str; N]) -> [usize; N] {

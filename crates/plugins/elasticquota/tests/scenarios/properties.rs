@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
-use basalt_api::{Decision, Sample};
-use basalt_testkit::{EVICT, Lab, Manifest, PLACE, group, node};
+use basalt_api::{Decision, Kind, Sample};
+use basalt_testkit::{EVICT, Lab, Manifest, PLACE, group, node, pod};
 use fastrand::Rng;
+use serde_json::json;
 
-use crate::{below, cluster, copies, member, not_lending, parent, protected, quota};
+use crate::{below, cluster, copies, key, member, not_lending, parent, protected, quota};
 
 /// The names of the siblings below each parent.
 const FAMILIES: [(&str, &[&str]); 3] = [("", &["p", "a", "b"]), ("p", &["q", "c"]), ("q", &["d", "e"])];
@@ -23,7 +24,9 @@ fn churn(actions: &str, arguments: &str, seed: u64, check: impl Fn(&mut Lab, u64
     let (mut lab, mut total) = (cluster(actions, arguments, 8), 8);
     lab.recreate = true;
     let all: Vec<_> = FAMILIES.iter().flat_map(|(above, names)| names.iter().map(|name| (*above, *name))).collect();
-    all.iter().for_each(|(above, name)| lab.add(random_quota(random, above, name)));
+    for (above, name) in &all {
+        lab.add(random_quota(random, above, name));
+    }
     for step in 0..16 {
         let (leaf, name) = (LEAVES[random.usize(..5)], format!("s{step}"));
         match random.u32(..10) {
@@ -37,7 +40,9 @@ fn churn(actions: &str, arguments: &str, seed: u64, check: impl Fn(&mut Lab, u64
             }
             3 | 4 => {
                 let placed: Vec<String> = lab.placed("").into_keys().map(str::to_owned).collect();
-                random.choice(placed).iter().for_each(|pod| lab.finish(pod));
+                if let Some(pod) = random.choice(placed) {
+                    lab.finish(&pod);
+                }
             }
             5 => lab.add(protected(leaf).named(&name).cpu(random.u32(1..3))),
             6 => lab.job(group(&name, 2), 3, member(leaf)),
@@ -110,5 +115,33 @@ fn revoking_and_reclaim_settle_with_every_quota_within_its_max() {
                 assert!(of("used") <= of("max").max(of("non-preemptible-used")), "seed {seed}: {name}");
             }
         });
+    }
+}
+
+#[test]
+fn after_any_edits_of_the_tree_a_fresh_engine_sees_the_same_quotas() {
+    const NAMES: [&str; 6] = ["a", "b", "c", "p", "q", ""];
+    for seed in 0..30 {
+        let random = &mut Rng::with_seed(seed);
+        let mut lab = cluster(PLACE, "", 10);
+        for step in 0..30 {
+            let (name, namespace) = (NAMES[random.usize(..5)], ["x", "y"][random.usize(..2)]);
+            match random.u32(..7) {
+                0 if lab.find(Kind::ElasticQuota, name).is_some() => lab.delete(Kind::ElasticQuota, name),
+                0 | 1 => copies(&mut lab, 2, member(name).named(&format!("s{step}"))),
+                2 => lab.add(pod(&format!("s{step}")).namespace(namespace)),
+                _ => {
+                    let above = NAMES[random.usize(3..8).min(5)];
+                    let listed = if random.bool() { json!([namespace]) } else { json!([]) };
+                    lab.add(random_quota(random, above, name).annotation(&key("namespaces"), &listed.to_string()));
+                }
+            }
+            if random.bool() {
+                lab.advance(2);
+                let mut fresh = lab.fresh_engine();
+                let binds = fresh.cycle(lab.now).iter().filter(|it| matches!(it, Decision::Bind(_))).count();
+                assert_eq!((binds, fresh.views().quotas), (0, lab.engine.views().quotas), "seed {seed}, step {step}");
+            }
+        }
     }
 }

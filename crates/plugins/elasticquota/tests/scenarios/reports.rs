@@ -72,7 +72,9 @@ fn with_the_last_quota_its_series_and_the_table_go_away() {
     let mut lab = busy();
     let labels = [("name", "a"), ("parent", "p"), ("is_parent", "false"), ("resource", "cpu"), ("field", "max")];
     assert_eq!(lab.sample("scheduler_elastic_quota_status", &labels), Some(6000.0));
-    ["a", "p"].iter().for_each(|name| lab.delete(Kind::ElasticQuota, name));
+    for name in ["a", "p"] {
+        lab.delete(Kind::ElasticQuota, name);
+    }
     lab.settle();
     assert_eq!(lab.sample("scheduler_elastic_quota_status", &[]), None);
     assert!(lab.engine.views().quotas.is_empty());
@@ -86,4 +88,21 @@ fn the_part_of_a_min_that_pods_wait_for_is_a_metric() {
     copies(&mut lab, 5, member("a"));
     lab.settle();
     assert_eq!(lab.sample("basalt_quota_starved", &[("name", "a"), ("resource", "cpu")]), Some(2000.0));
+}
+
+#[test]
+fn a_pod_that_changes_every_runtime_causes_only_so_many_writes_a_second() {
+    let mut lab = cluster(PLACE, "", 50);
+    for index in 0..50 {
+        lab.add(quota(&format!("q{index}"), 0, 2));
+        copies(&mut lab, 2, member(&format!("q{index}")));
+    }
+    lab.add(quota("late", 0, 2));
+    lab.advance(10);
+    let before = writes(&lab);
+    lab.add(member("late"));
+    lab.settle();
+    assert_eq!(writes(&lab) - before, 21);
+    lab.advance(2);
+    assert_eq!(writes(&lab) - before, 51);
 }

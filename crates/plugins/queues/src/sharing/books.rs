@@ -2,12 +2,12 @@
 
 use basalt_model::{Change, JobId, Model, TaskId};
 use basalt_session::{CycleHooks, EventHandler, Outbox};
-use basalt_shares::{At, TOP};
+use basalt_shares::{At, Class, TOP};
 
 use super::Sharing;
 
 impl EventHandler for Sharing {
-    fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
+    fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         self.note_gates(model, change);
         match change {
             Change::TaskAdded(task) => self.book(model, task),
@@ -21,6 +21,16 @@ impl EventHandler for Sharing {
             Change::JobRemoving(job) => self.ledger.book_job(model, job, None),
             Change::QueueChanged(queue) => self.tree.queue_changed(model, queue, &mut self.ledger),
             Change::QueueRemoving(queue) => self.tree.queue_removing(queue),
+            Change::Object { old, new } => {
+                let tasks = Class::changed_in(old, new).into_iter().flat_map(|namespace| model.tasks_in(namespace));
+                for task in tasks.filter(|task| !model.tasks[*task].is_finished()) {
+                    let before = self.ledger.class_of(task);
+                    self.book(model, task);
+                    if model.tasks[task].is_waiting() && self.ledger.class_of(task) != before {
+                        out.retry_all();
+                    }
+                }
+            }
             _ => {}
         }
     }

@@ -56,7 +56,9 @@ fn departments(actions: &str) -> Lab {
 #[test]
 fn the_hierarchy_divides_by_weight_at_each_level() {
     let mut lab = departments(PLACE);
-    ["sci", "dev", "prod"].iter().for_each(|name| submit(&mut lab, name, 8));
+    for name in ["sci", "dev", "prod"] {
+        submit(&mut lab, name, 8);
+    }
     assert_eq!(bound(&mut lab, ["sci", "dev", "prod"]), [4, 1, 3]);
 }
 

@@ -48,7 +48,9 @@ fn a_broken_branch_stops_only_its_own_jobs_and_says_why() {
     lab.add(queue("parent"));
     lab.add(queue("sound").spec(below("parent")));
     let causes = [("heir", "\"absent\""), ("ping", "ping -> pong -> ping"), ("greedy", "3 cpu"), ("parent", "child")];
-    causes.iter().for_each(|(name, _)| lab.add(pod(name).queue(name)));
+    for (name, _) in &causes {
+        lab.add(pod(name).queue(name));
+    }
     submit(&mut lab, "sound", 16);
     assert_eq!(bound(&mut lab, ["", "sound"]), [16, 16]);
     for (name, cause) in causes {
@@ -73,7 +75,9 @@ fn mending_the_tree_wakes_its_jobs() {
 fn a_very_deep_chain_is_refused_below_the_limit_only() {
     let mut lab = cluster(PLACE, &[NESTED], 4);
     lab.add(queue("q0"));
-    (1..100).for_each(|level| lab.add(queue(&format!("q{level}")).spec(below(&format!("q{}", level - 1)))));
+    for level in 1..100 {
+        lab.add(queue(&format!("q{level}")).spec(below(&format!("q{}", level - 1))));
+    }
     lab.add(pod("deep").queue("q99"));
     lab.add(pod("plain"));
     assert_eq!(bound(&mut lab, ["deep", "plain"]), [0, 1]);

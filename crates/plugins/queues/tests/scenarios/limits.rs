@@ -72,7 +72,9 @@ fn a_leaving_pod_counts_against_the_capability_until_it_is_gone() {
     run(&mut lab, "q", 4);
     lab.add(pod("high").cpu(2).queue("q").priority(100));
     assert_eq!(bound(&mut lab, ["q", "high"]), [2, 0]);
-    lab.evicted.clone().iter().for_each(|victim| lab.delete(Kind::Pod, victim));
+    for victim in &lab.evicted.clone() {
+        lab.delete(Kind::Pod, victim);
+    }
     assert_eq!(bound(&mut lab, ["q", "high"]), [2, 1]);
 }
 

@@ -1,9 +1,9 @@
-use basalt_api::Decision;
+use basalt_api::{Decision, Kind};
 use basalt_testkit::{EVICT, Lab, Manifest, PLACE, group, node, pod, policy, queue};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::{SHARING, below, cpu, guarantee};
+use crate::{EVERY_FIELD, SHARING, below, cpu, guarantee};
 
 const QUEUES: [&str; 3] = ["a", "b", "c"];
 
@@ -24,7 +24,9 @@ fn churn(actions: &str, seed: u64, check: impl Fn(&mut Lab)) {
     lab.recreate = true;
     lab.add(node("n").cpu(6).gpu(3));
     lab.add(queue("team").spec(json!({"capability": cpu(random.u32(4..12))})));
-    QUEUES.iter().for_each(|name| lab.add(random_queue(random, name)));
+    for name in QUEUES {
+        lab.add(random_queue(random, name));
+    }
     for step in 0..16 {
         let name = QUEUES[random.usize(..3)];
         match random.u32(..8) {
@@ -32,7 +34,9 @@ fn churn(actions: &str, seed: u64, check: impl Fn(&mut Lab)) {
             1 => lab.add(node(&format!("n{step}")).cpu(random.u32(1..5))),
             2 | 3 => {
                 let placed: Vec<String> = lab.placed("").into_keys().map(str::to_owned).collect();
-                random.choice(placed).iter().for_each(|pod| lab.finish(pod));
+                if let Some(pod) = random.choice(placed) {
+                    lab.finish(&pod);
+                }
             }
             _ => {
                 let (size, cpus) = (random.u32(1..5), random.u32(1..4));
@@ -67,5 +71,29 @@ fn under_constant_demand_evictions_stop() {
             lab.advance(20);
             assert_eq!(lab.evicted.len(), evicted, "seed {seed}");
         });
+    }
+}
+
+#[test]
+fn after_any_edits_of_the_tree_a_fresh_engine_sees_the_same_queues() {
+    const NAMES: [&str; 5] = ["a", "b", "c", "d", "root"];
+    for seed in 0..30 {
+        let random = &mut Rng::with_seed(seed);
+        let mut lab = Lab::new(&policy(PLACE, &[EVERY_FIELD]));
+        lab.add(node("n").cpu(12));
+        for step in 0..30 {
+            let name = NAMES[random.usize(..4)];
+            match random.u32(..5) {
+                0 if lab.find(Kind::Queue, name).is_some() => lab.delete(Kind::Queue, name),
+                0 | 1 => lab.job(group(&format!("j{step}"), 1).queue(name), 2, pod("")),
+                _ => lab.add(random_queue(random, name).spec(below(NAMES[random.usize(..8).min(4)]))),
+            }
+            if random.bool() {
+                lab.advance(2);
+                let mut fresh = lab.fresh_engine();
+                let binds = fresh.cycle(lab.now).iter().filter(|it| matches!(it, Decision::Bind(_))).count();
+                assert_eq!((binds, fresh.views().queues), (0, lab.engine.views().queues), "seed {seed}, step {step}");
+            }
+        }
     }
 }

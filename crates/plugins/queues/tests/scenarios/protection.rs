@@ -1,7 +1,7 @@
 //! Pods that cannot be evicted.
 
 use basalt_api::Kind;
-use basalt_testkit::{EVICT, Lab, Manifest, group, pod, queue};
+use basalt_testkit::{EVICT, Lab, Manifest, group, object, pod, queue};
 use serde_json::json;
 
 use crate::{EVERY_FIELD, below, bound, cluster, deserving};
@@ -33,6 +33,19 @@ fn they_stay_off_what_others_deserve_however_they_are_marked() {
         lab.delete(Kind::Queue, "idle");
         assert_eq!(bound(&mut lab, ["safe"]), [4]);
     }
+}
+
+#[test]
+fn so_do_those_under_a_budget_that_allows_no_eviction() {
+    let mut lab = cluster(EVICT, &["capacity", "pdb"], 4);
+    lab.add(deserving("a", 1));
+    lab.add(deserving("idle", 3));
+    lab.job(group("safe", 1).queue("a"), 4, pod("").label("app", "db"));
+    let spec = json!({"maxUnavailable": 0, "selector": {"matchLabels": {"app": "db"}}});
+    lab.add(object(Kind::PodDisruptionBudget, "db").spec(spec));
+    assert_eq!(bound(&mut lab, ["safe"]), [1]);
+    lab.patch(Kind::PodDisruptionBudget, "db", json!({"spec": {"maxUnavailable": 1}}));
+    assert_eq!(bound(&mut lab, ["safe"]), [4]);
 }
 
 #[test]

@@ -44,7 +44,9 @@ fn gangs_larger_than_their_shares_take_turns() {
         lab.job(group(name, 6).queue(name), 6, pod(""));
     }
     assert_eq!(bound(&mut lab, ["a", "b"]), [6, 0]);
-    (0..6).for_each(|index| lab.finish(&format!("a-{index}")));
+    for index in 0..6 {
+        lab.finish(&format!("a-{index}"));
+    }
     assert_eq!(bound(&mut lab, ["b"]), [6]);
 }
 
