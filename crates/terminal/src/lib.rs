@@ -8,4 +8,4 @@ mod words;
 pub use jobs::{Breadth, JobTable};
 pub use layout::{columns, printable, wrapped};
 pub use trees::{queue_tree, quota_tree, topology_tree};
-pub use words::{amount, counted, expected_start, job_size, listed, rough_duration, unit_name};
+pub use words::{amount, counted, expected_start, job_size, listed, plural_unit, rough_duration, unit_name};

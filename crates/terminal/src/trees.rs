@@ -23,7 +23,7 @@ pub fn queue_tree(queues: &[QueueView]) -> String {
         parent: queue.parent.as_ref(),
         leading: vec![queue.waiting.to_string()],
         amounts: vec![&queue.share, &queue.used, &queue.capability, &queue.backlog],
-        trailing: queue.state.clone(),
+        trailing: std::iter::once(&queue.state).chain(&queue.faults).map(String::as_str).collect::<Vec<_>>().join("; "),
     });
     tree(&["QUEUE", "WAITING", "RESOURCE", "SHARE", "USED", "CAPABILITY", "BACKLOG", "STATE"], rows)
 }

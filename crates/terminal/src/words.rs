@@ -22,11 +22,10 @@ pub fn listed(names: impl ExactSizeIterator<Item = impl Display>) -> String {
 
 /// Shares of bytes are seldom round numbers, so they are rounded.
 pub fn amount(resource: &Resource, amount: i128) -> String {
-    const GIB: i128 = 1 << 30;
-    if resource.is_bytes() && amount > GIB && amount % GIB != 0 {
-        format!("{:.1}Gi", amount as f64 / GIB as f64)
-    } else {
-        resource.display(amount)
+    let unit = [(1 << 50, "Pi"), (1 << 40, "Ti"), (1 << 30, "Gi")].into_iter().find(|(size, _)| amount > *size);
+    match unit.filter(|(size, _)| resource.is_bytes() && amount % size != 0) {
+        Some((size, name)) => format!("{:.1}{name}", amount as f64 / size as f64),
+        None => resource.display(amount),
     }
 }
 
@@ -37,6 +36,12 @@ pub fn unit_name(resource: &Resource) -> &str {
         Resource::Gpu => "GPU",
         other => other.name(),
     }
+}
+
+/// Such as `GPUs`.
+pub fn plural_unit(resource: &Resource) -> String {
+    let name = unit_name(resource);
+    if matches!(resource, Resource::Cpu | Resource::Gpu) { format!("{name}s") } else { name.to_owned() }
 }
 
 /// The two largest units, as in `45s`, `12m`, `3h20m` and `2d4h`.

@@ -32,7 +32,7 @@ pub(super) fn page(scene: &Scene, query: &JobQuery) -> Markup {
                         (heading(Column::Queue, "Queue", "wide"))
                         th.wide { "State" }
                         th.figure.wide { "Pods" }
-                        (heading(Column::Size, "Size", "figure"))
+                        (heading(Column::Size, "Size", "figure wide"))
                         (heading(Column::Waited, "Waited", "figure wide"))
                         (heading(Column::Start, "Starts", "figure"))
                         th.wide { "Why it waits" }
@@ -54,7 +54,7 @@ fn filters(scene: &Scene, query: &JobQuery) -> Markup {
     let kept = serde_json::to_value(kept).unwrap_or_default();
     html! {
         form.filters #filters action="/jobs" role="search" {
-            input #search type="search" name="q" value=[&query.q] placeholder="Search names  /" aria-label="Search";
+            input #search type="search" name="q" value=[&query.q] placeholder="Search" aria-label="Search";
             (choice("namespace", "All namespaces", &namespaces, query.namespace.as_deref()))
             (choice("queue", "All queues", &queues, query.queue.as_deref()))
             (choice("state", "All states", &states.iter().collect(), query.state.map(JobState::as_str)))
@@ -101,7 +101,7 @@ fn row(scene: &Scene, job: &JobView) -> Markup {
             td {
                 (job_link(&job.namespace, &job.name))
                 small.narrow {
-                    (job.state.as_str())
+                    (job.state.as_str()) ", " (job_size(job))
                     @if let Some(queue) = &job.queue { " in " (queue) }
                     @if let Some(wait) = &job.wait { ": " (wait.reason) }
                 }
@@ -109,7 +109,7 @@ fn row(scene: &Scene, job: &JobView) -> Markup {
             td.wide { @if let Some(queue) = &job.queue { (queue_link(queue)) } }
             td.wide { (state_badge(job)) }
             td.figure.wide { (job.running_pods) span.faint { "/" (job.running_pods + job.waiting_pods) } }
-            td.figure { (job_size(job)) }
+            td.figure.wide { (job_size(job)) }
             td.figure.wide { (seconds(job.waited_seconds)) }
             td.figure { (start_cell(scene, job)) }
             td.wide.reason { @if let Some(wait) = &job.wait { span title=(wait.message) { (wait.reason) } } }

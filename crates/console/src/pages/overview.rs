@@ -1,7 +1,7 @@
 //! How full the cluster is, what waits, and why room stands idle meanwhile.
 
 use basalt_model::Resource;
-use basalt_terminal::{amount, counted, job_size};
+use basalt_terminal::{amount, counted, job_size, plural_unit};
 use basalt_views::JobState;
 use maud::{Markup, html};
 

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use basalt_api::Time;
-use basalt_model::Resource;
-use basalt_terminal::{expected_start, rough_duration, unit_name};
+use basalt_terminal::{expected_start, rough_duration};
 use basalt_views::{IdleCause, JobState, JobView, WaitCause};
 use maud::{Markup, html};
 use serde::Serialize;
@@ -66,12 +65,6 @@ pub(super) fn number(value: f64) -> String {
 
 pub(super) fn count(count: usize) -> String {
     number(count as f64)
-}
-
-/// Such as `GPUs`.
-pub(super) fn plural_unit(resource: &Resource) -> String {
-    let name = unit_name(resource);
-    if matches!(resource, Resource::Cpu | Resource::Gpu) { format!("{name}s") } else { name.to_owned() }
 }
 
 /// From 0 to 100, for a style.

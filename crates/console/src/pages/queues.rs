@@ -32,7 +32,7 @@ struct Row<'a> {
     /// The guarantee, the share and the limit.
     marks: [&'a Amounts; 3],
     backlog: Option<&'a Amounts>,
-    trouble: Option<&'a str>,
+    troubles: Vec<&'a String>,
 }
 
 const MARK_CLASSES: [&str; 3] = ["guarantee", "share", "limit"];
@@ -42,15 +42,14 @@ pub(super) fn page(picture: &Picture, query: &QueueQuery) -> Markup {
     let resource = &query.resource.as_deref().map_or(main.clone(), Resource::named);
     let in_use = picture.summary.used.iter().map(|(resource, _)| resource);
     let resources: BTreeSet<&Resource> = in_use.chain([main, resource]).collect();
-    let unstated = Amounts::default();
     let queues = views.queues.iter().map(|queue| Row {
         name: &queue.name,
         parent: queue.parent.as_ref(),
         label: html! { a data-row href=(address("/jobs", &[("queue", &queue.name)])) { (queue.name) } },
         used: &queue.used,
-        marks: [&unstated, &queue.share, &queue.capability],
+        marks: [&queue.guarantee, &queue.share, &queue.capability],
         backlog: Some(&queue.backlog),
-        trouble: Some(queue.state.as_str()).filter(|state| *state != "open"),
+        troubles: Some(&queue.state).filter(|state| *state != "open").into_iter().chain(&queue.faults).collect(),
     });
     let quotas = views.quotas.iter().map(|quota| Row {
         name: &quota.name,
@@ -59,7 +58,7 @@ pub(super) fn page(picture: &Picture, query: &QueueQuery) -> Markup {
         used: &quota.used,
         marks: [&quota.min, &quota.runtime, &quota.max],
         backlog: None,
-        trouble: quota.fault.as_deref(),
+        troubles: quota.fault.iter().collect(),
     });
     html! {
         h1 { "Queues" }
@@ -100,7 +99,7 @@ fn tree(kind: &str, mark_names: [&str; 3], rows: Vec<Row<'_>>, resource: &Resour
             table {
                 thead { tr {
                     th { (kind) }
-                    th.bar { span.hidden { "Use against the marks" } }
+                    th.bar { span.swatch.borrowed {} "Borrowed" }
                     th.figure { span.swatch style="--fill:var(--accent)" {} "Used" }
                     @for (name, class) in mark_names.iter().zip(MARK_CLASSES) {
                         th.figure.wide[class != "share"] { span class={ "tick " (class) } {} (name) }
@@ -112,7 +111,7 @@ fn tree(kind: &str, mark_names: [&str; 3], rows: Vec<Row<'_>>, resource: &Resour
                         tr id={ (kind) "/" (row.name) } {
                             td.branch style={ "--depth:" (depths.get(row.name).unwrap_or(&0)) } {
                                 (row.label)
-                                @if let Some(trouble) = row.trouble { small.bad { (trouble) } }
+                                @for trouble in &row.troubles { small.bad { (trouble) } }
                             }
                             td.bar { (bar(row, resource, scale)) }
                             td.figure { b { (amount(resource, row.used.get(resource).unwrap_or(0))) } }

@@ -125,14 +125,7 @@ fn result(comparison: &Comparison) -> Markup {
     let (sooner, later): (Vec<&Difference>, _) = old.into_iter().partition(|job| rank(job.after) < rank(job.before));
     html! {
         section.card #verdict {
-            p.lead {
-                @if jobs.is_empty() && evictions.is_empty() { "Nothing changes." } @else {
-                    @if !new.is_empty() {
-                        "New jobs that start now: " (new.iter().filter(|job| job.after == Some(*now)).count()) " of " (new.len()) ". "
-                    }
-                    "Sooner: " (counted(sooner.len(), "job")) ". Later: " (counted(later.len(), "job")) ". Evicted: " (counted(evictions.len(), "pod")) "."
-                }
-            }
+            p.lead { (verdict(comparison, sooner.len(), later.len())) }
             p.faint { "If pods end as expected and nothing else arrives. Evicted pods are not submitted again." }
             @if let Some(end) = cut_short_at { p.faint { "Time ran out, so nothing after " (clock(*end)) " was compared." } }
         }
@@ -159,6 +152,22 @@ fn result(comparison: &Comparison) -> Markup {
             }
         }
     }
+}
+
+fn verdict(comparison: &Comparison, sooner: usize, later: usize) -> String {
+    let new = || comparison.jobs.iter().filter(|job| job.new);
+    let at_once = new().filter(|job| job.after == Some(comparison.now)).count();
+    let findings = [
+        (at_once, "new job", "would start now"),
+        (new().count() - at_once, "new job", "would wait"),
+        (sooner, "job", "would start sooner"),
+        (later, "job", "would start later"),
+        (comparison.evictions.len(), "pod", "would be evicted"),
+    ];
+    let found = findings.iter().filter(|(count, ..)| *count > 0);
+    let sentences: Vec<String> =
+        found.map(|(count, noun, fate)| format!("{} {fate}.", counted(*count, noun))).collect();
+    if sentences.is_empty() { "Nothing would change.".to_owned() } else { sentences.join(" ") }
 }
 
 fn job_table(jobs: &[&Difference], now: Time) -> Markup {

@@ -4,7 +4,7 @@ use basalt_api::{Object, Pod, PodCondition, Text, Time, WaitReason};
 use basalt_engine::{Cause, Explanation, FitErrors, Obstacle};
 use basalt_fake_cluster::FakeCluster;
 use basalt_model::{Job, JobId, Model, Resource};
-use basalt_terminal::unit_name;
+use basalt_terminal::plural_unit;
 use basalt_views::{WaitCause, WaitView};
 use rustc_hash::FxHashMap;
 
@@ -78,7 +78,7 @@ fn summarise(model: &Model, explanation: &Explanation) -> WaitView {
                     let kind = owner.kind.name().to_lowercase();
                     (WaitCause::Limit, format!("{kind} {} is at its {}", owner.name, limit.bound))
                 }
-                None => (WaitCause::Room, format!("too little {} in the cluster", unit_name(&limit.resource))),
+                None => (WaitCause::Room, format!("not enough {} in the cluster", plural_unit(&limit.resource))),
             },
             Cause::Missing(_) => (WaitCause::Incomplete, reason.to_string()),
             _ if reason.hard => (WaitCause::Limit, reason.to_string()),
@@ -107,7 +107,7 @@ fn lack_of_room(model: &Model, explanation: &Explanation, errors: Option<&FitErr
     });
     let lack = match chief {
         Some(Cause::Insufficient(Resource::Pods)) => "no free pod slot".to_owned(),
-        Some(Cause::Insufficient(resource)) => format!("not enough {} free", unit_name(resource)),
+        Some(Cause::Insufficient(resource)) => format!("not enough free {}", plural_unit(resource)),
         Some(Cause::Fragmented { .. }) => "no one card has enough free".to_owned(),
         Some(other) => other.to_string().replace("node(s)", "nodes"),
         None => "no node has room".to_owned(),

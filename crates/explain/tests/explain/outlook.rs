@@ -83,7 +83,7 @@ fn each_wait_has_its_cause_in_a_few_words() {
         [
             (WaitCause::Starting, "can start now"),
             (WaitCause::Incomplete, "behind a scheduling gate"),
-            (WaitCause::Room, "not enough GPU free; 1 of 2 pods fit"),
+            (WaitCause::Room, "not enough free GPUs; 1 of 2 pods fit"),
             (WaitCause::Limit, "queue small is at its capability"),
         ]
     );
