@@ -11,6 +11,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use basalt_api::Text;
+use basalt_views::UsageReport;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -32,6 +33,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/jobs/{namespace}/{name}", get(job))
         .route("/jobs/{namespace}/{name}/explanation", get(explanation))
         .route("/queues", get(queues))
+        .route("/usage", get(usage))
         .route("/topology", get(topology))
         .route("/nodes", get(nodes))
         .route("/what-if", post(what_if))
@@ -84,6 +86,14 @@ async fn queues(State(app): State<Arc<App>>) -> Reply {
     picture.require_whole()?;
     let views = &picture.outlook.views;
     reply(&json!({"queues": views.queues, "quotas": views.quotas, "budgets": views.budgets}))
+}
+
+async fn usage(State(app): State<Arc<App>>) -> Reply {
+    match &app.stage.scene()?.picture.spending {
+        Ok(Some(spending)) => reply(&spending.report),
+        Ok(None) => reply(&UsageReport::default()),
+        Err(refusal) => Err(refusal.clone()),
+    }
 }
 
 async fn topology(State(app): State<Arc<App>>) -> Reply {

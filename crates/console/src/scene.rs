@@ -1,13 +1,13 @@
 //! What the console knows of the cluster at a moment.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use basalt_api::{Text, Time};
-use basalt_explain::{Error, Forecast, Outlook, Sandbox, Sight, Situation, outlook};
-use basalt_views::JobView;
+use basalt_explain::{Error, Forecast, Outlook, PastUse, Sandbox, Sight, Situation, USUAL_PERIOD, outlook};
+use basalt_views::{JobView, UsageReport};
 use rustc_hash::FxHashMap;
 
 use crate::refusal::Refusal;
@@ -29,8 +29,17 @@ pub(crate) struct Picture {
     pub(crate) outlook: Outlook,
     pub(crate) summary: Summary,
     pub(crate) warnings: Vec<String>,
+    /// `None` if the scheduler stores no use.
+    pub(crate) spending: Result<Option<Spending>, Refusal>,
     /// Places in the outlook's jobs, by namespace and name.
     job_places: FxHashMap<(Text, Text), usize>,
+}
+
+/// The use of the last weeks.
+pub(crate) struct Spending {
+    pub(crate) report: UsageReport,
+    /// By resource: each queue's seconds on each day.
+    pub(crate) daily: BTreeMap<Text, Vec<(Time, Text, f64)>>,
 }
 
 /// Amounts of the main resource.
@@ -64,6 +73,20 @@ struct Latest {
     samples: VecDeque<Sample>,
 }
 
+impl Spending {
+    fn of(situation: &Situation) -> Result<Option<Self>, Error> {
+        let Some(past) = PastUse::of(situation)? else { return Ok(None) };
+        let report = past.report(situation.now - USUAL_PERIOD, None)?;
+        let mut daily = BTreeMap::new();
+        for resource in report.items.iter().map(|item| &item.resource).collect::<BTreeSet<_>>() {
+            let mut days = past.daily(resource)?;
+            days.retain(|(day, ..)| *day >= report.from);
+            daily.insert(resource.clone(), days);
+        }
+        Ok(Some(Self { report, daily }))
+    }
+}
+
 impl Picture {
     pub(crate) fn take(situation: Arc<Situation>) -> Result<Self, Error> {
         let sandbox = Sandbox::new(&situation)?;
@@ -72,7 +95,8 @@ impl Picture {
         let warnings = situation.warnings.iter().cloned().chain(of_policy).collect();
         let places = outlook.jobs.iter().enumerate();
         let job_places = places.map(|(place, job)| ((job.namespace.clone(), job.name.clone()), place)).collect();
-        Ok(Self { summary: Summary::of(&outlook), situation, outlook, warnings, job_places })
+        let spending = Spending::of(&situation).map_err(Refusal::from);
+        Ok(Self { summary: Summary::of(&outlook), situation, outlook, warnings, spending, job_places })
     }
 
     pub(crate) fn job(&self, namespace: &str, name: &str) -> Result<&JobView, Refusal> {

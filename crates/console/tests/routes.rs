@@ -7,7 +7,9 @@ use axum::body::{Body, to_bytes};
 use axum::http::{Request, StatusCode};
 use basalt_api::{Kind, Object, Time};
 use basalt_console::{Console, Origin};
+use basalt_engine::Engine;
 use basalt_explain::{Sight, Situation};
+use basalt_fake_cluster::FakeCluster;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -211,4 +213,24 @@ async fn one_namespace_shows_its_jobs_and_says_what_is_missing() {
         let (status, body) = client.get(path).await;
         assert!(status == StatusCode::FORBIDDEN && body.contains("needs the right to list nodes"), "{path}");
     }
+}
+
+#[tokio::test]
+async fn the_queues_page_shows_budgets_and_past_use() {
+    let metadata = json!({"name": "default", "annotations": {"basalt.sh/budget": "nvidia.com/gpu=1000h"}});
+    let queue = Object::from_value(Kind::Queue, json!({"metadata": metadata})).unwrap();
+    let mut situation = situation(vec![node("n1", "a"), queue, pod("old", 2, "")]);
+    situation.settings.state_namespace = Some("system".into());
+    let engine = Engine::new(&situation.policy.parse().unwrap(), situation.settings.clone()).unwrap();
+    let mut cluster = FakeCluster::new(engine, situation.objects, situation.now - Duration::from_hours(96));
+    cluster.settle().unwrap();
+    cluster.advance(situation.now);
+    cluster.settle().unwrap();
+    let client = Client::of(Situation { objects: cluster.objects().cloned().collect(), ..situation }).await;
+
+    let (_, page) = client.get("/queues").await;
+    assert!(page.contains("<b>808</b>") && page.contains(">192<") && page.contains("<svg"), "{page}");
+    let usage = client.json("/api/v1/usage").await;
+    let gpus = usage["items"].as_array().unwrap().iter().find(|item| item["resource"] == GPU).unwrap();
+    assert_eq!(gpus["seconds"], 192.0 * 3600.0);
 }

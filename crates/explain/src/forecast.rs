@@ -179,10 +179,8 @@ impl Playback {
             Some(gone) => (now < gone + RELEASE_PATIENCE).then_some((gone.max(now), End::Deleted)),
             None => {
                 let declared = model.expected_end(task, task.running_since().unwrap_or(now));
-                let ends = [(declared, End::Declared), (self.cluster.engine().predicted_end(id), End::Predicted)];
-                // Nothing is known of a pod that has outlived its time.
-                let ahead = ends.into_iter().filter_map(|(at, end)| Some((at.filter(|at| *at > now)?, end)));
-                ahead.min_by_key(|(at, _)| *at)
+                let likely = self.cluster.engine().predicted_end(id).or(declared).filter(|at| *at > now);
+                likely.map(|at| (at, if likely == declared { End::Declared } else { End::Predicted }))
             }
         };
         if let Some((at, end)) = end {

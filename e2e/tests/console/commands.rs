@@ -108,3 +108,19 @@ fn a_watch_prints_what_changes() -> Result<()> {
     ensure!(printed.lines().filter(|line| line.starts_with("old ")).count() == 1, "{printed}");
     Ok(())
 }
+
+#[test]
+fn usage_reads_what_the_scheduler_has_stored() -> Result<()> {
+    let cluster = Cluster::start()?;
+    let (nothing, notes) = report(&mut cluster.command(&["usage"]))?;
+    ensure!(nothing["items"] == json!([]), "{nothing}");
+    expect_words(&notes, "no use is stored")?;
+
+    let policy =
+        "{actions: allocate, tiers: [{plugins: [{name: fairshare, arguments: {fairshare.flushIntervalSeconds: 1}}]}]}";
+    let mut command = Scheduler::command(cluster.binary, &cluster.plane);
+    command.arg("--scheduler-conf").arg(cluster.plane.write("policy", policy)?);
+    let _scheduler = Scheduler::start(&cluster.plane, "basalt", &mut command)?;
+    let usage = ["usage", "--state-namespace=default", "--since=1d", "-q", "default", "-o", "csv"];
+    eventually(|| expect_words(&output_of(&mut cluster.command(&usage))?, "\ndefault,default,nvidia.com/gpu,"))
+}

@@ -8,6 +8,7 @@ mod output;
 mod simulate;
 mod snapshot;
 mod trees;
+mod usage;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,8 @@ pub(crate) enum Command {
     Queues(trees::Trees),
     /// Show the network tree, with free and total resources
     Topology(trees::Trees),
+    /// Show resource-hours by queue and namespace, and what is left of budgets
+    Usage(usage::Usage),
     /// Serve pages and a JSON API on jobs, queues and nodes
     Console(console::Console),
     /// Run the scheduler on manifests, with no cluster
@@ -53,6 +56,7 @@ impl Command {
             Self::Explain(explain) => explain.run().await,
             Self::Queues(trees) => trees.queues().await,
             Self::Topology(trees) => trees.topology().await,
+            Self::Usage(usage) => usage.run().await,
             Self::Console(console) => console.run().await,
             Self::Simulate(simulate) => simulate.run(),
             Self::Snapshot(source) => snapshot::run(&source).await,

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use anyhow::Result;
-use basalt_api::{CONFIG_MAP, Event, Kind, Text, Time};
+use anyhow::{Result, ensure};
+use basalt_api::{CONFIG_MAP, Event, Kind, Object, Text, Time};
 use basalt_cluster::Feed;
 use basalt_engine::Engine;
 use basalt_explain::{PolicyText, Sight, Situation};
@@ -72,6 +72,20 @@ impl Source {
             selection.is_required = matches!(selection.kind, Kind::Pod | Kind::Node);
         }
         Ok(Mirror::of(reader.list().await?).contents())
+    }
+
+    /// Only those that a scheduler has written, if it is a cluster.
+    pub(crate) async fn config_maps(&self) -> Result<Vec<Object>> {
+        if !self.is_live() {
+            return Ok(self.files()?.objects);
+        }
+        let contents = Mirror::of(self.reader(None, []).await?.list().await?).contents();
+        let place = self
+            .state_namespace
+            .as_ref()
+            .map_or("everywhere; give the scheduler's --state-namespace".to_owned(), |it| format!("in namespace {it}"));
+        ensure!(contents.unlistable.is_empty(), "you may not list ConfigMaps {place}");
+        Ok(contents.objects)
     }
 
     fn files(&self) -> Result<Contents> {

@@ -7,6 +7,7 @@ mod map;
 mod overview;
 mod parts;
 mod queues;
+mod spending;
 mod what_if;
 
 use std::sync::Arc;

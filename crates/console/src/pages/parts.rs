@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use basalt_api::Time;
+use basalt_model::fingerprint;
 use basalt_terminal::{expected_start, rough_duration};
 use basalt_views::{IdleCause, JobState, JobView, WaitCause};
 use maud::{Markup, html};
 use serde::Serialize;
 
 use crate::paging::Paged;
-use crate::scene::Scene;
+use crate::scene::{Picture, Scene};
 
 /// A path with the fields of `query` that are set.
 pub(super) fn address(path: &str, query: &impl Serialize) -> String {
@@ -74,6 +75,25 @@ pub(super) fn percent(part: f64, whole: f64) -> f64 {
 
 pub(super) fn meter(part: f64, whole: f64) -> Markup {
     html! { span.meter aria-hidden="true" { span style={ "width:" (percent(part, whole)) "%" } {} } }
+}
+
+/// It follows from the name, so that it stays the same.
+pub(super) fn job_colour(namespace: &str, name: &str) -> String {
+    colour_of_hue(fingerprint((namespace, name)) >> 32)
+}
+
+/// Where queues are few, their hues are spread evenly.
+pub(super) fn queue_colour(picture: &Picture, queue: &str) -> String {
+    const FEW: usize = 48;
+    const GOLDEN_ANGLE: u64 = 137;
+    match picture.outlook.views.queues.iter().take(FEW).position(|view| view.name == queue) {
+        Some(place) => colour_of_hue(place as u64 * GOLDEN_ANGLE),
+        None => job_colour("", queue),
+    }
+}
+
+fn colour_of_hue(hue: u64) -> String {
+    format!("oklch(var(--tone) {})", hue % 360)
 }
 
 pub(super) fn state_badge(job: &JobView) -> Markup {

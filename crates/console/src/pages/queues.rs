@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use basalt_api::Text;
 use basalt_model::Resource;
-use basalt_terminal::{amount, unit_name};
-use basalt_views::{Amounts, BudgetView};
+use basalt_terminal::amount;
+use basalt_views::Amounts;
 use maud::{Markup, html};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::parts::*;
+use super::spending;
 use crate::paging::Paged;
 use crate::scene::Picture;
 
 const ROWS: usize = 200;
-const SECONDS_IN_AN_HOUR: f64 = 3600.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct QueueQuery {
@@ -74,7 +74,8 @@ pub(super) fn page(picture: &Picture, query: &QueueQuery) -> Markup {
                 (tree("Queue", ["Guarantee", "Share", "Limit"], queues.collect(), resource, query))
             }
             @if !views.quotas.is_empty() { (tree("Quota", ["Min", "Runtime", "Max"], quotas.collect(), resource, query)) }
-            @if !views.budgets.is_empty() { (budgets(&views.budgets)) }
+            @if !views.budgets.is_empty() { (spending::budgets(&views.budgets)) }
+            (spending::past_use(picture, resource))
         }
     }
 }
@@ -136,31 +137,6 @@ fn bar(row: &Row<'_>, resource: &Resource, scale: f64) -> Markup {
             @for (mark, class) in row.marks.iter().zip(MARK_CLASSES) {
                 @let at = mark.units(resource);
                 @if at > 0.0 && at <= scale { span class={ "tick " (class) } style={ "left:" (percent(at, scale)) "%" } {} }
-            }
-        }
-    }
-}
-
-fn budgets(budgets: &[BudgetView]) -> Markup {
-    let hours = |seconds: f64| number(seconds / SECONDS_IN_AN_HOUR);
-    html! {
-        section.card #budgets {
-            h2 { "Budgets" }
-            table {
-                thead { tr {
-                    th { "Queue" } th.bar { span.hidden { "Spent" } } th.figure { "Hours left" } th.figure.wide { "Of" } th.wide { "Renews" }
-                } }
-                tbody {
-                    @for budget in budgets {
-                        tr {
-                            td { (queue_link(&budget.queue)) small { (unit_name(&Resource::named(&budget.resource))) "-hours" } }
-                            td.bar { (meter(budget.used_seconds, budget.limit_seconds)) }
-                            td.figure { @if budget.left_seconds() > 0.0 { b { (hours(budget.left_seconds())) } } @else { b.bad { "spent" } } }
-                            td.figure.wide { (hours(budget.limit_seconds)) }
-                            td.wide { @match budget.renews { Some(at) => (clock(at)), None => "never" } }
-                        }
-                    }
-                }
             }
         }
     }

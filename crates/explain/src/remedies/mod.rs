@@ -6,6 +6,7 @@ mod limits;
 mod missing;
 mod nodes;
 mod remedy;
+mod tenancy;
 
 use basalt_api::Policy;
 use basalt_engine::{Cause, Explanation, Obstacle};
@@ -35,6 +36,7 @@ pub(crate) fn propose(policy: &Policy, goal: &Goal, cluster: &FakeCluster, obsta
     if case.job.spec.queue.is_none_or(|queue| !model.queues[queue].is_open()) {
         return remedies;
     }
+    remedies.extend(tenancy::loosen(case));
     remedies.extend(gang::ungate(case));
     if lacks_room {
         remedies.extend(access::uncordon(case));

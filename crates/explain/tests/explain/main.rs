@@ -4,4 +4,5 @@ mod outlook;
 mod property;
 mod redaction;
 mod support;
+mod tenancy;
 mod what_if;

@@ -1,13 +1,13 @@
 //! The tiles of the map, and their colours.
 
-use basalt_model::{Resource, fingerprint};
+use basalt_model::Resource;
 use basalt_terminal::{plural_unit, unit_name};
 use basalt_views::{CardView, IdleCause, NodeView, Occupant};
 use maud::{Markup, html};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::pages::parts::{count, job_address, number, percent};
+use crate::pages::parts::{count, job_address, job_colour, number, percent, queue_colour};
 use crate::scene::Picture;
 
 const MOST_COLOURS: usize = 12;
@@ -64,18 +64,13 @@ impl<'a> Painter<'a> {
         holders
     }
 
-    /// Queues are few, so their hues are spread evenly. A job's follows from its name, so that it stays the same.
     fn fill(&self, holder: Holder<'_>) -> String {
-        const GOLDEN_ANGLE: u64 = 137;
-        let queues = &self.picture.outlook.views.queues;
-        let hue = match (holder, self.colouring) {
-            ((_, ""), _) => return "--fill:var(--faint)".to_owned(),
-            (_, Colouring::Queue) if queues.len() <= MOST_COLOURS * 4 => {
-                queues.iter().take_while(|queue| queue.name != holder.1).count() as u64 * GOLDEN_ANGLE
-            }
-            _ => fingerprint(holder) >> 32,
+        let colour = match holder {
+            (_, "") => "var(--faint)".to_owned(),
+            ("", queue) => queue_colour(self.picture, queue),
+            (namespace, job) => job_colour(namespace, job),
         };
-        format!("--fill:oklch(var(--tone) {})", hue % 360)
+        format!("--fill:{colour}")
     }
 
     pub(super) fn use_of(&self, nodes: impl Iterator<Item = &'a NodeView>) -> String {
