@@ -60,7 +60,8 @@ fn draw(svg: &mut String, series: &[Series]) -> Option<()> {
     chart
         .configure_mesh()
         .disable_x_mesh()
-        .max_light_lines(0)
+        .max_light_lines(1)
+        .light_line_style(TRANSPARENT)
         .bold_line_style(GRID)
         .axis_style(GRID)
         .label_style(("sans-serif", 15).into_font().color(&INK))
@@ -78,4 +79,21 @@ fn draw(svg: &mut String, series: &[Series]) -> Option<()> {
         };
     }
     area.present().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_span_and_height_is_drawn_in_the_themes_colours() {
+        for (minutes, value, label) in
+            [(0, 0.0, "00:00"), (1, 8.0, "00:01"), (1_440, 4e4, "00:00"), (43_200, 1e15, "01-")]
+        {
+            let points = vec![(Time(0), 0.0), (Time(0) + Duration::from_mins(minutes), value)];
+            let series = Series { colour: "var(--accent)".to_owned(), shape: Shape::Area, points };
+            let svg = over_time("use", &[series]).into_string();
+            assert!(svg.contains(label) && svg.contains("var(--accent)") && svg.contains("var(--faint)"), "{svg}");
+        }
+    }
 }
