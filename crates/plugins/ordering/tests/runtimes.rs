@@ -106,7 +106,7 @@ fn starving_gang(actions: &str) -> Lab {
     lab.add(pod("old-2"));
     lab.settle();
     lab.job(group("gang", 4), 4, pod(""));
-    lab.advance(600);
+    lab.advance(80 * 60);
     lab
 }
 
@@ -114,10 +114,11 @@ fn starving_gang(actions: &str) -> Lab {
 fn what_is_predicted_to_end_in_time_backfills_and_is_never_evicted_for_it() {
     let mut lab = starving_gang(EVICT);
     assert!(lab.why("gang-0").contains("(a prediction)"), "{}", lab.why("gang-0"));
-    lab.add(pod("quick-2"));
-    lab.add(pod("overrunning").annotation(DECLARED, "1m"));
-    lab.add(pod("endless").annotation(DECLARED, "30h").namespace("other").priority(-1));
-    lab.advance(2);
+    let declaring = |name: &str, time: &str| pod(name).annotation(DECLARED, time);
+    for pod in [pod("quick-2"), declaring("overrunning", "1m"), declaring("endless", "30h")] {
+        lab.add(pod);
+        lab.advance(2);
+    }
     assert_eq!(lab.placed("").into_keys().collect::<Vec<_>>(), ["old-2", "overrunning", "quick-2"]);
     lab.finish("old-2");
     lab.advance(3 * HOUR);
