@@ -18,8 +18,11 @@ use crate::situation::Sight;
 const MOST_MOMENTS: usize = 2_000;
 /// With more ends than this ahead, those that lie close together are played as one.
 const MOST_EXACT_ENDS: usize = 500;
-/// Ends and timers are put off by at most this part of the time that has been played.
-const COARSENESS: u32 = 50;
+/// Those ends are put off by at most this part of the time that has been played.
+const END_COARSENESS: u32 = 50;
+/// Most timers only reword messages. After this many moments they are put off too, by a minute and a larger part.
+const MOST_EXACT_MOMENTS: usize = 32;
+const TIMER_COARSENESS: u32 = 10;
 /// Some timers repeat for ever.
 const TIMER_HORIZON: Duration = Duration::from_hours(40 * 24);
 
@@ -190,13 +193,20 @@ impl Playback {
 
     fn next_moment(&self) -> Option<Time> {
         let now = self.cluster.now();
-        let slack = now.since(self.began) / COARSENESS;
+        let played = now.since(self.began);
         let mut end = self.ends.first_key_value().map(|(at, _)| *at);
         if self.ends.len() > MOST_EXACT_ENDS {
-            end = end.and_then(|first| self.ends.range(..=first + slack).next_back()).map(|(at, _)| *at);
+            end = end
+                .and_then(|first| self.ends.range(..=first + played / END_COARSENESS).next_back())
+                .map(|(at, _)| *at);
         }
         let timer = self.cluster.engine().next_wake().filter(|wake| *wake > now && *wake < self.began + TIMER_HORIZON);
-        end.into_iter().chain(timer.map(|wake| wake.max(now + slack))).min()
+        let earliest_timer = if self.moments < MOST_EXACT_MOMENTS {
+            now
+        } else {
+            now + Duration::from_mins(1) + played / TIMER_COARSENESS
+        };
+        end.into_iter().chain(timer.map(|wake| wake.max(earliest_timer))).min()
     }
 
     fn step(&mut self, deadline: Deadline) -> Result<Step, Error> {
