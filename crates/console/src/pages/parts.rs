@@ -102,12 +102,14 @@ pub(super) fn state_badge(job: &JobView) -> Markup {
 
 pub(super) fn start_cell(scene: &Scene, job: &JobView) -> Markup {
     let words = expected_start(job, scene.picture.outlook.now);
+    let is_cut_short = scene.forecast.as_ref().is_some_and(|forecast| forecast.cut_short_at.is_some());
     html! {
         @match job.expected_start {
             _ if job.state == JobState::Running => {}
             Some(_) if job.predicted => span title="A prediction from earlier jobs' run times" { (words) },
             Some(_) => (words),
             None if scene.forecast.is_none() => span.faint title="The forecast is being made" { "…" },
+            None if is_cut_short => span.faint title="The forecast for all jobs did not reach it" { (words) },
             None => span.faint title="No known end of a pod starts it" { (words) },
         }
     }
