@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use basalt_e2e::kinds::{POD, RESOURCE_CLAIM};
-use basalt_e2e::manifests::{device_allocation, node, pod_requesting};
+use basalt_e2e::manifests::{device_allocation, device_claim, node, pod_requesting};
 use basalt_e2e::{Api, Json, Manifest, eventually};
 use serde_json::json;
 
@@ -21,8 +21,8 @@ pub(super) struct Case {
     pub(super) pod: Manifest,
     pub(super) node: Manifest,
     pub(super) others: Vec<Manifest>,
-    /// A pod, and the device on the case's node that its claim of the same name holds.
-    pub(super) device_holders: Vec<(String, usize)>,
+    /// A pod, and the allocation result that its claim of the same name holds on the case's node.
+    pub(super) device_holders: Vec<(String, Json)>,
     names_taken: usize,
 }
 
@@ -48,8 +48,11 @@ impl Case {
     pub(super) fn create(&self, api: &Api) -> Result<()> {
         api.create(&self.node)?;
         api.create_each(self.others.iter().cloned())?;
-        for (holder, device) in &self.device_holders {
-            let status = device_allocation(&api.get(POD, holder)?, self.node.name(), &self.domain("gpu"), *device);
+        for (holder, result) in &self.device_holders {
+            let mut status = device_allocation(&api.get(POD, holder)?, self.node.name(), &self.domain("gpu"), 0);
+            for (field, value) in result.as_object().into_iter().flatten() {
+                status["allocation"]["devices"]["results"][0][field] = value.clone();
+            }
             api.patch_status(RESOURCE_CLAIM, holder, status)?;
         }
         // Admission may not have seen the RuntimeClass yet.
@@ -78,6 +81,21 @@ impl Case {
     pub(super) fn resident(&mut self) -> Manifest {
         pod_requesting(&self.fresh_name("resident"), json!({}))
             .spec(json!({"schedulerName": "another", "nodeName": self.node.name()}))
+    }
+
+    /// Adds a running pod whose claim of the class has an allocation with these fields.
+    pub(super) fn hold_device(&mut self, class: &str, result: Json) {
+        let holder = self.resident();
+        let name = holder.name().to_owned();
+        self.others.extend([device_claim(&name, class), holder.claiming(&name)]);
+        self.device_holders.push((name, result));
+    }
+
+    /// Gives the pod a claim with this `spec.devices`.
+    pub(super) fn claim_devices(&mut self, class: &str, devices: Json) {
+        let name = self.fresh_name("devices");
+        self.others.push(device_claim(&name, class).spec(json!({"devices": devices})));
+        self.pod = self.pod.clone().claiming(&name);
     }
 
     /// A node that the pod cannot use, though its selector may match. Still to be added to `others`.

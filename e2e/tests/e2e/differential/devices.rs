@@ -1,7 +1,7 @@
 //! ResourceClaims.
 
 use basalt_e2e::Json;
-use basalt_e2e::manifests::{device_claim, device_class, device_slice};
+use basalt_e2e::manifests::{device_class, device_slice};
 use serde_json::json;
 
 use super::case::Case;
@@ -22,10 +22,8 @@ pub(super) fn claims(case: &mut Case) {
     case.others.extend([device_class(&class, &driver), slice]);
 
     if case.chance(40) {
-        let holder = case.resident();
-        let name = holder.name().to_owned();
-        case.others.extend([device_claim(&name, &class), holder.claiming(&name)]);
-        case.device_holders.push((name, case.random.usize(..count)));
+        let device = format!("gpu-{}", case.random.usize(..count));
+        case.hold_device(&class, json!({"device": device}));
     }
 
     let constrained = case.chance(30);
@@ -42,10 +40,7 @@ pub(super) fn claims(case: &mut Case) {
         json!({"name": name, "firstAvailable": alternatives})
     });
     let constraints = Vec::from_iter(constrained.then(|| json!({"matchAttribute": format!("{driver}/numa")})));
-    let name = case.fresh_name("devices");
-    case.others
-        .push(device_claim(&name, &class).spec(json!({"devices": {"requests": requests, "constraints": constraints}})));
-    case.pod = case.pod.clone().claiming(&name);
+    case.claim_devices(&class, json!({"requests": requests, "constraints": constraints}));
 }
 
 fn demand(case: &mut Case, class: &str, constrained: bool) -> Json {

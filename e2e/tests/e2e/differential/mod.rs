@@ -6,6 +6,7 @@ mod case;
 mod devices;
 mod neighbours;
 mod node_rules;
+mod split_devices;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,7 @@ use serde_json::json;
 use self::case::{Case, OTHER_NAMESPACE, Subject};
 use crate::lab::{node_of, scenario, scheduled_condition, setting};
 
-const SUBJECTS: [Subject; 12] = [
+const SUBJECTS: [Subject; 15] = [
     ("requests", node_rules::requests),
     ("taints", node_rules::taints),
     ("node selection", node_rules::node_selection),
@@ -32,6 +33,9 @@ const SUBJECTS: [Subject; 12] = [
     ("bound volumes", volumes::bound),
     ("volume binding", volumes::binding),
     ("devices", devices::claims),
+    ("shared devices", split_devices::shares),
+    ("partitions", split_devices::partitions),
+    ("migrated zones", volumes::migrated_zones),
 ];
 
 /// Thousands of objects take far longer than those of any other test.
@@ -47,7 +51,7 @@ tiers:
 #[test]
 fn agrees_with_kube_scheduler_on_what_fits() -> Result<()> {
     let seed: u64 = setting("BASALT_DIFFERENTIAL_SEED", 1)?;
-    let count = setting("BASALT_DIFFERENTIAL_CASES", 360)?;
+    let count = setting("BASALT_DIFFERENTIAL_CASES", 450)?;
     let mut seeds = fastrand::Rng::with_seed(seed);
     let seeds: Vec<_> = (0..count).map(|_| seeds.u64(..)).collect();
     let cases_for = |letter: char, scheduler: &str| -> Vec<Case> {

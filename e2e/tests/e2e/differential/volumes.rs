@@ -22,11 +22,21 @@ fn mount(case: &mut Case, claim: &str) {
     case.pod = case.pod.clone().mounting(claim);
 }
 
+/// Adds the driver to the CSINode of the case's node.
+fn register(case: &mut Case, driver: &str, limit: u32) {
+    let migrated = json!({"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/cinder"});
+    let mut new = csi_node(case.node.name(), driver, limit).with(json!({"metadata": {"annotations": migrated}}));
+    match case.others.iter_mut().find(|other| other.json["kind"] == "CSINode") {
+        Some(known) => known.push_to_spec("drivers", new.json["spec"]["drivers"][0].take()),
+        None => case.others.push(new),
+    }
+}
+
 pub(super) fn attach_limits(case: &mut Case) {
     let driver = case.domain("limited");
     let limit = case.pick(&[0, 1, 1, 2, 2, 3]);
     if case.chance(90) {
-        case.others.push(csi_node(case.node.name(), &driver, limit));
+        register(case, &driver, limit);
     }
     let disk = |case: &mut Case| {
         let driver = if case.chance(85) { "limited" } else { "unlimited" };
@@ -78,6 +88,22 @@ pub(super) fn zones(case: &mut Case) {
     mount(case, &name);
 }
 
+/// An in-tree disk, on a node whose zone only the CSI driver tells.
+pub(super) fn migrated_zones(case: &mut Case) {
+    const DRIVER: &str = "cinder.csi.openstack.org";
+    case.label_node("topology.cinder.csi.openstack.org/zone", "a");
+    register(case, DRIVER, 8);
+    let (key, zone) = (case.pick(&[ZONE, BETA_ZONE]), case.pick(&["a", "b"]));
+    let mut patch = json!({"spec": {"csi": null, "cinder": {"volumeID": case.fresh_name("cinder")}}});
+    if case.chance(50) {
+        patch["metadata"] = json!({"labels": {key: zone}});
+    } else {
+        patch["spec"]["nodeAffinity"] = json!({"required": nodes_where(key, zone)});
+    }
+    let name = bound_claim(case, "unused", "ReadWriteOnce", patch);
+    mount(case, &name);
+}
+
 /// Node affinity, `ReadWriteOncePod`, and a claim that is missing.
 pub(super) fn bound(case: &mut Case) {
     case.label_node("shelf", "a");
@@ -88,7 +114,9 @@ pub(super) fn bound(case: &mut Case) {
     mount(case, &name);
     if case.chance(50) {
         let elsewhere = case.unusable_node();
-        let node = case.pick(&[elsewhere.name().to_owned(), case.node.name().to_owned()]);
+        // Only basalt sees that a `ReadWriteOnce` disk cannot follow the pod from another node.
+        let is_away = mode == "ReadWriteOncePod" && case.chance(50);
+        let node = if is_away { elsewhere.name() } else { case.node.name() }.to_owned();
         let holder = case.resident().mounting(&name).spec(json!({"nodeName": node}));
         case.others.extend([elsewhere, holder]);
     }
