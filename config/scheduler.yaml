@@ -10,14 +10,13 @@ tiers:
   - name: pdb
   - name: cdp
   - name: reservation
-    arguments:
-      # A large gang takes hours to gather its nodes, so it starts to while it is still in line.
-      expediteGangs: true
 - plugins:
   - name: overcommit
   - name: drf
     # Jobs of equal priority take turns, and do not evict each other.
     enablePreemptable: false
+  # Learns run times, lets small and short jobs go first, and puts reservations off until they pay.
+  - name: runtimes
   - name: predicates
     arguments:
       # Does for devices in ResourceSlices what gpupack does for extended resources.

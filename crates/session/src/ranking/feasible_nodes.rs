@@ -1,6 +1,6 @@
 //! Whether any node could take a shape, whoever were evicted.
 
-use basalt_model::{JobId, Model, NodeId, Shape};
+use basalt_model::{JobId, Model, NodeId, Resources, Shape};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::framework::Framework;
@@ -12,14 +12,14 @@ const MOST_SHAPES: usize = 1 << 16;
 pub(crate) struct FeasibleNodeCache {
     found: FxHashMap<u64, NodeId>,
     none: FxHashSet<u64>,
-    /// Whether a gang's minimum would fit on the empty cluster. It is forgotten when the job or any node changes.
-    pub(crate) fits_when_empty: FxHashMap<JobId, bool>,
+    /// What a gang's minimum requests, if it would fit on empty nodes. It is forgotten when the job or any node changes.
+    pub(crate) on_empty_nodes: FxHashMap<JobId, Option<Resources>>,
 }
 
 impl FeasibleNodeCache {
     pub(crate) fn nodes_changed(&mut self) {
         self.none.clear();
-        self.fits_when_empty.clear();
+        self.on_empty_nodes.clear();
     }
 
     pub(crate) fn find(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Option<NodeId> {

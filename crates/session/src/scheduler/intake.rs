@@ -187,12 +187,12 @@ impl Scheduler {
                 self.forget_failures(task);
             }
             Note::JobChanged(job) | Note::MemberRefused(job) | Note::EvictionRefused(job) => {
-                session.feasible_nodes.fits_when_empty.remove(&job);
+                session.feasible_nodes.on_empty_nodes.remove(&job);
                 backlog.retry(job);
                 reporter.changed.insert(job);
             }
             Note::JobRemoved(job) => {
-                session.feasible_nodes.fits_when_empty.remove(&job);
+                session.feasible_nodes.on_empty_nodes.remove(&job);
                 backlog.forget(job);
                 reporter.forget(job);
                 session.reserve(job, None);

@@ -91,6 +91,7 @@ impl Scheduler {
         model.total -= &self.supplied;
         model.set_task_order(framework.features.orders_tasks_by_priority);
         model.replay(framework);
+        fork.cycle.reporter.is_fork = true;
         fork.absorb();
         fork
     }

@@ -40,35 +40,32 @@ impl Outlook {
 }
 
 fn fits_the_empty_cluster(session: &mut Session, job: JobId) -> bool {
-    if let Some(known) = session.feasible_nodes.fits_when_empty.get(&job) {
-        return *known;
+    if !session.feasible_nodes.on_empty_nodes.contains_key(&job) {
+        let request = session.suppose(|session| request_on_empty_nodes(session, job));
+        session.feasible_nodes.on_empty_nodes.insert(job, request);
     }
-    let mut is_tried = false;
-    let fits = session.suppose(|session| {
-        let turn = Turns::of(job).next(session, &mut |session, claimant| {
-            is_tried = true;
-            let (model, spec) = (&session.model, &session.model.jobs[job].spec);
-            let has_rules = spec.topology.is_some()
-                || spec.sub_groups.iter().any(|policy| policy.topology.is_some())
-                || claimant
-                    .tasks
-                    .iter()
-                    .map(|task| &model.tasks[*task].template)
-                    .any(|it| it.peers.is_some() || !it.host_ports.is_empty());
-            let request: Resources = claimant.tasks.iter().map(|task| model.tasks[*task].request()).sum();
-            let is_too_large = !request.fits_in(&model.total) || lacks_slots(session, &claimant.tasks);
-            if is_too_large {
-                return Err(PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)));
-            }
-            if !has_rules || claimant.tasks.len() > MOST_PODS_TO_TRY {
-                return Ok(());
-            }
+    let request = session.feasible_nodes.on_empty_nodes.get(&job).and_then(Option::as_ref);
+    request.is_some_and(|request| request.fits_in(&session.model.total))
+}
+
+/// What the job's minimum requests, if it has a place once all our other pods are gone.
+fn request_on_empty_nodes(session: &mut Session, job: JobId) -> Option<Resources> {
+    let turn = Turns::of(job).next(session, &mut |session, claimant| {
+        let (model, spec) = (&session.model, &session.model.jobs[job].spec);
+        let mut templates = claimant.tasks.iter().map(|task| &model.tasks[*task].template);
+        let has_rules = spec.topology.is_some()
+            || spec.sub_groups.iter().any(|policy| policy.topology.is_some())
+            || templates.any(|template| template.peers.is_some() || !template.host_ports.is_empty());
+        if lacks_slots(session, &claimant.tasks) {
+            Err(PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)))
+        } else if has_rules && claimant.tasks.len() <= MOST_PODS_TO_TRY {
             Search::new(Rules::Anybody(job)).place(session, claimant)
-        });
-        matches!(turn, Turn::Taken(..))
+        } else {
+            Ok(())
+        }
     });
-    session.feasible_nodes.fits_when_empty.insert(job, fits || !is_tried);
-    fits || !is_tried
+    let Turn::Taken(claimant, ()) = turn else { return None };
+    Some(claimant.tasks.iter().map(|task| session.model.tasks[*task].request()).sum())
 }
 
 /// Whether the empty nodes take too few pods of some shape.

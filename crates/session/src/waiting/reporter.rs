@@ -42,13 +42,15 @@ pub(crate) struct Reporter {
     round_version: Option<u64>,
     next_tick: Time,
     next_round: Time,
+    /// Nobody reads a fork's rewordings.
+    pub(crate) is_fork: bool,
 }
 
 impl Reporter {
     pub(crate) fn next_wake(&self, backlog: &Backlog, version: u64) -> Option<Time> {
         let is_stale = !self.round.is_empty() || self.round_version != Some(version) && !backlog.cohorts.is_empty();
         let due = if self.round.is_empty() { self.next_tick.max(self.next_round) } else { self.next_tick };
-        if self.untold.is_empty() { is_stale.then_some(due) } else { Some(Time::default()) }
+        if self.untold.is_empty() { (is_stale && !self.is_fork).then_some(due) } else { Some(Time::default()) }
     }
 
     pub(crate) fn forget(&mut self, job: JobId) {
@@ -95,7 +97,8 @@ impl Reporter {
     /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
     pub(crate) fn reword(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options, version: u64) {
         let now = session.model.now;
-        if now < self.next_tick
+        if self.is_fork
+            || now < self.next_tick
             || self.round.is_empty() && (self.round_version == Some(version) || now < self.next_round)
         {
             return;

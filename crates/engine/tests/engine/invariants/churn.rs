@@ -230,13 +230,9 @@ fn limits_hold_and_nothing_is_lost_under_random_events() {
         decisions.retain(|decision| matches!(decision, Decision::Bind(_) | Decision::Evict(_)));
         // A pod whose group is deleted stays in its queue, which a fresh engine cannot know.
         let is_orphan = |pod: &Pod| holds_room(pod) && world.queue_of(pod).is_none();
-        if !pods.iter().any(is_orphan) {
-            if lab.engine.reserved_nodes().is_empty() {
-                assert_eq!(decisions, [], "a fresh engine does more");
-            }
-            if decisions.is_empty() {
-                assert_eq!(books(&lab.engine), books(&fresh));
-            }
+        if !pods.iter().any(is_orphan) && lab.engine.reserved_nodes().is_empty() {
+            assert_eq!(decisions, [], "a fresh engine does more");
+            assert_eq!(books(&lab.engine), books(&fresh));
             compared += 1;
         }
         // Which of two equal jobs holds a reservation depends on who came first. So with any policy, the engine itself

@@ -142,7 +142,7 @@ fn a_gang_that_is_larger_than_its_share_gets_its_turn_under_a_steady_load() {
         let total: u32 = cluster.nodes.iter().sum();
         let mut small: Vec<(Gang, u32)> = Vec::new();
         let mut large = None;
-        for step in 0..150 {
+        for step in 0..40 {
             // Every team always has a pod waiting, and each pod runs for a few steps.
             for team in 0..TEAMS {
                 while small.iter().filter(|(gang, _)| gang.team == team).count() < total as usize / 2 + 1 {
@@ -169,6 +169,7 @@ fn a_gang_that_is_larger_than_its_share_gets_its_turn_under_a_steady_load() {
                 cluster.end(&gang);
             }
         }
-        panic!("{large:?} starves under {policy}");
+        let why = large.as_ref().map(|gang| cluster.lab.why(&format!("{}-0", gang.name)));
+        panic!("{large:?} starves on {:?}: {why:?}, under {policy}", cluster.nodes);
     });
 }
