@@ -4,6 +4,7 @@ mod amounts;
 mod backfill;
 mod guard;
 mod timing;
+mod turns;
 
 use std::collections::BTreeSet;
 
@@ -13,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::amounts::{Account, account_of, awaits_admission};
 pub(crate) use self::timing::{Timing, predicted_end};
+use self::turns::EarnedTurns;
 use crate::{Outbox, QueueingHint, ReservedRoom};
 
 const PLUGIN: &str = "reservation";
@@ -21,6 +23,7 @@ const PLUGIN: &str = "reservation";
 pub(crate) struct Reservations {
     /// Oldest first.
     pub(crate) all: Vec<Reservation>,
+    pub(crate) turns: EarnedTurns,
     /// Rises whenever any reservation changes.
     epoch: u64,
 }

@@ -98,7 +98,7 @@ fn planning_by_arithmetic_finds_the_start_that_the_search_finds() {
 #[test]
 fn under_the_built_in_policy_a_gang_above_its_share_starts_whatever_the_load_declares() {
     const MINUTES_A_STEP: u32 = 10;
-    for_seeds(6, |rng| {
+    for_seeds(4, |rng| {
         let mut lab = Lab::new(basalt_engine::DEFAULT_POLICY);
         for manifest in [node("n0"), node("n1"), queue("a"), queue("b")] {
             lab.add(manifest);

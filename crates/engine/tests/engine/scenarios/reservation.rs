@@ -233,3 +233,19 @@ fn a_tenant_cannot_ask_for_a_shorter_sla_than_the_policy_allows() {
     lab.settle();
     assert_eq!((lab.bound("patient"), lab.bound("pushy")), (1, 0));
 }
+
+#[test]
+fn a_gang_above_its_share_keeps_its_turn_for_as_long_as_it_waited() {
+    let mut lab = reserving(EVICT, 1);
+    lab.add(queue("a"));
+    lab.add(queue("b"));
+    lab.add(lasting(&lab, "old", 600).queue("b").on("n0"));
+    lab.job(group("gang", 4).queue("a"), 4, pod(""));
+    lab.advance(600);
+    lab.finish("old");
+    lab.add(pod("owner").queue("b"));
+    lab.advance(580);
+    assert_eq!((lab.bound("gang"), lab.bound("owner")), (4, 0));
+    lab.advance(40);
+    assert_eq!(lab.bound("owner"), 1);
+}

@@ -41,7 +41,7 @@ impl Starving {
         let turn = Turn {
             priority: Reverse(spec.priority),
             yields_to_gangs: footing == Footing::Tentative && spec.min_member <= 1,
-            deferred_since: patience.deferred_since,
+            deferred_since: patience.is_deferred.then_some(patience.since),
             order: OrderKey::of(session, job),
         };
         Self { job, patience, footing, turn }

@@ -34,6 +34,8 @@ pub(crate) struct Reserver {
     /// The jobs that had reservations after the last cycle.
     holders: BTreeSet<JobId>,
     expiries: Expiries,
+    /// When each job that has started on its reservation is no longer safe from reclaim.
+    turn_ends: BTreeMap<JobId, Time>,
     /// The jobs that could not be planned: in which version, and until when they are passed over in later ones.
     hopeless: BTreeMap<JobId, (u64, Time)>,
     /// The job that has a reservation for its precedence, beside those of the first in order.
@@ -66,6 +68,9 @@ impl Action for Reserver {
             Note::JobRemoved(job) => {
                 self.hopeless.remove(&job);
                 self.expiries.forget(job);
+                if let Some(end) = self.turn_ends.get_mut(&job) {
+                    *end = Time::default();
+                }
                 self.out_of_turn.take_if(|favoured| *favoured == job);
             }
             // Its pods may have changed, for which other nodes may be best.
@@ -91,9 +96,7 @@ impl Action for Reserver {
                 session.reserve(job, None);
             }
         }
-        for job in self.holders.difference(&holders(session)) {
-            self.expiries.forget(*job);
-        }
+        self.time_turns(session);
         let is_due = self.looked.is_none_or(|(looked, again)| looked != *version && again <= now)
             || self.deadline.is_some_and(|deadline| deadline <= now)
             || session.reservations.all.len() < self.holders.len();
@@ -111,6 +114,7 @@ impl Action for Reserver {
         self.holders = holders(session);
         for job in before.difference(&self.holders) {
             self.expiries.start_over(*job);
+            session.reservations.turns.forget(*job);
         }
         for job in before.symmetric_difference(&self.holders) {
             backlog.retry(*job);
@@ -125,6 +129,23 @@ fn holders(session: &Session) -> BTreeSet<JobId> {
 impl Reserver {
     fn look_again_at(&mut self, time: Time) {
         self.deadline = Some(self.deadline.map_or(time, |known| known.min(time)));
+    }
+
+    /// Begins the turns of the jobs that have started since the last cycle, and ends those that are over.
+    fn time_turns(&mut self, session: &mut Session) {
+        let now = session.model.now;
+        for job in self.holders.difference(&holders(session)).copied() {
+            self.expiries.forget(job);
+            let has_started = session.model.jobs.get(job).is_some_and(|job| job.counts.placed() > 0);
+            let end = now + session.reservations.turns.of(job).filter(|_| has_started).unwrap_or_default();
+            self.turn_ends.insert(job, end);
+            if end > now {
+                session.framework.out.wake_at(end);
+            }
+        }
+        for (job, _) in self.turn_ends.extract_if(.., |_, end| *end <= now) {
+            session.reservations.turns.forget(job);
+        }
     }
 
     fn replan(&mut self, session: &mut Session, look: &mut Look<'_>) {
@@ -154,6 +175,7 @@ impl Reserver {
         limits: ReservationLimits,
     ) -> Time {
         let now = session.model.now;
+        session.reservations.turns.earn(plan.job, now.since(patience.since));
         let expires = self.expiries.note_progress(plan, limits.expiry, now);
         if expires > now {
             self.look_again_at(expires);

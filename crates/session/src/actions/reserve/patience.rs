@@ -12,8 +12,10 @@ use crate::session::Session;
 pub(super) struct Patience {
     pub(super) tentative_from: Time,
     pub(super) firm_from: Time,
-    /// When the job began to wait, if its reservation has been weighed against its cost.
-    pub(super) deferred_since: Option<Time>,
+    /// When the job began to wait.
+    pub(super) since: Time,
+    /// Whether its reservation has been weighed against its cost.
+    pub(super) is_deferred: bool,
 }
 
 impl Patience {
@@ -41,7 +43,8 @@ impl Patience {
         Some(Self {
             tentative_from: since + tentative,
             firm_from: since + firm,
-            deferred_since: deferral.map(|_| since),
+            since,
+            is_deferred: deferral.is_some(),
         })
     }
 
