@@ -163,6 +163,8 @@ fn protection(session: &Session, owner: &Job, id: TaskId, cause: EvictionCause) 
         Some("are marked as not preemptable")
     } else if session.spared.get(&id).is_some_and(|until| *until > session.model.now) {
         Some("were refused eviction by the API server")
+    } else if cause == EvictionCause::Reclaim && session.reservations.turns.covers(&session.model, id) {
+        Some("have only just started on their reservation")
     } else if session.preparing.contains(&id) {
         Some("are waiting for their volumes or devices")
     } else if cause == EvictionCause::Consolidate && !comes_back(&session.model, task) {
