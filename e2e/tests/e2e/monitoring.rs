@@ -29,6 +29,9 @@ fn every_panel_has_data_and_every_rule_evaluates() -> Result<()> {
         eventually(|| prometheus.check_data("basalt_leader == 1"))?;
         refuse_binds_of(lab, "refused")?;
         tour::take(lab)?;
+        // A quota's series begins with its first bind, so only the next one gives a rate.
+        eventually(|| prometheus.check_data(r#"basalt_pod_start_seconds_count{quota!=""}"#))?;
+        lab.api.create(&pod("second", 1).label("quota.scheduling.koordinator.sh/name", "research"))?;
         lab.api.create(&pod("refused", 1))?;
         eventually(|| lab.check_waits("refused", "SchedulerError", "not this one"))?;
 
