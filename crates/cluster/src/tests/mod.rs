@@ -4,6 +4,7 @@ mod evictions;
 mod feed;
 mod lease;
 mod pacing;
+mod proxy;
 mod server;
 mod writes;
 
