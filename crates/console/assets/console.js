@@ -1,11 +1,19 @@
 // Live updates, keys and the theme. The server renders every page, and nothing here builds markup from text.
-"use strict";
 
 const REFRESH_MS = 2000;
 const BUSY_REFRESH_MS = 400;
 const PATIENCE_MS = 15000;
 const REGIONS = ["status", "notices", "main", "basis"];
-const byId = (id) => document.getElementById(id);
+
+/**
+ * An element that the server always renders on the page.
+ * @param {string} id
+ * @param {Document} page
+ */
+const byId = (id, page = document) => /** @type {HTMLElement} */ (page.getElementById(id));
+const showKeys = () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
+/** @param {HTMLFormElement} form */
+const fieldsOf = (form) => [...new FormData(form)].map(([name, value]) => [name, String(value)]);
 
 // This runs before the first paint, so that a dark page never flashes white.
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
@@ -17,6 +25,7 @@ function switchTheme() {
   localStorage.setItem("theme", dataset.theme);
 }
 
+/** @param {Document} root */
 function localiseTimes(root) {
   for (const element of root.querySelectorAll("time")) {
     const time = new Date(element.dateTime);
@@ -25,9 +34,16 @@ function localiseTimes(root) {
   }
 }
 
-// Makes `current` look like `wanted` while keeping its nodes, and with them the focus, the selection and the scroll.
+/** @param {Node | null} node */
+const idOf = (node) => (node instanceof Element ? node.id : "");
+
+/**
+ * Makes `current` look like `wanted` while keeping its nodes, and with them the focus, the selection and the scroll.
+ * @param {Node} current
+ * @param {Node} wanted
+ */
 function morph(current, wanted) {
-  if (current.nodeType !== Node.ELEMENT_NODE) {
+  if (!(current instanceof Element && wanted instanceof Element)) {
     if (current.nodeValue !== wanted.nodeValue) current.nodeValue = wanted.nodeValue;
     return;
   }
@@ -39,6 +55,7 @@ function morph(current, wanted) {
     if (current.getAttribute(name) !== value) current.setAttribute(name, value);
   }
   const wantedIds = new Set([...wanted.children].map((child) => child.id));
+  /** @type {Map<string, Element>} */
   const keyed = new Map();
   for (const child of [...current.children].filter((child) => child.id)) {
     if (wantedIds.has(child.id)) keyed.set(child.id, child);
@@ -46,7 +63,7 @@ function morph(current, wanted) {
   }
   let next = current.firstChild;
   for (const child of [...wanted.childNodes]) {
-    const candidate = child.id ? keyed.get(child.id) : next?.id ? null : next;
+    const candidate = idOf(child) ? keyed.get(idOf(child)) : idOf(next) ? null : next;
     const match = candidate?.nodeName === child.nodeName ? candidate : null;
     if (match && match === next) next = next.nextSibling;
     else current.insertBefore(match ?? child, next);
@@ -59,6 +76,10 @@ function morph(current, wanted) {
   }
 }
 
+/**
+ * @param {string} address
+ * @param {RequestInit} options
+ */
 async function load(address, options) {
   const response = await fetch(address, options);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -67,6 +88,7 @@ async function load(address, options) {
   return page;
 }
 
+/** @type {number | undefined} */
 let timer;
 let latestRequest = 0;
 
@@ -79,9 +101,11 @@ async function refresh() {
   byId("offline").hidden = page !== null;
   if (page) {
     const focused = document.activeElement;
-    for (const id of REGIONS) morph(byId(id), page.getElementById(id));
+    for (const id of REGIONS) morph(byId(id), byId(id, page));
     // A row that has moved up the list has lost the focus.
-    if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+    if (focused instanceof HTMLElement && focused.isConnected && focused !== document.activeElement) {
+      focused.focus({ preventScroll: true });
+    }
   }
   refreshLater();
 }
@@ -90,12 +114,14 @@ function refreshLater() {
   timer = setTimeout(refresh, document.querySelector("[aria-busy]:not(#result)") ? BUSY_REFRESH_MS : REFRESH_MS);
 }
 
+/** @param {HTMLFormElement} form */
 function applyFilters(form) {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  const query = new URLSearchParams(fieldsOf(form).filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
   refresh();
 }
 
+/** @param {HTMLFormElement} form */
 async function tryProposal(form) {
   const [button, result] = [byId("try"), byId("result")];
   if (result.hasAttribute("aria-busy")) return;
@@ -103,11 +129,11 @@ async function tryProposal(form) {
   button.textContent = "Trying…";
   result.setAttribute("aria-busy", "true");
   try {
-    const page = await load(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-    result.replaceChildren(...(page.getElementById("result") ?? page.getElementById("main")).childNodes);
+    const page = await load(form.action, { method: "POST", body: new URLSearchParams(fieldsOf(form)) });
+    result.replaceChildren(...(page.getElementById("result") ?? byId("main", page)).childNodes);
   } catch (error) {
     const notice = Object.assign(document.createElement("p"), { className: "notice bad" });
-    notice.textContent = `The trial got no answer: ${error.message}.`;
+    notice.textContent = `The trial got no answer: ${error instanceof Error ? error.message : error}.`;
     result.replaceChildren(notice);
   }
   button.textContent = label;
@@ -115,37 +141,44 @@ async function tryProposal(form) {
   result.firstElementChild?.scrollIntoView({ block: "nearest" });
 }
 
+/** @param {HTMLElement} button */
 async function copyCommand(button) {
-  const code = button.parentElement.querySelector("code");
+  const code = button.parentElement?.querySelector("code");
+  if (!code) return;
   // Browsers keep the clipboard from pages that come over plain HTTP. The selection is then left for the reader.
-  getSelection().selectAllChildren(code);
+  getSelection()?.selectAllChildren(code);
   if (!navigator.clipboard) return;
   await navigator.clipboard.writeText(code.textContent);
   button.textContent = "Copied";
 }
 
+/** @param {string} selector */
+const all = (selector) => [...document.querySelectorAll(selector)].filter((element) => element instanceof HTMLElement);
+
+/** @param {number} step */
 function moveRow(step) {
-  const rows = [...document.querySelectorAll("[data-row]")];
-  rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(document.activeElement) + step))]?.focus();
+  const rows = all("[data-row]");
+  const current = rows.findIndex((row) => row.matches(":focus"));
+  rows[Math.max(0, Math.min(rows.length - 1, current + step))]?.focus();
 }
 
+/** @type {Record<string, () => void>} */
 const KEYS = {
   "/": () => (byId("search") ? byId("search").focus() : location.assign("/jobs#search")),
-  "?": () => byId("keys").showModal(),
+  "?": showKeys,
   j: () => moveRow(1),
   k: () => moveRow(-1),
   t: switchTheme,
 };
-let previousKey;
+let previousKey = "";
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, textarea, select")) {
+  if (event.target instanceof HTMLElement && event.target.matches("input, textarea, select")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
-  const pages = [...document.querySelectorAll("[data-key]")];
-  const page = previousKey === "g" && pages.find((link) => link.dataset.key === event.key);
+  const page = previousKey === "g" && all("[data-key]").find((link) => link.dataset.key === event.key);
   const action = page ? () => page.click() : KEYS[event.key];
   previousKey = event.key;
   if (action) {
@@ -155,18 +188,21 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLElement)) return;
   if (target.id === "theme") switchTheme();
-  else if (target.id === "help") byId("keys").showModal();
+  else if (target.id === "help") showKeys();
   else if (target.matches("[data-copy]")) copyCommand(target);
 });
 
 for (const type of ["input", "change"]) {
   document.addEventListener(type, ({ target }) => {
-    if (target.form?.id === "filters") applyFilters(target.form);
+    const form = target instanceof Element && target.closest("#filters");
+    if (form instanceof HTMLFormElement) applyFilters(form);
   });
 }
 
 document.addEventListener("submit", (event) => {
+  if (!(event.target instanceof HTMLFormElement)) return;
   const handler = { filters: applyFilters, proposal: tryProposal }[event.target.id];
   if (handler) {
     event.preventDefault();
