@@ -6,7 +6,7 @@ mod ports;
 mod spread;
 mod verdict;
 
-pub use basalt_affinity::{node_rules, topology_counts};
+use basalt_affinity::node_rules;
 use basalt_api::{PolicyError, Text};
 use basalt_model::{Change, Model, Node, Shape, TaskId};
 use basalt_session::{

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use basalt_api::Taint;
 use basalt_model::{Model, Node, NodeSpec, Shape, fingerprint};
-use basalt_predicates::node_rules;
+use basalt_affinity::node_rules;
 use basalt_session::{Probe, Probes, Role, Scoring};
 use rustc_hash::FxHashMap;
 
