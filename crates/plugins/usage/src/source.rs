@@ -92,7 +92,8 @@ impl Source {
         };
         match self {
             Self::Prometheus(_) => {
-                let cpu = r#"clamp_min(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])), 0)"#;
+                // `rate` would spread a new node's idle seconds over five minutes, and make it look busy.
+                let cpu = r#"clamp_min(1 - avg by (instance) (irate(node_cpu_seconds_total{mode="idle"}[5m])), 0)"#;
                 let memory = "max by (instance) (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)";
                 // A window of a few steps could fall between two of them.
                 let step = (seconds / 20).clamp(1, 30);
