@@ -179,8 +179,8 @@ impl Object {
         source.end().map(|()| object)
     }
 
-    pub fn from_value(kind: Kind, value: Value) -> Result<Object, serde_json::Error> {
-        Self::deserialize(kind, &value)
+    pub fn from_value(kind: Kind, value: &Value) -> Result<Object, serde_json::Error> {
+        Self::deserialize(kind, value)
     }
 
     pub fn reference(&self) -> ObjectRef {

@@ -56,7 +56,7 @@ fn cluster(nodes: usize) -> Result<Vec<Object>> {
         let pods = if index % 10 == 1 { 4 } else { 1 };
         manifests.extend(job(&format!("waiting-{index}"), index, pods, 1 << (index / QUEUES % 4), ""));
     }
-    Ok(manifests.into_iter().map(|(kind, it)| Object::from_value(kind, it)).collect::<serde_json::Result<_>>()?)
+    Ok(manifests.into_iter().map(|(kind, it)| Object::from_value(kind, &it)).collect::<serde_json::Result<_>>()?)
 }
 
 fn job(name: &str, index: usize, pods: usize, gpus: usize, node: &str) -> Vec<(Kind, Value)> {

@@ -19,7 +19,7 @@ const PAGES: [&str; 5] = ["/", "/jobs", "/queues", "/map", "/what-if"];
 fn node(name: &str, rack: &str) -> Object {
     let metadata = json!({"name": name, "labels": {"topology.kubernetes.io/zone": rack}});
     let status = json!({"allocatable": {"cpu": 64, "pods": 110, GPU: 2}});
-    Object::from_value(Kind::Node, json!({"metadata": metadata, "status": status})).unwrap()
+    Object::from_value(Kind::Node, &json!({"metadata": metadata, "status": status})).unwrap()
 }
 
 fn pod(name: &str, gpus: u32, node: &str) -> Object {
@@ -27,7 +27,7 @@ fn pod(name: &str, gpus: u32, node: &str) -> Object {
     let spec =
         json!({"schedulerName": "basalt", "nodeName": node, "containers": [container], "activeDeadlineSeconds": 600});
     let metadata = json!({"namespace": "ml", "name": name, "uid": name, "annotations": {"example.com/key": "SECRET"}});
-    Object::from_value(Kind::Pod, json!({"metadata": metadata, "spec": spec})).unwrap()
+    Object::from_value(Kind::Pod, &json!({"metadata": metadata, "spec": spec})).unwrap()
 }
 
 fn situation(objects: Vec<Object>) -> Situation {
@@ -218,7 +218,7 @@ async fn one_namespace_shows_its_jobs_and_says_what_is_missing() {
 #[tokio::test]
 async fn the_queues_page_shows_budgets_and_past_use() {
     let metadata = json!({"name": "default", "annotations": {"basalt.sh/budget": "nvidia.com/gpu=1000h"}});
-    let queue = Object::from_value(Kind::Queue, json!({"metadata": metadata})).unwrap();
+    let queue = Object::from_value(Kind::Queue, &json!({"metadata": metadata})).unwrap();
     let mut situation = situation(vec![node("n1", "a"), queue, pod("old", 2, "")]);
     situation.settings.state_namespace = Some("system".into());
     let engine = Engine::new(&situation.policy.parse().unwrap(), situation.settings.clone()).unwrap();

@@ -49,7 +49,7 @@ impl Change {
                 manifest
             }
         };
-        let object = Object::from_value(target.kind, manifest);
+        let object = Object::from_value(target.kind, &manifest);
         cluster.apply(object.map_err(|error| refusal(&format!("would not be valid: {error}")))?);
         Ok(())
     }

@@ -108,7 +108,7 @@ impl ApiServer {
 
     /// The same for an object in JSON, all of whose fields are kept.
     pub fn put_manifest(&mut self, kind: Kind, manifest: Value) -> Result<Text, serde_json::Error> {
-        Ok(self.store(Object::deserialize(kind, &manifest)?, Some(manifest)))
+        Ok(self.store(Object::from_value(kind, &manifest)?, Some(manifest)))
     }
 
     /// Does nothing if the pod is gone.

@@ -2,57 +2,49 @@
 //!
 //! Any other unknown field passes, as it may belong to a newer Kubernetes.
 
-use std::marker::PhantomData;
-
 use basalt_api::{Kind, Object};
 use serde::Deserialize;
-use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
-use serde_json::{Error, Map, Value};
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
 
 /// Real fields that are spelt almost like one that is read.
 const LOOK_ALIKES: &[&str] = &["attachError", "bools", "detachError", "ints", "strings", "versions"];
 
-/// Runs `decode` on the manifest. An error begins with the path of the field.
-pub(crate) fn decode<D: Decode>(decode: D, manifest: &Value) -> Result<D::Output, String> {
-    // What an API server has stored is spelt right.
-    let is_stored = manifest["metadata"]["resourceVersion"].as_str().is_some_and(|version| !version.is_empty());
-    let attempt = if is_stored { decode.run(manifest) } else { decode.run(Checked(manifest)) };
-    attempt.map_err(|error| {
-        // Tracking the path is slow, so it takes a second pass.
-        let mut track = serde_path_to_error::Track::new();
-        let error =
-            decode.run(serde_path_to_error::Deserializer::new(Checked(manifest), &mut track)).err().unwrap_or(error);
-        let (path, message) = (track.path().to_string(), error.to_string());
-        let is_unquoted = message.ends_with("expected a string") && message.contains('`');
-        let place = if path == "." { String::new() } else { format!("{path}: ") };
-        format!("{place}{message}{}", if is_unquoted { "; put the value in quotes" } else { "" })
-    })
+/// An error begins with the path of the field.
+pub(crate) fn decode(kind: Kind, manifest: &Value) -> Result<Object, String> {
+    Object::deserialize(kind, Checked::new(manifest)).map_err(Error::describe)
 }
 
 pub(crate) fn typed<T: for<'de> Deserialize<'de>>(manifest: &Value) -> Result<T, String> {
-    decode(PhantomData::<T>, manifest)
+    T::deserialize(Checked::new(manifest)).map_err(Error::describe)
 }
 
-/// A decoding that can be run twice, on different deserializers.
-pub(crate) trait Decode {
-    type Output;
-    fn run<'de, D: Deserializer<'de>>(&self, source: D) -> Result<Self::Output, D::Error>;
+/// It gathers its path on the way out. `serde_path_to_error` would compile every type's decoder once more, for minutes.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Error {
+    path: String,
+    message: String,
 }
 
-impl<T: for<'de> Deserialize<'de>> Decode for PhantomData<T> {
-    type Output = T;
-
-    fn run<'de, D: Deserializer<'de>>(&self, source: D) -> Result<T, D::Error> {
-        T::deserialize(source)
+impl de::Error for Error {
+    fn custom<T: std::fmt::Display>(message: T) -> Self {
+        Self { path: String::new(), message: message.to_string() }
     }
 }
 
-impl Decode for Kind {
-    type Output = Object;
+impl Error {
+    fn under(mut self, step: std::fmt::Arguments<'_>) -> Self {
+        self.path.insert_str(0, &step.to_string());
+        self
+    }
 
-    fn run<'de, D: Deserializer<'de>>(&self, source: D) -> Result<Self::Output, D::Error> {
-        Object::deserialize(*self, source)
+    fn describe(self) -> String {
+        let Self { path, message } = self;
+        let is_unquoted = message.ends_with("expected a string") && message.contains('`');
+        let place = if path.is_empty() { path } else { format!("{}: ", path.trim_start_matches('.')) };
+        format!("{place}{message}{}", if is_unquoted { "; put the value in quotes" } else { "" })
     }
 }
 
@@ -76,13 +68,54 @@ pub(crate) fn is_slip(written: &str, field: &str) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Checked<'a>(&'a Value);
+struct Checked<'a> {
+    value: &'a Value,
+    /// What an API server has stored is spelt right.
+    is_stored: bool,
+}
 
-impl<'de> IntoDeserializer<'de, Error> for Checked<'de> {
-    type Deserializer = Self;
+impl<'a> Checked<'a> {
+    fn new(value: &'a Value) -> Self {
+        let is_stored = value["metadata"]["resourceVersion"].as_str().is_some_and(|version| !version.is_empty());
+        Self { value, is_stored }
+    }
+}
 
-    fn into_deserializer(self) -> Self {
-        self
+struct Fields<'a> {
+    rest: serde_json::map::Iter<'a>,
+    key: &'a str,
+    current: Checked<'a>,
+}
+
+impl<'de> MapAccess<'de> for Fields<'de> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some((key, value)) = self.rest.next() else { return Ok(None) };
+        (self.key, self.current.value) = (key, value);
+        seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
+        seed.deserialize(self.current).map_err(|error| error.under(format_args!(".{}", self.key)))
+    }
+}
+
+struct Items<'a> {
+    rest: std::iter::Enumerate<std::slice::Iter<'a, Value>>,
+    list: Checked<'a>,
+}
+
+impl<'de> SeqAccess<'de> for Items<'de> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+        let Some((index, value)) = self.rest.next() else { return Ok(None) };
+        seed.deserialize(Checked { value, ..self.list }).map(Some).map_err(|it| it.under(format_args!("[{index}]")))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rest.len())
     }
 }
 
@@ -90,12 +123,13 @@ impl<'de> Deserializer<'de> for Checked<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.0 {
-            Value::Object(map) => {
-                visitor.visit_map(MapDeserializer::new(map.iter().map(|(key, value)| (key.as_str(), Checked(value)))))
-            }
-            Value::Array(items) => visitor.visit_seq(SeqDeserializer::new(items.iter().map(Checked))),
-            scalar => scalar.deserialize_any(visitor),
+        match self.value {
+            Value::Object(map) => visitor.visit_map(Fields { rest: map.iter(), key: "", current: self }),
+            Value::Array(items) => visitor.visit_seq(Items { rest: items.iter().enumerate(), list: self }),
+            Value::String(text) => visitor.visit_borrowed_str(text),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number) => number.deserialize_any(visitor).map_err(Error::custom),
+            Value::Null => visitor.visit_unit(),
         }
     }
 
@@ -105,8 +139,8 @@ impl<'de> Deserializer<'de> for Checked<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        match self.0 {
-            Value::Object(map) => check(map, fields)?,
+        match self.value {
+            Value::Object(map) if !self.is_stored => check(map, fields)?,
             Value::Array(_) => return Err(Error::custom("this must be a map of fields, not a list")),
             _ => {}
         }
@@ -114,7 +148,7 @@ impl<'de> Deserializer<'de> for Checked<'de> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.value.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Error> {
@@ -127,7 +161,7 @@ impl<'de> Deserializer<'de> for Checked<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.0.deserialize_enum(name, variants, visitor)
+        self.value.deserialize_enum(name, variants, visitor).map_err(Error::custom)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

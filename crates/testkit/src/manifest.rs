@@ -44,7 +44,7 @@ impl Manifest {
     }
 
     pub fn decode(&self) -> Object {
-        Object::from_value(self.kind, self.value.clone()).unwrap_or_else(|error| panic!("{}: {error}", self.value))
+        Object::from_value(self.kind, &self.value).unwrap_or_else(|error| panic!("{}: {error}", self.value))
     }
 
     /// Applies a JSON merge patch.

@@ -101,7 +101,7 @@ mod tests {
         fn see(&mut self, kind: Kind, name: &str, mut manifest: Value) {
             let namespace = if kind.namespaced() { "ns" } else { "" };
             manifest["metadata"] = json!({"namespace": namespace, "name": name, "uid": name, "resourceVersion": "1"});
-            self.engine.apply(Event::Applied(Object::from_value(kind, manifest).unwrap()));
+            self.engine.apply(Event::Applied(Object::from_value(kind, &manifest).unwrap()));
         }
 
         fn see_pod(&mut self, name: &str, cpus: &str, priority: i32, node: &str) {

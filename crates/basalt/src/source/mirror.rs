@@ -102,7 +102,7 @@ mod tests {
 
     fn pod(uid: &str, condition: &str) -> Object {
         let status = json!({"conditions": [{"type": condition, "status": "True"}]});
-        Object::from_value(Kind::Pod, json!({"metadata": {"name": "p", "uid": uid}, "status": status})).unwrap()
+        Object::from_value(Kind::Pod, &json!({"metadata": {"name": "p", "uid": uid}, "status": status})).unwrap()
     }
 
     #[test]

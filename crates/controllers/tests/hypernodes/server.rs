@@ -62,13 +62,13 @@ impl Server {
         let stored = self.store.entry((kind, name.to_owned())).or_insert(new);
         json_patch::merge(stored, &patch);
         stored["metadata"]["resourceVersion"] = self.version.to_string().into();
-        let event = Event::Applied(Object::from_value(kind, stored.clone()).unwrap());
+        let event = Event::Applied(Object::from_value(kind, &stored).unwrap());
         self.announce(kind, event);
     }
 
     pub(crate) fn delete(&mut self, kind: Kind, name: &str) {
         if let Some(stored) = self.store.remove(&(kind, name.to_owned())) {
-            self.announce(kind, Event::Deleted(Object::from_value(kind, stored).unwrap().reference()));
+            self.announce(kind, Event::Deleted(Object::from_value(kind, &stored).unwrap().reference()));
         }
     }
 
@@ -89,7 +89,7 @@ impl Server {
         self.controller = HyperNodeController::new(self.name.clone());
         self.controller.configure(&self.policy.topology_discovery).unwrap();
         for ((kind, _), stored) in &self.store {
-            self.controller.observe(&Event::Applied(Object::from_value(*kind, stored.clone()).unwrap()));
+            self.controller.observe(&Event::Applied(Object::from_value(*kind, stored).unwrap()));
         }
     }
 

@@ -120,7 +120,7 @@ fn jobs_of_one_name_are_told_apart() {
 fn a_job_knows_who_evicted_its_earlier_pods() {
     let [group, gone, successor] = gang("g", 2, 1, json!({"minMember": 1}), json!({})).try_into().unwrap();
     let condition = json!({"type": "DisruptionTarget", "status": "True", "message": "preempted by default/urgent"});
-    let gone = Object::from_value(Kind::Pod, with(gone, json!({"status": {"conditions": [condition]}})));
+    let gone = Object::from_value(Kind::Pod, &with(gone, json!({"status": {"conditions": [condition]}})));
     let Ok(Object::Pod(gone)) = gone else { panic!("{gone:?}") };
     let objects = [group, successor, pod("bystander", 1, json!({}))];
     let jobs = look_at(&Situation { evicted: vec![gone], ..situation(&objects, DEFAULT_POLICY) }).jobs;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn printed(kind: Kind, body: Value) -> String {
-    redacted(&Object::from_value(kind, object(kind, "x", body)).unwrap()).map(|it| it.to_string()).unwrap_or_default()
+    redacted(&Object::from_value(kind, &object(kind, "x", body)).unwrap()).map(|it| it.to_string()).unwrap_or_default()
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub(crate) fn gang(name: &str, pods: u32, gpus: u32, group: Value, spec: Value) 
 pub(crate) fn situation(manifests: &[Value], policy: &str) -> Situation {
     let decode = |manifest: &Value| {
         let kind = Kind::from_wire(manifest["apiVersion"].as_str().unwrap(), manifest["kind"].as_str().unwrap());
-        Object::from_value(kind.unwrap(), manifest.clone()).unwrap()
+        Object::from_value(kind.unwrap(), manifest).unwrap()
     };
     let policy = PolicyText { origin: "policy".to_owned(), text: policy.to_owned() };
     Situation { policy, ..Situation::new(manifests.iter().map(decode).collect(), NOW) }

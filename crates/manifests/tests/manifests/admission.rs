@@ -78,7 +78,7 @@ fn a_daemon_runs_on_each_node_that_suits_it_and_has_room() {
 fn a_node_that_is_added_to_a_snapshot_gets_its_daemons() {
     let kind = snapshot_kinds().into_iter().find(|kind| kind.name() == "DaemonSet").unwrap();
     let secret = json!({"spec": {"template": {"metadata": {"annotations": {"vault": "hunter2"}}}}});
-    let saved = Object::from_value(kind, with(daemon_set(1, json!({})), secret)).unwrap().to_value();
+    let saved = Object::from_value(kind, &with(daemon_set(1, json!({})), secret)).unwrap().to_value();
     assert!(!saved.to_string().contains("hunter2"));
     let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "controller": true});
     let running =

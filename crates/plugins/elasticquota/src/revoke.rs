@@ -1,6 +1,7 @@
 //! Takes back what a quota has held above its max for too long, as after the max was lowered.
 
 use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::Time;
@@ -55,8 +56,8 @@ impl ElasticQuotas {
         }
         if self.excess(at).is_zero() {
             self.overuse.stop(at);
-        } else if !self.overuse.due.contains_key(&at) {
-            self.overuse.due.insert(at, now + delay);
+        } else if let Entry::Vacant(due) = self.overuse.due.entry(at) {
+            due.insert(now + delay);
             self.overuse.by_time.insert((now + delay, at));
             out.wake_at(now + delay);
         }

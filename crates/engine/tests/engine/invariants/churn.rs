@@ -183,7 +183,7 @@ impl World {
 
     fn shuffled_engine(&self, rng: &mut Rng) -> Engine {
         let mut engine = Engine::new(&Policy::parse("policy", &self.policy).unwrap(), Settings::default()).unwrap();
-        let stored = |kind| self.lab.all(kind).map(move |(_, value)| Object::from_value(kind, value.clone()).unwrap());
+        let stored = |kind| self.lab.all(kind).map(move |(_, value)| Object::from_value(kind, value).unwrap());
         let mut objects: Vec<Object> = Kind::BUILT_IN.into_iter().flat_map(stored).collect();
         rng.shuffle(&mut objects);
         objects.into_iter().for_each(|object| engine.apply(Event::Applied(object)));

@@ -40,12 +40,9 @@ impl Gates {
             .partition(|it| self.passed.contains(it));
         gated.sort_by_key(|task| (model.tasks[*task].created, &model.tasks[*task].name));
         let present = (job.counts.standing() + job.counts.waiting) as usize + opening.len();
-        let missing = match (job.spec.min_member as usize).saturating_sub(present) {
-            _ if !job.is_whole() && !(job.spec.min_roles.is_empty() && job.spec.sub_groups.is_empty()) => {
-                gated.len().max((job.spec.min_member as usize).saturating_sub(present))
-            }
-            missing => missing,
-        };
+        let short = (job.spec.min_member as usize).saturating_sub(present);
+        let has_parts = !job.spec.min_roles.is_empty() || !job.spec.sub_groups.is_empty();
+        let missing = if has_parts && !job.is_whole() { gated.len().max(short) } else { short };
         let Some((minimum, further)) = gated.split_at_checked(missing.max(1)) else { return Vec::new() };
         std::iter::once(minimum).chain(further.chunks(1)).map(<[TaskId]>::to_vec).collect()
     }
