@@ -59,3 +59,20 @@ fn nobody_goes_for_a_pod_that_is_larger_than_any_card() {
     assert_why(&lab, "huge", "needs 20000 MiB on one card, at most 16000 free");
     assert!(lab.evicted.is_empty());
 }
+
+#[test]
+fn small_pods_cannot_keep_refilling_the_card_that_a_starving_pod_waits_for() {
+    let reservation = "{name: reservation, arguments: {starvationThreshold: 10s}}";
+    let mut lab = Lab::new(&policy(EVICT, &[&vgpu(""), reservation]));
+    lab.add(card_node("n", 4));
+    for index in 0..4 {
+        lab.add(standing(&format!("old-{index}"), 4000, &format!("n-{index}")));
+    }
+    lab.add(fraction("whole", 16_000));
+    lab.advance(20);
+    assert_eq!(card(&mut lab, fraction("small", 4000)), "");
+    lab.finish("old-3");
+    run(&mut lab);
+    assert_eq!(annotation(&lab, "whole", RECORD), "n-3,NVIDIA,16000,0:");
+    assert_eq!(lab.bound("small"), 1);
+}

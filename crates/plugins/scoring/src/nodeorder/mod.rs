@@ -46,10 +46,16 @@ impl EventHandler for NodeOrder {
         if let Change::NodeChanged { node, before } = change {
             let after = &model.nodes[node].spec;
             self.preferences.follow_node(before, after);
-            self.images.iter_mut().for_each(|images| images.follow_node(before, after));
+            if let Some(images) = &mut self.images {
+                images.follow_node(before, after);
+            }
         }
-        self.pod_affinity.iter_mut().for_each(|part| part.counts.observe(model, change, out));
-        self.spread.iter_mut().for_each(|part| part.counts.observe(model, change, out));
+        if let Some(pod_affinity) = &mut self.pod_affinity {
+            pod_affinity.counts.observe(model, change, out);
+        }
+        if let Some(spread) = &mut self.spread {
+            spread.counts.observe(model, change, out);
+        }
     }
 }
 
@@ -67,9 +73,15 @@ impl PreFilter for NodeOrder {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, _: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let pod = &model.tasks[task].template;
         self.preferences.probe(model, &pod.shape, probes);
-        self.images.iter().for_each(|part| part.probe(pod, probes));
-        self.pod_affinity.iter().for_each(|part| part.probe(model, pod, probes));
-        self.spread.iter().for_each(|part| part.probe(pod, probes));
+        if let Some(images) = &self.images {
+            images.probe(pod, probes);
+        }
+        if let Some(pod_affinity) = &self.pod_affinity {
+            pod_affinity.probe(model, pod, probes);
+        }
+        if let Some(spread) = &self.spread {
+            spread.probe(pod, probes);
+        }
         Verdict::Fits
     }
 }

@@ -39,7 +39,9 @@ impl EventHandler for StrategyFit {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
             Change::Placed(task, _) => {
-                self.proportional.iter().for_each(|it| it.placed(model.tasks[task].shape(), out))
+                if let Some(proportional) = &self.proportional {
+                    proportional.placed(model.tasks[task].shape(), out);
+                }
             }
             Change::TaskAdded(task) if model.tasks[task].is_waiting() => {
                 let task = &model.tasks[task];
@@ -69,7 +71,9 @@ impl PreFilter for StrategyFit {
         if let Ok(Some(own)) = Table::of_pod(&pod.annotations) {
             probes.add(Override { plugin: self, shape: &pod.shape, own });
         }
-        self.proportional.iter().for_each(|it| it.probe(model, &pod.shape, horizon, probes));
+        if let Some(proportional) = &self.proportional {
+            proportional.probe(model, &pod.shape, horizon, probes);
+        }
         Verdict::Fits
     }
 }
