@@ -191,6 +191,16 @@ impl Engine {
         decisions
     }
 
+    /// For a replay, in which nobody reads why a pod waits until the end.
+    pub fn suspend_rewording(&mut self) {
+        self.scheduler.suspend_rewording();
+    }
+
+    /// The next cycle's decisions bring every message up to date.
+    pub fn resume_rewording(&mut self) {
+        self.scheduler.resume_rewording();
+    }
+
     /// When to run a cycle if no event or outcome comes first. A time that has passed means at once.
     pub fn next_wake(&self) -> Option<Time> {
         if self.hypernodes.is_building() {

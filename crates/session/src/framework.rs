@@ -156,6 +156,7 @@ impl Features {
     fn of(plugins: &[LoadedPlugin]) -> Self {
         let each = || plugins.iter().map(|loaded| (&*loaded.plugin, &loaded.switches));
         let limits = each().filter_map(|(plugin, _)| Some(plugin.as_reserve()?.limits()));
+        let goes_out_of_turn = limits.clone().any(|limits| limits.goes_out_of_turn);
         Self {
             enforces_gangs: each().any(|(plugin, on)| on.job_ready && plugin.as_gang().is_some()),
             orders_tasks_by_priority: each().any(|(plugin, on)| on.task_order && plugin.as_task_order().is_some()),
@@ -165,7 +166,7 @@ impl Features {
             reclaims_without_action: each()
                 .filter_map(|(plugin, _)| plugin.as_victim_policy())
                 .any(|it| it.reclaims_without_action()),
-            reserves: limits.max_by_key(|limits| limits.count),
+            reserves: limits.max_by_key(|limits| limits.count).map(|it| ReservationLimits { goes_out_of_turn, ..it }),
         }
     }
 }

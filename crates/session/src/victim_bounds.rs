@@ -9,6 +9,8 @@ use basalt_model::{Model, NodeId, Resource, Resources, Task, TaskId};
 pub(crate) const POD_RESTART: Duration = Duration::from_secs(300);
 /// What each member loses beyond that if its job must start again as a whole.
 const JOB_RESTART: Duration = Duration::from_secs(1800);
+/// What a pod that asks not to be disrupted is taken to lose besides.
+const RELUCTANCE: Duration = Duration::from_secs(900);
 
 /// In thousandths of an accelerator. A pod counts a tenth of one, and each CPU a hundredth.
 pub(crate) fn weight(charge: &Resources) -> u64 {
@@ -36,9 +38,9 @@ pub(crate) fn loss(model: &Model, task: &Task) -> u64 {
     }
     let ran = model.now.since(task.running_since().unwrap_or(model.now));
     let restart = if breaks_its_job(model, task) { POD_RESTART + JOB_RESTART } else { POD_RESTART };
-    let loss = weight(task.charge()).saturating_mul((ran + restart).as_secs());
     // A tenant writes the marks, so they only decide between victims that are about equal.
-    if task.template.disruption_cost > 0 { loss.saturating_add(loss / 10) } else { loss }
+    let reluctance = if task.template.disruption_cost > 0 { RELUCTANCE + ran / 10 } else { Duration::ZERO };
+    weight(task.charge()).saturating_mul((ran + restart + reluctance).as_secs())
 }
 
 /// The best that any claimant could hope for from each node's pods. It outlasts searches and cycles.
@@ -46,6 +48,8 @@ pub(crate) fn loss(model: &Model, task: &Task) -> u64 {
 pub(crate) struct VictimBounds {
     as_of: u64,
     nodes: Vec<Option<VictimBound>>,
+    /// Of nodes that cost the same, searches try this one first, as those before it have had no victims of late.
+    pub(crate) first_node: usize,
 }
 
 #[derive(Clone)]

@@ -2,8 +2,7 @@
 
 use crate::{
     AwsElasticBlockStoreVolumeSource, AzureDiskVolumeSource, CinderVolumeSource, CsiVolumeSource,
-    GcePersistentDiskVolumeSource, LabelSelector, NodeSelector, ObjectMeta, PortworxVolumeSource, Quantity,
-    Text,
+    GcePersistentDiskVolumeSource, LabelSelector, NodeSelector, ObjectMeta, PortworxVolumeSource, Quantity, Text,
 };
 
 wire! {

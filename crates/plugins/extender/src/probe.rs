@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use basalt_model::{Model, Node, TaskId, fingerprint};
 use basalt_affinity::node_rules::selects;
+use basalt_model::{Model, Node, TaskId, fingerprint};
 use basalt_session::{Horizon, PreFilter, Probe, Probes, QueueingHint, Reason, Role, Scoring, Verdict};
 
 use crate::NAME;

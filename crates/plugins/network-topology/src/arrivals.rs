@@ -44,7 +44,7 @@ impl ClosedSwitches {
         if let Some(switch) = tree.and_then(|tree| tree.offline_above(node.id)) {
             return Err(offline(switch));
         }
-        if *self == Self::default() {
+        if self.offline.is_empty() && self.undecodable.is_empty() && !self.is_unlistable {
             return Ok(());
         }
         let above = || tree.into_iter().flat_map(|tree| tree.upwards(tree.home(node.id)).map(|at| &tree.switches[at]));

@@ -11,12 +11,11 @@ use crate::need::still_needed;
 const DEFAULT_THRESHOLD: Duration = Duration::from_secs(5 * 60);
 const MOST_RESERVATIONS: usize = 64;
 pub(crate) const DEFAULT_LIMITS: ReservationLimits =
-    ReservationLimits { count: 1, expiry: Duration::from_secs(6 * 60 * 60) };
+    ReservationLimits { count: 1, expiry: Duration::from_secs(6 * 60 * 60), goes_out_of_turn: false };
 
 struct Reservation {
     threshold: Duration,
     limits: ReservationLimits,
-    expedites_gangs: bool,
 }
 
 pub(crate) fn build(Setup { arguments, .. }: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
@@ -30,8 +29,8 @@ pub(crate) fn build(Setup { arguments, .. }: &Setup<'_>) -> Result<Box<dyn Plugi
     if expiry < Duration::from_secs(1) {
         return Err(arguments.problem("reservationExpiry", "reservationExpiry must be at least 1s"));
     }
-    let expedites_gangs = arguments.boolean("expediteGangs", false)?;
-    Ok(Box::new(Reservation { threshold, limits: ReservationLimits { count, expiry }, expedites_gangs }))
+    let goes_out_of_turn = arguments.boolean("expediteGangs", false)?;
+    Ok(Box::new(Reservation { threshold, limits: ReservationLimits { count, expiry, goes_out_of_turn } }))
 }
 
 basalt_session::plugin!(Reservation);
@@ -51,7 +50,7 @@ impl Reserve for Reservation {
 
     fn precedence(&self, model: &Model, job: JobId) -> Option<i64> {
         let job = &model.jobs[job];
-        (self.expedites_gangs && job.spec.min_member > 1)
+        (self.limits.goes_out_of_turn && job.spec.min_member > 1)
             .then(|| rank_of_share(still_needed(model, job).dominant_share(&model.total)))
     }
 }

@@ -30,6 +30,8 @@ pub struct ReservationLimits {
     pub count: usize,
     /// A reservation that has gained no room for this long is given up for as long.
     pub expiry: Duration,
+    /// Whether [`Reserve::precedence`] ever has a value.
+    pub goes_out_of_turn: bool,
 }
 
 /// Says how long pods run. It changes nothing. Nobody is ever evicted because of its answers.

@@ -89,6 +89,15 @@ impl Reservation {
         }
     }
 
+    /// Without a start to go by, the pods in the way count.
+    pub(crate) fn is_no_worse_than(&self, other: &Self) -> bool {
+        match (self.start, other.start) {
+            (Some(start), Some(known)) => start <= known,
+            (None, None) => self.awaited.len() <= other.awaited.len(),
+            (start, _) => start.is_some(),
+        }
+    }
+
     fn binds(&self, model: &Model, job: JobId) -> bool {
         let other = &model.jobs[job];
         job != self.job

@@ -91,7 +91,7 @@ impl Scheduler {
         model.total -= &self.supplied;
         model.set_task_order(framework.features.orders_tasks_by_priority);
         model.replay(framework);
-        fork.cycle.reporter.is_fork = true;
+        fork.cycle.reporter.is_unread = true;
         fork.absorb();
         fork
     }
@@ -118,6 +118,18 @@ impl Scheduler {
     /// The jobs whose group's status may be out of date. Some may have been removed.
     pub fn take_changed_jobs(&mut self) -> BTreeSet<JobId> {
         std::mem::take(&mut self.cycle.reporter.changed)
+    }
+
+    /// Waiting pods keep their first message until [`Self::resume_rewording`].
+    pub fn suspend_rewording(&mut self) {
+        self.cycle.reporter.is_unread = true;
+    }
+
+    /// The next cycle's decisions bring every message up to date.
+    pub fn resume_rewording(&mut self) {
+        let Cycle { session, options, backlog, reporter, .. } = &mut self.cycle;
+        reporter.is_unread = false;
+        reporter.reword_all(session, backlog, options);
     }
 
     /// Runs at [`Model::now`].

@@ -52,6 +52,8 @@ pub(crate) struct Candidates {
     known: FxHashMap<TaskId, Option<Cost>>,
     /// The last member of each job that was judged. Most of the others are like it, and asking the plugins is costly.
     likes: FxHashMap<JobId, (TaskId, Result<Cost, Refusal>)>,
+    /// The answer for all the members that take their job with them.
+    whole_jobs: FxHashMap<JobId, Result<Cost, Refusal>>,
 }
 
 /// Holders that may go: the least important first, and of equals the one that loses least for what it frees.
@@ -62,7 +64,7 @@ pub(super) struct Holders {
 
 impl Candidates {
     pub(super) fn new(rules: Rules) -> Self {
-        let (protections, causes, excluded, known, likes) = Default::default();
+        let (protections, causes, excluded, known, likes, whole_jobs) = Default::default();
         Self {
             rules,
             preference: Preference::LowestPriority,
@@ -72,6 +74,7 @@ impl Candidates {
             excluded,
             known,
             likes,
+            whole_jobs,
         }
     }
 
@@ -90,11 +93,17 @@ impl Candidates {
         let answer = match like.filter(|(other, _)| self.rules.judges_alike(session, *other, task)) {
             Some((_, answer)) => *answer,
             None => {
-                let answer = self.rules.unit(session, task).map(|unit| self.rules.cost(session, &unit));
-                if let Some(job) = job.filter(|job| session.model.jobs[*job].tasks.len() > 1) {
-                    self.likes.insert(job, (task, answer));
+                let ask = || self.rules.unit(session, task).map(|unit| self.rules.cost(session, &unit));
+                match job.filter(|job| session.model.jobs[*job].tasks.len() > 1) {
+                    None => ask(),
+                    Some(job) => {
+                        let takes_its_job = self.rules.takes_its_job(session, task);
+                        let answer =
+                            if takes_its_job { *self.whole_jobs.entry(job).or_insert_with(ask) } else { ask() };
+                        self.likes.insert(job, (task, answer));
+                        answer
+                    }
                 }
-                answer
             }
         };
         if let Err(Refusal::Protected(why)) = answer {
@@ -111,7 +120,7 @@ impl Candidates {
 
     /// Forgets every verdict, as some may hold only for a plan that has been undone.
     pub(super) fn forget(&mut self) {
-        (self.known, self.likes, self.protections) = Default::default();
+        (self.known, self.likes, self.whole_jobs, self.protections) = Default::default();
     }
 
     /// The candidates that are known so far, in no order.

@@ -11,6 +11,6 @@ mod survey;
 pub(crate) use candidates::Protections;
 pub(crate) use plan::Plan;
 pub(crate) use policy::{EvictionPolicy, Purpose};
-pub(crate) use rules::Rules;
+pub(crate) use rules::{Endings, Rules};
 pub(crate) use search::Search;
 pub(crate) use sparing::spare;

@@ -13,15 +13,18 @@ use super::candidates::{Candidates, Preference};
 use super::policy::EvictionPolicy;
 use super::rules::Rules;
 use super::sparing::spare;
-use super::survey::{Survey, UntriedNodes};
+use super::survey::{Entry, Need, Survey, UntriedNodes};
 use crate::placement::{Cost, RoomMaker};
 use crate::ranking::in_scope;
 use crate::session::Session;
-use crate::{Horizon, NodeSet, Probes, Verdict};
+use crate::{Horizon, NodeSet, Probes, Role, Verdict};
+
+/// A search that has looked at more nodes in vain makes the next ones begin where it ends.
+const FEW_BARREN_NODES: usize = 8;
 
 pub(crate) struct Search {
     pub(crate) candidates: Candidates,
-    surveys: FxHashMap<(u64, Preference), Survey>,
+    surveys: FxHashMap<(u64, Need, Preference), Survey>,
 }
 
 impl Search {
@@ -54,11 +57,11 @@ impl Search {
     fn with_survey<T>(
         &mut self,
         session: &mut Session,
-        shape: &Rc<Shape>,
+        (shape, need): (&Rc<Shape>, Need),
         work: impl FnOnce(&mut Session, &mut Survey, &mut Candidates) -> T,
     ) -> T {
-        let key = (shape.id, self.candidates.preference);
-        let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(shape.clone()));
+        let key = (shape.id, need, self.candidates.preference);
+        let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(session, shape.clone(), need));
         survey.catch_up(session, &self.candidates);
         work(session, survey, &mut self.candidates)
     }
@@ -73,30 +76,35 @@ impl RoomMaker for Search {
         avoid: &[NodeId],
     ) -> Option<NodeId> {
         let shape = session.model.tasks[task].shape().clone();
-        let keys = |probes: Probes<'_>| probes.filters().map(|entry| entry.probe.key()).collect::<Vec<u64>>();
-        let probes = session.probes(task, Horizon::Soon).map(keys).map_err(|_| task);
-        let key = fingerprint((probes, scope.map(|scope| scope.id), avoid));
-        self.with_survey(session, &shape, |session, survey, candidates| {
+        let filters = |probes: Probes<'_>| probes.filters().map(|it| (it.probe.key(), it.role)).unzip();
+        let probes: Option<(Vec<u64>, Vec<Role>)> = session.probes(task, Horizon::Soon).ok().map(filters);
+        let key = fingerprint((probes.as_ref().map(|(keys, _)| keys).ok_or(task), scope.map(|scope| scope.id), avoid));
+        let is_local = probes.is_some_and(|(_, roles)| !roles.is_empty() && !roles.contains(&Role::Global));
+        let need = if is_local { Need::RoomAndOneVictim } else { Need::Room };
+        self.with_survey(session, (&shape, need), |session, survey, candidates| {
             let mut heap = match survey.untried.take() {
                 Some(untried) if untried.key == key => untried.heap,
                 _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
             };
-            let mut found = None;
-            while let Some(Reverse((least, node, revision))) = heap.pop() {
+            let (mut found, mut barren) = (None, 0);
+            while let Some(Reverse(entry @ Entry { cost: least, node, .. })) = heap.pop() {
                 let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
-                if is_out || !survey.is_current(node, revision) {
+                if is_out || !survey.is_current(entry) {
                     continue;
                 }
-                let Some((close, _)) = survey.refine(session, candidates, node) else { continue };
+                let Some((close, _)) = survey.refine(session, candidates, node) else {
+                    barren += 1;
+                    continue;
+                };
                 if close > least {
-                    heap.push(Reverse((close, node, revision)));
+                    barren += 1;
+                    heap.push(Reverse(entry.at(close)));
                     continue;
                 }
                 let mut trial = session.statement();
                 let is_clear = clear_at_least_cost(&mut trial, candidates, task, node);
                 let cost = is_clear.then(|| candidates.price(&trial, &trial.lifted()));
-                if cost.is_some_and(|cost| cost <= least || heap.peek().is_none_or(|Reverse((next, ..))| cost <= *next))
-                {
+                if cost.is_some_and(|cost| cost <= least || heap.peek().is_none_or(|Reverse(next)| cost <= next.cost)) {
                     trial.commit();
                     found = Some(node);
                     break;
@@ -104,17 +112,21 @@ impl RoomMaker for Search {
                 drop(trial);
                 // The trial has been undone, so the bounds of the nodes that it touched still hold.
                 survey.as_of = session.model.node_clock();
-                heap.extend(cost.map(|cost| Reverse((cost, node, revision))));
+                heap.extend(cost.map(|cost| Reverse(entry.at(cost))));
             }
             survey.untried = Some(UntriedNodes { key, heap });
+            if let Some(node) = found.filter(|_| barren > FEW_BARREN_NODES && scope.is_none()) {
+                session.victim_bounds.first_node = node.index();
+            }
             found
         })
     }
 
     fn slots(&mut self, session: &mut Session, shape: &Rc<Shape>, scope: Option<&NodeSet>, enough: u64) -> u64 {
-        self.with_survey(session, shape, |session, survey, candidates| {
-            let mut slots = 0;
-            for node in in_scope(&session.model, scope) {
+        self.with_survey(session, (shape, Need::Room), |session, survey, candidates| {
+            let (mut slots, first) = (0, session.victim_bounds.first_node);
+            let later = in_scope(&session.model, scope).skip_while(|node| node.index() < first);
+            for node in later.chain(in_scope(&session.model, scope).take_while(|node| node.index() < first)) {
                 if slots >= enough {
                     break;
                 }
@@ -126,9 +138,10 @@ impl RoomMaker for Search {
 
     fn estimate(&mut self, session: &mut Session, tasks: &[TaskId], domain: &NodeSet) -> Option<Cost> {
         let shape = session.model.tasks[*tasks.first()?].shape().clone();
-        let mut bounds: Vec<(Cost, u32)> = self.with_survey(session, &shape, |session, survey, candidates| {
-            domain.nodes().iter().filter_map(|node| survey.refine(session, candidates, *node)).collect()
-        });
+        let mut bounds: Vec<(Cost, u32)> =
+            self.with_survey(session, (&shape, Need::Room), |session, survey, candidates| {
+                domain.nodes().iter().filter_map(|node| survey.refine(session, candidates, *node)).collect()
+            });
         bounds.sort_unstable();
         let mut sums = bounds.into_iter().scan((Cost::NOTHING, 0), |sum, (cost, slots)| {
             *sum = (sum.0.and(cost), sum.1 + slots as usize);

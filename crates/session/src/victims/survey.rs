@@ -12,9 +12,19 @@ use crate::placement::Cost;
 use crate::session::Session;
 use crate::victim_bounds::POD_RESTART;
 
+/// What it takes to get a pod onto a node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Need {
+    Room,
+    /// A probe rejects the pod where there is room, and only victims on that node can change its answer.
+    RoomAndOneVictim,
+}
+
 /// The bounds of all nodes for one shape.
 pub(super) struct Survey {
     shape: Rc<Shape>,
+    need: Need,
+    first_node: usize,
     /// The node clock that it is true for.
     pub(super) as_of: u64,
     bounds: Vec<Bound>,
@@ -30,13 +40,26 @@ struct Bound {
     revision: u32,
 }
 
-/// A node's bound, with the revision of which it is true.
-pub(super) type Entry = Reverse<(Cost, NodeId, u32)>;
+/// The fields are compared in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry {
+    pub(super) cost: Cost,
+    is_passed_over: bool,
+    pub(super) node: NodeId,
+    /// Of the node's bound.
+    revision: u32,
+}
+
+impl Entry {
+    pub(super) fn at(self, cost: Cost) -> Self {
+        Self { cost, ..self }
+    }
+}
 
 /// The nodes that are still to be tried for tasks with one scope and one set of probes.
 pub(super) struct UntriedNodes {
     pub(super) key: u64,
-    pub(super) heap: BinaryHeap<Entry>,
+    pub(super) heap: BinaryHeap<Reverse<Entry>>,
 }
 
 /// Pods of one node that go together, and what they free there.
@@ -47,17 +70,18 @@ struct Unit {
 }
 
 impl Survey {
-    pub(super) fn new(shape: Rc<Shape>) -> Self {
-        Self { shape, as_of: 0, bounds: Vec::new(), untried: None }
+    pub(super) fn new(session: &Session, shape: Rc<Shape>, need: Need) -> Self {
+        let first_node = session.victim_bounds.first_node;
+        Self { shape, need, first_node, as_of: 0, bounds: Vec::new(), untried: None }
     }
 
-    pub(super) fn entry(&self, node: NodeId) -> Option<Entry> {
-        let bound = self.bounds.get(node.index())?;
-        Some(Reverse((bound.cost?, node, bound.revision)))
+    pub(super) fn entry(&self, node: NodeId) -> Option<Reverse<Entry>> {
+        let Bound { cost, revision, .. } = *self.bounds.get(node.index())?;
+        Some(Reverse(Entry { cost: cost?, is_passed_over: node.index() < self.first_node, node, revision }))
     }
 
-    pub(super) fn is_current(&self, node: NodeId, revision: u32) -> bool {
-        self.bounds[node.index()].revision == revision
+    pub(super) fn is_current(&self, entry: Entry) -> bool {
+        self.bounds[entry.node.index()].revision == entry.revision
     }
 
     pub(super) fn catch_up(&mut self, session: &mut Session, candidates: &Candidates) {
@@ -65,7 +89,7 @@ impl Survey {
         let (model, mut steps) = (&session.model, 0);
         self.bounds.resize(model.nodes.span(), Bound::default());
         for node in model.nodes_changed_since(self.as_of).filter_map(|id| model.nodes.get(id)) {
-            let could_take = session.framework.could_take(&self.shape, node);
+            let could_take = candidates.rules.covers(node.id) && session.framework.could_take(&self.shape, node);
             let cost = if could_take { self.rough_bound(session, candidates, node) } else { None };
             let bound = &mut self.bounds[node.id.index()];
             *bound = Bound { cost, slots: None, revision: bound.revision + 1 };
@@ -97,7 +121,7 @@ impl Survey {
 
     fn rough_bound(&self, session: &Session, candidates: &Candidates, node: &Node) -> Option<Cost> {
         let Rules::Eviction(policy) = &candidates.rules else { return Some(Cost::NOTHING) };
-        if self.shape.request.fits_in(&node.free) {
+        if self.need == Need::Room && self.shape.request.fits_in(&node.free) {
             return Some(Cost::NOTHING);
         }
         let best = session.victim_bounds.of(node.id)?;
@@ -126,6 +150,10 @@ impl Survey {
         }
         units.sort_unstable_by_key(|unit| unit.cost);
         let (mut room, mut least) = (node.free.clone(), Cost::NOTHING);
+        if self.need == Need::RoomAndOneVictim {
+            let cheapest = units.first()?.cost;
+            (least.is_last_resort, least.tier) = (cheapest.is_last_resort, cheapest.tier);
+        }
         for unit in &units {
             if !self.shape.request.fits_in(&room) {
                 (least.is_last_resort, least.tier) = (unit.cost.is_last_resort, unit.cost.tier);
@@ -155,6 +183,6 @@ impl Survey {
             let (lacking, most) = (request.get(resource) - node.free.get(resource), largest(resource).max(1));
             u32::try_from((lacking + most - 1) / most).unwrap_or(u32::MAX)
         });
-        counts.max().unwrap_or(0)
+        counts.max().unwrap_or(u32::from(self.need == Need::RoomAndOneVictim))
     }
 }

@@ -42,15 +42,15 @@ pub(crate) struct Reporter {
     round_version: Option<u64>,
     next_tick: Time,
     next_round: Time,
-    /// Nobody reads a fork's rewordings.
-    pub(crate) is_fork: bool,
+    /// Nobody reads the messages while it runs, as in a fork or a replay, so they are not kept up to date.
+    pub(crate) is_unread: bool,
 }
 
 impl Reporter {
     pub(crate) fn next_wake(&self, backlog: &Backlog, version: u64) -> Option<Time> {
         let is_stale = !self.round.is_empty() || self.round_version != Some(version) && !backlog.cohorts.is_empty();
         let due = if self.round.is_empty() { self.next_tick.max(self.next_round) } else { self.next_tick };
-        if self.untold.is_empty() { (is_stale && !self.is_fork).then_some(due) } else { Some(Time::default()) }
+        if self.untold.is_empty() { (is_stale && !self.is_unread).then_some(due) } else { Some(Time::default()) }
     }
 
     pub(crate) fn forget(&mut self, job: JobId) {
@@ -97,7 +97,7 @@ impl Reporter {
     /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
     pub(crate) fn reword(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options, version: u64) {
         let now = session.model.now;
-        if self.is_fork
+        if self.is_unread
             || now < self.next_tick
             || self.round.is_empty() && (self.round_version == Some(version) || now < self.next_round)
         {
@@ -134,6 +134,19 @@ impl Reporter {
         }
         // A large gang is reworded at once, and pays for it afterwards.
         self.next_tick = now + TICK.saturating_mul((reworded / REWORDINGS_PER_SECOND).max(1) as u32);
+    }
+
+    pub(crate) fn reword_all(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options) {
+        let mut cohorts: Vec<CohortId> = backlog.cohorts.keys().copied().collect();
+        cohorts.sort_unstable();
+        for cohort in cohorts {
+            let members = backlog.members(cohort);
+            let diagnosis = members.first().and_then(|head| diagnose(session, backlog, cohort, *head, options));
+            let Some(diagnosis) = diagnosis else { continue };
+            for job in members {
+                self.tell(session, job, &diagnosis, true);
+            }
+        }
     }
 
     /// Returns how many pods it reworded.

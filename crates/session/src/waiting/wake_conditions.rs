@@ -28,6 +28,7 @@ pub(crate) struct WakeConditions {
     pub(crate) wants_node: Vec<AwaitedRoom>,
     /// The shapes that some node could take. When none can any more, the job's demand changes.
     pub(crate) shapes: Vec<Rc<Shape>>,
+    pub(crate) priority: i32,
     pub(crate) is_hard: bool,
     /// Whether eviction could help.
     pub(crate) is_curable: bool,
@@ -62,7 +63,7 @@ impl AwaitedRoom {
 
 impl WakeConditions {
     pub(crate) fn of(session: &mut Session, job: JobId, failures: Vec<PlacementFailure>) -> Self {
-        let mut wake = Self::default();
+        let mut wake = Self { priority: session.model.jobs[job].spec.priority, ..Self::default() };
         let mut wants_any_room = false;
         for mut failure in failures {
             let task = failure.task.filter(|task| session.model.tasks[*task].is_waiting());

@@ -30,11 +30,15 @@ const PATIENCE: Duration = Duration::from_hours(24);
 ///
 /// `progress` hears how many of how many pods have ended, and the time since the start.
 pub(crate) fn replay(
-    engine: Engine,
+    mut engine: Engine,
     script: Script,
     mut progress: impl FnMut(usize, usize, Duration),
 ) -> Result<(FakeCluster, History, Vec<String>), Restless> {
     let Script { start, arrivals, cast, pools, mut faults, seed, .. } = script;
+    // Pools grow on what the pods' conditions say.
+    if pools.is_empty() {
+        engine.suspend_rewording();
+    }
     let total = cast.timed_pods();
     let mut player = Player::new(FakeCluster::new(engine, [], start).with_lingering_victims(), cast);
     let mut pools = Pools::new(pools, start, seed);
@@ -74,6 +78,8 @@ pub(crate) fn replay(
         }
         player.cluster.advance(next);
     }
+    player.cluster.engine_mut().resume_rewording();
+    player.settle()?;
     let (cluster, mut history, notes) = player.finish();
     history.pools = pools.bills(history.end);
     history.node_faults = faults.count;

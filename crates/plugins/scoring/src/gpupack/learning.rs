@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use basalt_affinity::node_rules::selects;
 use basalt_api::Text;
 use basalt_model::{Change, Model, Node, Resource, Shape, fingerprint};
 use basalt_packing::{Arrivals, ENTRY, Outlook, PodClass, Room, learn};
-use basalt_affinity::node_rules::selects;
 use basalt_session::{CycleHooks, EventHandler, Outbox, Score};
 
 /// The labels in which the makers' own feature discovery names a node's model of GPU.

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
+use basalt_affinity::topology_counts::{Purpose, Rule, Term, TopologyCounts};
 use basalt_api::PodAffinityTerm;
 use basalt_model::{Model, Node, Template};
-use basalt_affinity::topology_counts::{Purpose, Rule, Term, TopologyCounts};
 use basalt_session::{Probe, Probes, Role, Scoring};
 
 use super::truncated;

@@ -5,9 +5,9 @@
 
 use std::cell::RefCell;
 
+use basalt_affinity::node_rules;
 use basalt_api::Taint;
 use basalt_model::{Model, Node, NodeSpec, Shape, fingerprint};
-use basalt_affinity::node_rules;
 use basalt_session::{Probe, Probes, Role, Scoring};
 use rustc_hash::FxHashMap;
 

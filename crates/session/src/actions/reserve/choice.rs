@@ -8,6 +8,7 @@ use basalt_model::JobId;
 
 use super::patience::Patience;
 use super::{Look, Reserver};
+use crate::ReservationLimits;
 use crate::cycle::{STEPS_PER_CYCLE, pause_after};
 use crate::reservation::{Footing, Reservation};
 use crate::session::Session;
@@ -65,9 +66,9 @@ impl Reserver {
     }
 
     /// In turn, the jobs whose patience has run out, that have no reservation of their turn and that may be planned now.
-    fn starving(&mut self, session: &Session, Look { backlog, version, .. }: &Look<'_>) -> Vec<Starving> {
+    fn starving(&mut self, session: &Session, Look { backlog, version, limits, .. }: &Look<'_>) -> Vec<Starving> {
         let (now, out_of_turn) = (session.model.now, self.out_of_turn);
-        let foremost = backlog.cohorts.values().flat_map(|cohort| {
+        let foremost = backlog.curable_from_priority(least_priority(session, *limits)).flat_map(|cohort| {
             let (head, oldest) = (cohort.members.first().map(|key| key.job), cohort.by_age.first().map(|age| age.2));
             [head, oldest.filter(|_| oldest != head)]
         });
@@ -183,6 +184,14 @@ impl Reserver {
         session.reserve(next.job, Some(plan));
         true
     }
+}
+
+/// While firm reservations fill all places, only a job that outranks one of them can get any.
+fn least_priority(session: &Session, limits: ReservationLimits) -> i32 {
+    let firm = session.reservations.all.iter().filter(|it| it.footing != Footing::Tentative && !it.is_ready());
+    let is_full = !limits.goes_out_of_turn && firm.count() == limits.count.max(session.reservations.all.len());
+    let weakest = session.reservations.all.iter().map(|it| it.priority).min().filter(|_| is_full);
+    weakest.map_or(i32::MIN, |priority| priority.saturating_add(1))
 }
 
 /// Plans as if the `hidden` job had no reservation.

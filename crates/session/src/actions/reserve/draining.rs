@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use basalt_api::Time;
-use basalt_model::{JobId, Node, NodeId, Resources, Shape, TaskId};
+use basalt_model::{JobId, Node, NodeId, Resources, Shape, Task, TaskId};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::Horizon;
 use crate::placement::Claimant;
 use crate::reservation::{Footing, Reservation, Timing};
 use crate::session::Session;
+use crate::{Horizon, rank_of_share};
 
 /// A guess must be this much better before a reservation moves, since a node that is let go fills up again at once.
 const LOYALTY: f64 = 0.75;
@@ -61,23 +61,7 @@ struct Draining {
 }
 
 impl Drain<'_> {
-    /// Looks only at the reserved nodes and those that have changed, unless the start would be later than it was.
-    /// Returns the steps that it took too.
-    pub(super) fn plan(&self, changed: impl Iterator<Item = NodeId>) -> (Option<Reservation>, usize) {
-        let (model, mut steps) = (self.timing.model, 0);
-        if let Some(known) = self.known.filter(|known| known.footing == self.footing && known.start.is_some()) {
-            let mut nodes: Vec<NodeId> = known.room.keys().copied().chain(changed).collect();
-            nodes.sort_unstable();
-            nodes.dedup();
-            let plan = self.among(nodes.into_iter().filter_map(|node| model.nodes.get(node)), &mut steps);
-            if plan.as_ref().is_some_and(|plan| plan.start.is_some() && plan.start <= known.start) {
-                return (plan, steps);
-            }
-        }
-        (self.among(model.nodes.values(), &mut steps), steps)
-    }
-
-    fn among<'n>(&self, nodes: impl Iterator<Item = &'n Node>, steps: &mut usize) -> Option<Reservation> {
+    pub(super) fn plan<'n>(&self, nodes: impl Iterator<Item = &'n Node>, steps: &mut usize) -> Option<Reservation> {
         let (mut draining, mut cheapest) = (Vec::new(), BinaryHeap::new());
         for node in nodes.filter(|node| self.timing.framework.could_take(self.shape, node)) {
             *steps += (1 + node.tasks.len()) * STEPS_PER_POD;
@@ -105,11 +89,12 @@ impl Drain<'_> {
     fn begin(&self, node: &Node) -> Draining {
         let tasks = node.tasks.iter().map(|id| (*id, &self.timing.model.tasks[*id]));
         let mortal = tasks.filter(|(_, task)| task.job != Some(self.job) && !task.never_ends());
-        let mut ending: SmallVec<[_; 8]> =
-            mortal.map(|(id, task)| (self.timing.end(task, self.footing).unwrap_or(Time(i64::MAX)), id)).collect();
         // Of pods that end together, or at times unknown, the largest does most.
-        let size = |task: TaskId| self.timing.model.tasks[task].request().dominant_share(&node.spec.allocatable);
-        ending.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| size(a.1).total_cmp(&size(b.1))).then(b.1.cmp(&a.1)));
+        let size = |task: &Task| Reverse(rank_of_share(task.request().dominant_share(&node.spec.allocatable)));
+        let end = |task| self.timing.end(task, self.footing).unwrap_or(Time(i64::MAX));
+        let mut in_order: SmallVec<[_; 8]> = mortal.map(|(id, task)| (end(task), size(task), id)).collect();
+        in_order.sort_unstable();
+        let ending = in_order.into_iter().rev().map(|(end, _, id)| (end, id)).collect();
         let room = node.spec.allocatable.clone() - &node.used;
         Draining { node: node.id, room, ending, awaited: SmallVec::new(), sure: i64::MIN, guessed: 0 }
     }

@@ -1,6 +1,7 @@
 //! Which nodes a starving job keeps.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use basalt_api::Time;
@@ -9,10 +10,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draining::{Drain, plain_shape};
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Turn, Turns};
+use crate::ranking::in_scope;
 use crate::reservation::{Footing, Reservation, Timing, account_of, awaits_admission};
 use crate::session::Session;
-use crate::victims::{Rules, Search};
-use crate::{Demand, Horizon, Verdict};
+use crate::victims::{Endings, Rules, Search};
+use crate::{Demand, Horizon, NodeSet, Verdict};
 
 /// A guessed start moves with every look. It is followed only once it is off by this part of the time that is left.
 const DRIFT: f64 = 0.1;
@@ -58,49 +60,82 @@ impl Planner {
     fn plan_around(&self, session: &mut Session, staying: &FxHashSet<TaskId>) -> Option<Reservation> {
         let turn = session.suppose(|session| {
             Turns::of(self.job).next(session, &mut |session, claimant| {
-                let Some(shape) = plain_shape(session, claimant).filter(|_| staying.is_empty()) else {
-                    return self.search(session, claimant, staying);
-                };
-                let (Self { job, footing, as_of }, known) = (*self, session.reservations.of(self.job));
-                let drain = Drain { timing: session.timing(), job, footing, shape, pods: claimant.tasks.len(), known };
-                let (plan, steps) = drain.plan(session.model.nodes_changed_since(as_of));
-                session.steps += steps;
-                plan.ok_or_else(|| PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)))
+                if let Some(nodes) = self.nodes_in_question(session).filter(|_| staying.is_empty())
+                    && let Ok(plan) = self.among(session, claimant, Some(nodes), staying)
+                    && session.reservations.of(self.job).is_some_and(|known| plan.is_no_worse_than(known))
+                {
+                    return Ok(plan);
+                }
+                self.among(session, claimant, None, staying)
             })
         });
         let Turn::Taken(_, plan) = turn else { return None };
         Some(plan)
     }
 
+    /// The reserved nodes and those that have changed. No other can do better, unless the known plan has become worse.
+    fn nodes_in_question(&self, session: &Session) -> Option<Rc<NodeSet>> {
+        let known = session.reservations.of(self.job).filter(|it| it.footing == self.footing && !it.is_limited)?;
+        Some(NodeSet::new(known.room.keys().copied().chain(session.model.nodes_changed_since(self.as_of))))
+    }
+
+    /// Only the pods on `nodes` may be awaited, if that is given.
+    fn among(
+        &self,
+        session: &mut Session,
+        claimant: &Claimant,
+        nodes: Option<Rc<NodeSet>>,
+        staying: &FxHashSet<TaskId>,
+    ) -> Planned {
+        let Some(shape) = plain_shape(session, claimant).filter(|_| staying.is_empty()) else {
+            return self.search(session, claimant, nodes, staying);
+        };
+        let (Self { job, footing, .. }, known) = (*self, session.reservations.of(self.job));
+        let drain = Drain { timing: session.timing(), job, footing, shape, pods: claimant.tasks.len(), known };
+        let (model, mut steps) = (&session.model, 0);
+        let plan = drain.plan(in_scope(model, nodes.as_deref()).filter_map(|node| model.nodes.get(node)), &mut steps);
+        session.steps += steps;
+        plan.ok_or_else(|| PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)))
+    }
+
     /// A node may be shut to the job by the time that it comes free, as for maintenance. It is then planned as of that time.
-    fn search(&self, session: &mut Session, claimant: &Claimant, staying: &FxHashSet<TaskId>) -> Planned {
+    fn search(
+        &self,
+        session: &mut Session,
+        claimant: &Claimant,
+        nodes: Option<Rc<NodeSet>>,
+        staying: &FxHashSet<TaskId>,
+    ) -> Planned {
         let (model, now) = (&session.model, session.model.now);
-        let mortal = model.tasks.iter().filter(|(id, task)| {
-            task.node().is_some() && task.job != Some(self.job) && !task.never_ends() && !staying.contains(id)
-        });
+        let placed =
+            in_scope(model, nodes.as_deref()).filter_map(|node| model.nodes.get(node)).flat_map(|it| &it.tasks);
+        let mortal = placed
+            .map(|id| (*id, &model.tasks[*id]))
+            .filter(|(id, task)| task.job != Some(self.job) && !task.never_ends() && !staying.contains(id));
         let end = |task| session.timing().end(task, self.footing).map_or(i64::MAX, |end| end.0);
-        let ends: FxHashMap<TaskId, i64> = mortal.map(|(id, task)| (id, end(task))).collect();
+        let endings = Endings { times: Rc::new(mortal.map(|(id, task)| (id, end(task))).collect()), nodes };
+        session.steps += endings.times.len();
         let (plan, shut_at) = session.suppose(|session| {
-            let plan = self.await_ends(session, claimant, &ends)?;
+            let plan = self.await_ends(session, claimant, &endings)?;
             let start = plan.start.filter(|start| *start > now);
             let shut_at = start.filter(|start| as_of(session, *start, |session| is_shut_out(session, claimant)));
             Ok::<_, Box<PlacementFailure>>((plan, shut_at))
         })?;
         let Some(start) = shut_at else { return Ok(plan) };
         let later =
-            as_of(session, start, |session| session.suppose(|session| self.await_ends(session, claimant, &ends)));
+            as_of(session, start, |session| session.suppose(|session| self.await_ends(session, claimant, &endings)));
         Ok(later.unwrap_or(plan))
     }
 
     /// Leaves the claimant placed, and the pods in its way lifted.
-    fn await_ends(&self, session: &mut Session, claimant: &Claimant, ends: &FxHashMap<TaskId, i64>) -> Planned {
+    fn await_ends(&self, session: &mut Session, claimant: &Claimant, endings: &Endings) -> Planned {
         let Session { model, framework, .. } = &*session;
         let rivals = match framework.admit(model, self.job, &claimant.tasks, &claimant.charge, Horizon::Soon) {
             Verdict::Full { holders, .. } => holders.iter().map(|task| account_of(model, framework, *task)).collect(),
             _ => BTreeSet::new(),
         };
-        let plan = Search::new(Rules::Ending(ends.clone())).plan(session, claimant)?;
-        let last_end = plan.victims.iter().filter_map(|task| ends.get(task).copied()).max().unwrap_or(0);
+        let plan = Search::new(Rules::Ending(endings.clone())).plan(session, claimant)?;
+        let last_end = plan.victims.iter().filter_map(|task| endings.times.get(task).copied()).max().unwrap_or(0);
         Ok(Reservation {
             room: room_of(session, claimant),
             awaited: plan.victims.into_iter().collect(),

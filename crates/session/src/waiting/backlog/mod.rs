@@ -69,6 +69,8 @@ pub(crate) struct Backlog {
     /// The cohorts that eviction could help, by when they became so.
     curable: BTreeMap<u64, CohortId>,
     curable_count: u64,
+    /// The same cohorts by their jobs' priority.
+    curable_by_priority: BTreeSet<(i32, CohortId)>,
     /// The cohorts that a limit or a reservation keeps from room.
     pub(crate) withheld: BTreeSet<CohortId>,
     /// The jobs whose pods may be marked as blocked.
@@ -105,6 +107,12 @@ impl Backlog {
     /// The curable cohorts that have turned so since [`Self::curable_count`] was `count`.
     pub(crate) fn curable_since(&self, count: u64) -> impl Iterator<Item = CohortId> {
         self.curable.range(count..).map(|(_, cohort)| *cohort)
+    }
+
+    /// The curable cohorts whose priority is no lower than that.
+    pub(crate) fn curable_from_priority(&self, least: i32) -> impl Iterator<Item = &Cohort> {
+        let by_priority = self.curable_by_priority.iter().rev().take_while(move |(priority, _)| *priority >= least);
+        by_priority.filter_map(|(_, id)| self.cohorts.get(id))
     }
 
     pub(crate) fn note_protections(&mut self, id: CohortId, cause: EvictionCause, found: &Protections) {
@@ -201,6 +209,10 @@ impl Backlog {
         } else if let Some(place) = cohort.curable_at.take_if(|_| !wake.is_curable) {
             self.curable.remove(&place);
         }
+        self.curable_by_priority.remove(&(cohort.wake.priority, id));
+        if wake.is_curable {
+            self.curable_by_priority.insert((wake.priority, id));
+        }
         if wake.withheld_by.is_some() {
             self.withheld.insert(id);
         } else {
@@ -259,6 +271,7 @@ impl Backlog {
             self.seekers.remove(&id);
             self.awake.remove(&id);
             self.withheld.remove(&id);
+            self.curable_by_priority.remove(&(cohort.wake.priority, id));
             if let Some(place) = cohort.curable_at {
                 self.curable.remove(&place);
             }
