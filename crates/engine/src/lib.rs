@@ -192,13 +192,13 @@ impl Engine {
     }
 
     /// For a replay, in which nobody reads why a pod waits until the end.
-    pub fn suspend_rewording(&mut self) {
-        self.scheduler.suspend_rewording();
+    pub fn suspend_messages(&mut self) {
+        self.scheduler.suspend_messages();
     }
 
     /// The next cycle's decisions bring every message up to date.
-    pub fn resume_rewording(&mut self) {
-        self.scheduler.resume_rewording();
+    pub fn resume_messages(&mut self) {
+        self.scheduler.resume_messages();
     }
 
     /// When to run a cycle if no event or outcome comes first. A time that has passed means at once.

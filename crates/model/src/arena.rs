@@ -19,16 +19,19 @@ macro_rules! ids {
 
         impl $name {
             /// A position in a dense table. A later object may get the same one.
+            #[inline]
             pub const fn index(self) -> usize {
                 self.index as usize
             }
         }
 
         impl Id for $name {
+            #[inline]
             fn new(index: usize, generation: u32) -> Self {
                 Self { index: index as u32, generation }
             }
 
+            #[inline]
             fn index(self) -> usize {
                 self.index()
             }
@@ -54,10 +57,12 @@ impl NodeId {
 }
 
 impl Id for NodeId {
+    #[inline]
     fn new(index: usize, _: u32) -> Self {
         Self::from_index(index)
     }
 
+    #[inline]
     fn index(self) -> usize {
         self.index()
     }

@@ -202,12 +202,14 @@ impl Resources {
 
     /// The largest ratio of an amount to the same resource in `whole`, pod slots aside. `x / 0` counts as 1.
     pub fn dominant_share(&self, whole: &Self) -> f64 {
-        let held = self.iter().filter(|(resource, amount)| **resource != Resource::Pods && *amount > 0);
-        let ratio = |(resource, _)| match whole.approximate(resource) {
-            all if all > 0.0 => self.approximate(resource) / all,
-            _ => 1.0,
-        };
-        held.map(ratio).fold(0.0, f64::max)
+        let mut largest = 0.0;
+        for resource in [Resource::Cpu, Resource::Memory, Resource::Gpu].iter().chain(self.extended()) {
+            let (held, all) = (self.approximate(resource), whole.approximate(resource));
+            if held > 0.0 {
+                largest = f64::max(largest, if all > 0.0 { held / all } else { 1.0 });
+            }
+        }
+        largest
     }
 
     /// Applies `combine` to each resource that either has.

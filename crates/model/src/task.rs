@@ -169,6 +169,11 @@ impl Task {
             && matches!(owner, Some("ReplicaSet" | "StatefulSet" | "DaemonSet" | "ReplicationController" | "Node"))
     }
 
+    /// Whether nothing but the name tells the two apart.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.template, &other.template) && self.claims.is_none() && other.claims.is_none()
+    }
+
     pub fn has_required_affinity(&self) -> bool {
         self.template.peers.as_ref().is_some_and(|peers| !peers.affinity.required.is_empty())
     }

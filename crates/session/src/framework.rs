@@ -7,8 +7,8 @@ use basalt_model::{
 
 use crate::outbox::Outbox;
 use crate::plugin::{
-    Admission, Applicant, Demand, EvictionRequest, Lack, Plugin, Predict, Rank, Registration, ReservationLimits,
-    Reserve, Topology, VictimPolicy, Vote,
+    Admission, Applicant, Demand, Entitle, EvictionRequest, Lack, Plugin, Predict, Rank, Registration,
+    ReservationLimits, Reserve, Topology, VictimPolicy, Vote,
 };
 use crate::probe::Probes;
 use crate::verdict::{CORE, Horizon, QueueingHint, Reason, Verdict};
@@ -82,6 +82,7 @@ pub(crate) struct Phases {
     enqueuers: Vec<usize>,
     admitters: Vec<usize>,
     classifiers: Vec<usize>,
+    entitlers: Vec<usize>,
     victim_policies: Vec<usize>,
     reservers: Vec<usize>,
     predictors: Vec<usize>,
@@ -141,6 +142,7 @@ impl Phases {
             enqueuers: those(|plugin, on| on.job_enqueued && plugin.as_enqueue().is_some()),
             admitters: those(|plugin, on| on.allocatable && plugin.as_admit().is_some()),
             classifiers: those(|plugin, _| plugin.as_classify().is_some()),
+            entitlers: those(|plugin, _| plugin.as_entitle().is_some()),
             victim_policies: those(|plugin, _| plugin.as_victim_policy().is_some()),
             reservers: those(|plugin, _| plugin.as_reserve().is_some()),
             predictors: those(|plugin, _| plugin.as_predict().is_some()),
@@ -342,16 +344,22 @@ impl Framework {
         self.each(&self.phases.victim_policies, Plugin::as_victim_policy)
     }
 
+    /// The plugins that may give a right to evict under the cause, each with its position.
+    fn entitlers(&self, cause: EvictionCause) -> impl Iterator<Item = (usize, &dyn Entitle)> {
+        let has_action = cause != EvictionCause::Reclaim || !self.lacks_reclaim;
+        self.phases.entitlers.iter().filter_map(move |index| {
+            let loaded = Some(&self.plugins[*index]).filter(|loaded| loaded.votes_on(cause))?;
+            Some((*index, loaded.plugin.as_entitle().filter(|it| has_action || it.reclaims_without_action())?))
+        })
+    }
+
     pub(crate) fn entitlement(&self, model: &Model, request: &EvictionRequest<'_>) -> Entitlement {
-        let entitles = |index: &usize| {
-            let loaded = &self.plugins[*index];
-            loaded.votes_on(request.cause)
-                && loaded.plugin.as_victim_policy().is_some_and(|policy| {
-                    let has_action = request.cause != EvictionCause::Reclaim || !self.lacks_reclaim;
-                    (has_action || policy.reclaims_without_action()) && policy.is_entitled(model, request)
-                })
-        };
-        Entitlement(self.phases.victim_policies.iter().copied().filter(entitles).collect())
+        let entitling = self.entitlers(request.cause).filter(|(_, it)| it.is_entitled(model, request));
+        Entitlement(entitling.map(|(index, _)| index).collect())
+    }
+
+    pub(crate) fn may_entitle_anybody(&self, model: &Model, cause: EvictionCause, priority: i32) -> bool {
+        self.entitlers(cause).any(|(_, it)| it.may_entitle_anybody(model, cause, priority))
     }
 
     pub(crate) fn vote(

@@ -48,8 +48,6 @@ pub(crate) fn loss(model: &Model, task: &Task) -> u64 {
 pub(crate) struct VictimBounds {
     as_of: u64,
     nodes: Vec<Option<VictimBound>>,
-    /// Of nodes that cost the same, searches try this one first, as those before it have had no victims of late.
-    pub(crate) first_node: usize,
 }
 
 #[derive(Clone)]

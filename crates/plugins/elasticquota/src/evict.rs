@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use basalt_api::EvictionCause;
 use basalt_model::{Model, Resource, TaskId};
-use basalt_session::{EvictionRequest, VictimPolicy, Vote};
+use basalt_session::{Entitle, EvictionRequest, VictimPolicy, Vote};
 use basalt_shares::{Ancestors, At, Class, Contest, PREEMPTIBLE, Reclaim, STAYING};
 
 use crate::plugin::ElasticQuotas;
 use crate::tree::DEFAULT;
 
-impl VictimPolicy for ElasticQuotas {
+impl Entitle for ElasticQuotas {
     fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool {
         let Some(claimant) = self.claimant(model, request).filter(|_| request.cause == EvictionCause::Reclaim) else {
             return false;
@@ -23,6 +23,12 @@ impl VictimPolicy for ElasticQuotas {
             && (self.outranks_own_pods(model, claimant, request) || contest.is_entitled(|_| true))
     }
 
+    fn may_entitle_anybody(&self, _: &Model, cause: EvictionCause, _: i32) -> bool {
+        cause == EvictionCause::Reclaim && !self.catalog.is_empty()
+    }
+}
+
+impl VictimPolicy for ElasticQuotas {
     fn vote(&self, model: &Model, request: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let mut holders: BTreeMap<At, Vec<TaskId>> = BTreeMap::new();
         for victim in victims {

@@ -2,7 +2,7 @@
 
 use basalt_api::{EvictionCause, PolicyError};
 use basalt_model::{JobId, JobSpec, Model, TaskId};
-use basalt_session::{EvictionRequest, JobOrder, Plugin, Setup, TaskOrder, VictimPolicy, Vote};
+use basalt_session::{Entitle, EvictionRequest, JobOrder, Plugin, Setup, TaskOrder, VictimPolicy, Vote};
 
 struct Priority;
 
@@ -24,12 +24,19 @@ impl JobOrder for Priority {
     }
 }
 
-impl VictimPolicy for Priority {
+impl Entitle for Priority {
     fn is_entitled(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         let Some(&JobSpec { queue: Some(queue), priority, .. }) = preemptor(model, claim) else { return false };
         model.queues[queue].priorities.keys().next().is_some_and(|lowest| *lowest < priority)
     }
 
+    fn may_entitle_anybody(&self, model: &Model, cause: EvictionCause, priority: i32) -> bool {
+        let mut lowest = model.queues.values().filter_map(|queue| queue.priorities.keys().next());
+        cause == EvictionCause::Preempt && lowest.any(|lowest| *lowest < priority)
+    }
+}
+
+impl VictimPolicy for Priority {
     fn vote(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let Some(preemptor) = preemptor(model, claim) else { return Vote::Abstain };
         let is_lower =

@@ -6,8 +6,8 @@ use std::time::Duration;
 use basalt_api::{EvictionCause, Notice, PolicyError, Text, Time};
 use basalt_model::{Change, JobId, Model, Node, NodeId, Resource, Resources, TaskId};
 use basalt_session::{
-    Classify, CycleHooks, EventHandler, EvictionRequest, Horizon, JobOrder, Outbox, Plugin, PreFilter, Probe, Probes,
-    Reason, Revocation, Revoke, Role, Scoring, Setup, Verdict, VictimPolicy, Vote,
+    Classify, CycleHooks, Entitle, EventHandler, EvictionRequest, Horizon, JobOrder, Outbox, Plugin, PreFilter, Probe,
+    Probes, Reason, Revocation, Revoke, Role, Scoring, Setup, Verdict, VictimPolicy, Vote,
 };
 use jiff::tz::TimeZone;
 
@@ -148,7 +148,7 @@ impl JobOrder for Tdm {
     }
 }
 
-impl VictimPolicy for Tdm {
+impl Entitle for Tdm {
     fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool {
         let yields = |task: &TaskId| {
             let pod = &model.tasks[*task].template;
@@ -158,7 +158,9 @@ impl VictimPolicy for Tdm {
             && request.job.is_some_and(|job| !is_job_marked_preemptable(model, &model.jobs[job]))
             && !request.tasks.iter().any(yields)
     }
+}
 
+impl VictimPolicy for Tdm {
     fn vote(&self, model: &Model, request: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let Some(job) = victims.first().and_then(|victim| model.job_of(*victim)) else { return Vote::Abstain };
         let is_closed = |task: &TaskId| {

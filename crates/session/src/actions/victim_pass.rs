@@ -10,7 +10,7 @@ use crate::cycle::{Budget, Cycle, pause_after};
 use crate::options::Options;
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Sharing, Turn, Turns};
 use crate::session::Session;
-use crate::victims::{EvictionPolicy, Plan, Purpose, Rules, Search};
+use crate::victims::{EvictionPolicy, Plan, Protections, Purpose, Rules, Search};
 use crate::waiting::{Agenda, CohortId};
 
 /// A cohort looks for victims as soon as it forms. After that, all look again in rounds, when the cluster has changed.
@@ -54,6 +54,14 @@ impl VictimPass {
 
     pub(super) fn run(&mut self, cycle: &mut Cycle, budget: &Budget, cause: EvictionCause, claim: &mut Claim<'_>) {
         self.find_due(cycle);
+        let highest = cycle.backlog.curable_from_priority(i32::MIN).next().map(|cohort| cohort.wake.priority);
+        let highest = highest.filter(|_| !self.due.is_empty());
+        if highest.is_some_and(|priority| !EvictionPolicy::is_open_to_anybody(&cycle.session, cause, priority)) {
+            for cohort in std::mem::take(&mut self.due) {
+                cycle.backlog.note_protections(cohort, cause, &Protections::default());
+            }
+            self.next_round = cycle.session.model.now + pause_after(0);
+        }
         let mut agenda = Agenda::new();
         self.due.retain(|cohort| cycle.backlog.head(*cohort).is_some());
         for (cohort, head) in self.due.iter().filter_map(|cohort| Some((*cohort, cycle.backlog.head(*cohort)?))) {
@@ -65,16 +73,32 @@ impl VictimPass {
         let first_step = cycle.session.steps;
         cycle.session.lift_leaving();
         let (mut search, mut searcher) = (Search::new(Rules::Nobody), None);
+        let (mut is_inherited, mut has_won) = (false, false);
         // Each action makes one search at least, so that an earlier one cannot keep it out for good.
         while (searcher.is_none() || !budget.is_spent(&cycle.session))
             && let Some((job, cohort)) = agenda.pop(&cycle.session)
         {
-            // The members of a cohort have the same rights, so they share what is known of the nodes.
-            if searcher.replace(cohort) != Some(cohort) {
-                search = Search::new(Rules::Nobody);
+            // The members of a cohort have the same rights, so they share what is known of the nodes. What a long search
+            // has learnt is a good guide for the next queue too, but it may not be why that one fails.
+            let priority = cycle.session.model.jobs[job].spec.priority;
+            let earlier = searcher.replace((cohort, priority));
+            if earlier != Some((cohort, priority)) {
+                is_inherited = cause == EvictionCause::Reclaim
+                    && earlier.is_some_and(|(_, other)| other == priority)
+                    && has_won
+                    && search.is_extensive();
+                if !is_inherited {
+                    search = Search::new(Rules::Nobody);
+                }
             }
             let may_evict = cycle.session.framework.may_evict(&cycle.session.model, job);
-            let failed = match if may_evict { claim(cycle, budget, job, &mut search) } else { Err(Sharing::Alike) } {
+            let mut outcome = if may_evict { claim(cycle, budget, job, &mut search) } else { Err(Sharing::Alike) };
+            if may_evict && outcome.is_err() && std::mem::take(&mut is_inherited) {
+                search = Search::new(Rules::Nobody);
+                outcome = claim(cycle, budget, job, &mut search);
+            }
+            has_won = outcome.is_ok();
+            let failed = match outcome {
                 Ok(()) => None,
                 Err(Sharing::Alike | Sharing::Timed) => Some(cohort),
                 Err(Sharing::Personal) => cycle.backlog.isolate(job),

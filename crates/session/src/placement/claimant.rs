@@ -26,6 +26,12 @@ pub(crate) struct Excluded {
     pub(crate) hopeless: bool,
 }
 
+impl Excluded {
+    fn is_empty(&self) -> bool {
+        self.tasks.is_empty() && self.classes.is_empty()
+    }
+}
+
 impl Claimant {
     pub(crate) fn new(model: &Model, job: JobId, mut tasks: Vec<TaskId>) -> Self {
         if !model.jobs[job].spec.sub_groups.is_empty() {
@@ -56,7 +62,11 @@ impl Claimant {
         let needed = job.spec.min_member.saturating_sub(job.counts.standing()) as usize;
         let is_plain = job.spec.min_roles.is_empty() && job.spec.sub_groups.is_empty();
         let (mut pending, mut pool) = (PendingTasks::of(job), Vec::new());
-        while (!is_plain || pool.len() < needed)
+        let has_no_choice = job.waiting.len() == 1 && job.counts.hopeless == 0 && excluded.is_empty();
+        if is_plain && has_no_choice {
+            pool.extend(job.waiting_tasks().take(needed));
+        }
+        while (!is_plain || !has_no_choice && pool.len() < needed)
             && let Some(task) = pending.next(job)
         {
             if excluded.classes.contains(&model.task_class(&model.tasks[task])) {

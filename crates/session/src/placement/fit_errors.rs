@@ -33,8 +33,9 @@ pub struct NearMiss {
 
 impl FitErrors {
     pub(crate) fn take(session: &mut Session, task: TaskId, scope: Option<&NodeSet>) -> Box<Self> {
-        let has_filters = session.probes(task, Horizon::Now).is_ok_and(|probes| probes.filters().next().is_some());
         let Session { model, framework, rankings, .. } = session;
+        // The core's own probes only keep room for others, and so say nothing new of a node that has none.
+        let has_filters = framework.probes(model, task, Horizon::Now).is_ok_and(|it| it.filters().next().is_some());
         let shape = model.tasks[task].shape();
         let few =
             (scope.is_none() && !has_filters).then(|| rankings.representatives(model, framework, shape, NEAR_MISSES));

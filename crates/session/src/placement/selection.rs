@@ -1,7 +1,5 @@
 //! Walks a job's claimants: first its minimums, then each further pod or sub-group.
 
-use std::rc::Rc;
-
 use basalt_model::{JobId, TaskId};
 
 use super::claimant::{Claimant, Excluded};
@@ -83,7 +81,7 @@ impl Turns {
                 .failures
                 .last()
                 .and_then(|failure| failure.task)
-                .is_some_and(|failed| are_twins(session, failed, task))
+                .is_some_and(|failed| session.model.tasks[failed].is_twin_of(&session.model.tasks[task]))
             {
                 continue;
             }
@@ -106,12 +104,6 @@ impl Turns {
         }
         Turn::Over
     }
-}
-
-/// Whether nothing but the name tells the two apart.
-fn are_twins(session: &Session, a: TaskId, b: TaskId) -> bool {
-    let (a, b) = (&session.model.tasks[a], &session.model.tasks[b]);
-    Rc::ptr_eq(&a.template, &b.template) && a.claims.is_none() && b.claims.is_none()
 }
 
 /// Rules out what the failure speaks against, and says whether there was anything.

@@ -26,7 +26,7 @@ pub trait Admit {
 }
 
 /// Jobs with the same queue, priority, minimums and shapes share one answer from [`Enqueue`], [`Admit`] and
-/// [`crate::VictimPolicy::is_entitled`]. A plugin whose answer depends on anything else returns it here. It is read
+/// [`crate::Entitle::is_entitled`]. A plugin whose answer depends on anything else returns it here. It is read
 /// when a job goes to sleep, so follow a change with [`crate::Outbox::retry_all`].
 #[expect(unused_variables, reason = "the defaults show the parameters' names")]
 pub trait Classify {

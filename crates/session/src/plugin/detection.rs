@@ -28,6 +28,7 @@ macro_rules! with_phases {
             Topology as_topology as_topology_mut,
             PreBind as_pre_bind as_pre_bind_mut,
             Binder as_binder as_binder_mut,
+            Entitle as_entitle as_entitle_mut,
             VictimPolicy as_victim_policy as_victim_policy_mut,
             Revoke as_revoke as_revoke_mut,
             LaneOrder as_lane_order as_lane_order_mut,

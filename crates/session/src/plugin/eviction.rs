@@ -7,16 +7,23 @@ use basalt_model::{JobId, Model, Resources, TaskId};
 
 use crate::{NodeSet, Outbox};
 
-/// It changes nothing, and may be asked any number of times. Switches: `enablePreemptable`, `enableReclaimable`.
+/// Gives claimants the right to evict. It changes nothing, and has the switches of [`VictimPolicy`].
 #[expect(unused_variables, reason = "the defaults show the parameters' names")]
-pub trait VictimPolicy {
+pub trait Entitle: VictimPolicy {
     /// Whether the claimant, still unplaced, is owed any eviction by this plugin's rules. If no plugin says so there is
     /// no search, so this must be cheap. Without it, the plugin's [`Vote::Allow`] turns into a veto for reclaim and
     /// into [`Vote::Deny`] for preempt.
-    fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool {
-        false
-    }
+    fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool;
 
+    /// Whether any job of at most this priority might be. If no plugin says so, the waiting jobs are not asked about.
+    fn may_entitle_anybody(&self, model: &Model, cause: EvictionCause, priority: i32) -> bool {
+        true
+    }
+}
+
+/// It changes nothing, and may be asked any number of times. Switches: `enablePreemptable`, `enableReclaimable`.
+#[expect(unused_variables, reason = "the defaults show the parameters' names")]
+pub trait VictimPolicy {
     /// Votes on evicting `victims` next: one placed task, or all those of a job. Earlier victims of the plan are
     /// unplaced, and the claimant may be placed in part. Members of a job with the same template, state and times
     /// are taken to get the same vote.

@@ -110,7 +110,10 @@ impl Rankings {
         shape: &Shape,
         few: usize,
     ) -> Option<Vec<(NodeId, usize)>> {
-        Some(self.index_of(model, framework, shape)?.0.representatives(few))
+        let constraints = constraints_of(framework, shape);
+        let has_place = self.indexes.len() < MOST_INDEXES / 2 || self.indexes.contains_key(&constraints);
+        (model.nodes.len() >= LEAST_NODES_TO_INDEX && has_place)
+            .then(|| self.index(model, framework, shape).0.representatives(model, &shape.request, few))
     }
 
     /// The index that answers for the shape while it has no ranking, and the steps that the shape has cost there.
@@ -118,10 +121,6 @@ impl Rankings {
         if self.shapes.contains_key(&shape.id) {
             return None;
         }
-        self.index_of(model, framework, shape).filter(|(_, spent)| **spent < model.nodes.len())
-    }
-
-    fn index_of(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Option<(&RoomIndex, &mut usize)> {
         let constraints = constraints_of(framework, shape);
         if model.nodes.len() < LEAST_NODES_TO_INDEX
             || self.ranked.get(&constraints).is_none_or(|shapes| *shapes < LEAST_SHAPES_TO_INDEX)
@@ -132,13 +131,17 @@ impl Rankings {
             (self.indexes, self.ranked) = Default::default();
             return None;
         }
+        Some(self.index(model, framework, shape)).filter(|(_, spent)| **spent < model.nodes.len())
+    }
+
+    fn index(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> (&RoomIndex, &mut usize) {
         if self.spent.len() > MOST_SHAPES {
             self.spent.clear();
         }
         self.score_cache.likenesses.catch_up(model, framework);
-        let index = self.indexes.entry(constraints).or_default();
+        let index = self.indexes.entry(constraints_of(framework, shape)).or_default();
         index.catch_up(model, framework, shape, &self.score_cache.likenesses);
-        Some((index, self.spent.entry(shape.id).or_default()))
+        (index, self.spent.entry(shape.id).or_default())
     }
 
     fn current(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> &mut Ranking {

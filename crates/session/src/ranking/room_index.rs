@@ -96,11 +96,14 @@ impl RoomIndex {
         })
     }
 
-    /// Every node once: a few of each group, the first of which stands for the rest too, and each rejected node.
-    pub(super) fn representatives(&self, few: usize) -> Vec<(NodeId, usize)> {
+    /// Every node once: a few of each group that lacks room for the request, the first of which stands for the rest too,
+    /// and each other node.
+    pub(super) fn representatives(&self, model: &Model, request: &Resources, few: usize) -> Vec<(NodeId, usize)> {
         let mut nodes: Vec<(NodeId, usize)> =
             self.accepted.nodes.zeroes().map(|at| (NodeId::from_index(at), 1)).collect();
         for alike in self.groups.values().flat_map(FxHashMap::values) {
+            let has_room = alike.first().is_some_and(|first| request.fits_in(&model.nodes[*first].free));
+            let few = if has_room { alike.len() } else { few };
             let rest = alike.len().saturating_sub(few);
             nodes.extend(
                 alike.iter().take(few).enumerate().map(|(index, node)| (*node, if index == 0 { 1 + rest } else { 1 })),

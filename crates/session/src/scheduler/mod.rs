@@ -13,6 +13,7 @@ use crate::cycle::{Budget, Cycle};
 use crate::framework::{Framework, Note};
 use crate::idle::IdleMeter;
 use crate::session::Session;
+use crate::waiting::Telling;
 use crate::{LoadedPlugin, Options, QueueingHint};
 
 mod inspection;
@@ -91,7 +92,7 @@ impl Scheduler {
         model.total -= &self.supplied;
         model.set_task_order(framework.features.orders_tasks_by_priority);
         model.replay(framework);
-        fork.cycle.reporter.is_unread = true;
+        fork.cycle.reporter.telling = Telling::Once;
         fork.absorb();
         fork
     }
@@ -120,15 +121,15 @@ impl Scheduler {
         std::mem::take(&mut self.cycle.reporter.changed)
     }
 
-    /// Waiting pods keep their first message until [`Self::resume_rewording`].
-    pub fn suspend_rewording(&mut self) {
-        self.cycle.reporter.is_unread = true;
+    /// Waiting pods are told nothing until [`Self::resume_messages`].
+    pub fn suspend_messages(&mut self) {
+        self.cycle.reporter.telling = Telling::Suspended;
     }
 
     /// The next cycle's decisions bring every message up to date.
-    pub fn resume_rewording(&mut self) {
+    pub fn resume_messages(&mut self) {
         let Cycle { session, options, backlog, reporter, .. } = &mut self.cycle;
-        reporter.is_unread = false;
+        reporter.telling = Telling::Continually;
         reporter.reword_all(session, backlog, options);
     }
 

@@ -123,6 +123,10 @@ impl Candidates {
         (self.known, self.likes, self.whole_jobs, self.protections) = Default::default();
     }
 
+    pub(super) fn verdicts(&self) -> usize {
+        self.known.len()
+    }
+
     /// The candidates that are known so far, in no order.
     pub(super) fn known(&self) -> impl Iterator<Item = TaskId> {
         self.known.iter().filter(|(task, cost)| cost.is_some() && !self.excluded.contains(task)).map(|(task, _)| *task)

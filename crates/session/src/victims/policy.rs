@@ -70,6 +70,16 @@ impl EvictionPolicy {
         Some(Self { job, tasks, charge, allocated_after, purpose, causes, whole_gangs, last_resorts })
     }
 
+    /// Whether [`Self::for_claim`] might entitle any job of at most this priority.
+    pub(crate) fn is_open_to_anybody(session: &Session, cause: EvictionCause, priority: i32) -> bool {
+        let Session { model, framework, reservations, .. } = session;
+        cause == EvictionCause::Consolidate
+            || framework.may_entitle_anybody(model, cause, priority)
+            || framework.victim_policies().any(|it| it.has_overtime())
+            || cause == EvictionCause::Preempt
+                && reservations.all.iter().any(|it| reservations.has_overruns(model, it.job))
+    }
+
     pub(crate) fn for_moves(session: &Session, claimant: &Claimant) -> Option<Self> {
         let claim = (claimant.job, &claimant.tasks[..], &claimant.charge);
         Self::for_claim(session, claim, &[EvictionCause::Consolidate], WholeGangs::Spared, Purpose::Placing)

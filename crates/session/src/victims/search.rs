@@ -19,8 +19,8 @@ use crate::ranking::in_scope;
 use crate::session::Session;
 use crate::{Horizon, NodeSet, Probes, Role, Verdict};
 
-/// A search that has looked at more nodes in vain makes the next ones begin where it ends.
-const FEW_BARREN_NODES: usize = 8;
+/// Judging so many pods costs more than the rest of a claim.
+const MANY_VERDICTS: usize = 256;
 
 pub(crate) struct Search {
     pub(crate) candidates: Candidates,
@@ -42,6 +42,10 @@ impl Search {
         }
     }
 
+    pub(crate) fn is_extensive(&self) -> bool {
+        self.candidates.verdicts() > MANY_VERDICTS
+    }
+
     /// The task is no victim for the present claimant.
     pub(crate) fn exclude(&mut self, task: TaskId) {
         self.candidates.excluded.insert(task);
@@ -61,7 +65,7 @@ impl Search {
         work: impl FnOnce(&mut Session, &mut Survey, &mut Candidates) -> T,
     ) -> T {
         let key = (shape.id, need, self.candidates.preference);
-        let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(session, shape.clone(), need));
+        let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(shape.clone(), need));
         survey.catch_up(session, &self.candidates);
         work(session, survey, &mut self.candidates)
     }
@@ -86,18 +90,14 @@ impl RoomMaker for Search {
                 Some(untried) if untried.key == key => untried.heap,
                 _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
             };
-            let (mut found, mut barren) = (None, 0);
+            let mut found = None;
             while let Some(Reverse(entry @ Entry { cost: least, node, .. })) = heap.pop() {
                 let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
                 if is_out || !survey.is_current(entry) {
                     continue;
                 }
-                let Some((close, _)) = survey.refine(session, candidates, node) else {
-                    barren += 1;
-                    continue;
-                };
+                let Some((close, _)) = survey.refine(session, candidates, node) else { continue };
                 if close > least {
-                    barren += 1;
                     heap.push(Reverse(entry.at(close)));
                     continue;
                 }
@@ -115,18 +115,14 @@ impl RoomMaker for Search {
                 heap.extend(cost.map(|cost| Reverse(entry.at(cost))));
             }
             survey.untried = Some(UntriedNodes { key, heap });
-            if let Some(node) = found.filter(|_| barren > FEW_BARREN_NODES && scope.is_none()) {
-                session.victim_bounds.first_node = node.index();
-            }
             found
         })
     }
 
     fn slots(&mut self, session: &mut Session, shape: &Rc<Shape>, scope: Option<&NodeSet>, enough: u64) -> u64 {
         self.with_survey(session, (shape, Need::Room), |session, survey, candidates| {
-            let (mut slots, first) = (0, session.victim_bounds.first_node);
-            let later = in_scope(&session.model, scope).skip_while(|node| node.index() < first);
-            for node in later.chain(in_scope(&session.model, scope).take_while(|node| node.index() < first)) {
+            let mut slots = 0;
+            for node in in_scope(&session.model, scope) {
                 if slots >= enough {
                     break;
                 }

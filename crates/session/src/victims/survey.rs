@@ -24,7 +24,6 @@ pub(super) enum Need {
 pub(super) struct Survey {
     shape: Rc<Shape>,
     need: Need,
-    first_node: usize,
     /// The node clock that it is true for.
     pub(super) as_of: u64,
     bounds: Vec<Bound>,
@@ -44,7 +43,6 @@ struct Bound {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Entry {
     pub(super) cost: Cost,
-    is_passed_over: bool,
     pub(super) node: NodeId,
     /// Of the node's bound.
     revision: u32,
@@ -70,14 +68,13 @@ struct Unit {
 }
 
 impl Survey {
-    pub(super) fn new(session: &Session, shape: Rc<Shape>, need: Need) -> Self {
-        let first_node = session.victim_bounds.first_node;
-        Self { shape, need, first_node, as_of: 0, bounds: Vec::new(), untried: None }
+    pub(super) fn new(shape: Rc<Shape>, need: Need) -> Self {
+        Self { shape, need, as_of: 0, bounds: Vec::new(), untried: None }
     }
 
     pub(super) fn entry(&self, node: NodeId) -> Option<Reverse<Entry>> {
         let Bound { cost, revision, .. } = *self.bounds.get(node.index())?;
-        Some(Reverse(Entry { cost: cost?, is_passed_over: node.index() < self.first_node, node, revision }))
+        Some(Reverse(Entry { cost: cost?, node, revision }))
     }
 
     pub(super) fn is_current(&self, entry: Entry) -> bool {

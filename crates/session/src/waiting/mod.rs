@@ -12,5 +12,5 @@ pub(crate) use backlog::Backlog;
 pub(crate) use diagnosis::Diagnosis;
 pub use diagnosis::Explanation;
 pub(crate) use outlook::Outlook;
-pub(crate) use reporter::Reporter;
+pub(crate) use reporter::{Reporter, Telling};
 pub(crate) use wake_conditions::{CohortId, WakeConditions};

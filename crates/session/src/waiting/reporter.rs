@@ -28,6 +28,15 @@ const COHORTS_PER_SECOND: usize = 4;
 const LONGEST_ROUND: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_secs(1);
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Telling {
+    #[default]
+    Continually,
+    /// Each reason is told once, and is not reworded. Nobody would read that in a fork.
+    Once,
+    Suspended,
+}
+
 #[derive(Default)]
 pub(crate) struct Reporter {
     /// Jobs with pods that may have been told nothing, or the wrong reason.
@@ -42,15 +51,19 @@ pub(crate) struct Reporter {
     round_version: Option<u64>,
     next_tick: Time,
     next_round: Time,
-    /// Nobody reads the messages while it runs, as in a fork or a replay, so they are not kept up to date.
-    pub(crate) is_unread: bool,
+    pub(crate) telling: Telling,
 }
 
 impl Reporter {
     pub(crate) fn next_wake(&self, backlog: &Backlog, version: u64) -> Option<Time> {
         let is_stale = !self.round.is_empty() || self.round_version != Some(version) && !backlog.cohorts.is_empty();
         let due = if self.round.is_empty() { self.next_tick.max(self.next_round) } else { self.next_tick };
-        if self.untold.is_empty() { (is_stale && !self.is_unread).then_some(due) } else { Some(Time::default()) }
+        match self.telling {
+            Telling::Suspended => None,
+            _ if !self.untold.is_empty() => Some(Time::default()),
+            Telling::Once => None,
+            Telling::Continually => is_stale.then_some(due),
+        }
     }
 
     pub(crate) fn forget(&mut self, job: JobId) {
@@ -61,7 +74,8 @@ impl Reporter {
 
     pub(crate) fn tell_untold(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options) {
         let (mut diagnoses, mut pods, mut later, last_step) = (0, 0, Vec::new(), session.steps + MOST_STEPS);
-        while diagnoses < MOST_DIAGNOSES
+        while self.telling != Telling::Suspended
+            && diagnoses < MOST_DIAGNOSES
             && session.steps < last_step
             && pods < MOST_PODS
             && let Some(first) = self.untold.pop_first()
@@ -97,7 +111,7 @@ impl Reporter {
     /// Goes round the cohorts after the cluster has changed, and rewords what is out of date.
     pub(crate) fn reword(&mut self, session: &mut Session, backlog: &mut Backlog, options: &Options, version: u64) {
         let now = session.model.now;
-        if self.is_unread
+        if self.telling != Telling::Continually
             || now < self.next_tick
             || self.round.is_empty() && (self.round_version == Some(version) || now < self.next_round)
         {
@@ -144,6 +158,7 @@ impl Reporter {
             let diagnosis = members.first().and_then(|head| diagnose(session, backlog, cohort, *head, options));
             let Some(diagnosis) = diagnosis else { continue };
             for job in members {
+                self.untold.remove(&job);
                 self.tell(session, job, &diagnosis, true);
             }
         }

@@ -37,7 +37,7 @@ pub(crate) fn replay(
     let Script { start, arrivals, cast, pools, mut faults, seed, .. } = script;
     // Pools grow on what the pods' conditions say.
     if pools.is_empty() {
-        engine.suspend_rewording();
+        engine.suspend_messages();
     }
     let total = cast.timed_pods();
     let mut player = Player::new(FakeCluster::new(engine, [], start).with_lingering_victims(), cast);
@@ -78,7 +78,7 @@ pub(crate) fn replay(
         }
         player.cluster.advance(next);
     }
-    player.cluster.engine_mut().resume_rewording();
+    player.cluster.engine_mut().resume_messages();
     player.settle()?;
     let (cluster, mut history, notes) = player.finish();
     history.pools = pools.bills(history.end);

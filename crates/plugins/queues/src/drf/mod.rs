@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use basalt_api::{EvictionCause, PolicyError, Sample};
 use basalt_model::{Change, Job, JobId, Model, QueueId, Resources, TaskId};
 use basalt_session::{
-    CycleHooks, EventHandler, EvictionRequest, JobOrder, Outbox, Plugin, QueueOrder, Rank, Report, Setup, VictimPolicy,
-    Vote, rank_of_share,
+    CycleHooks, Entitle, EventHandler, EvictionRequest, JobOrder, Outbox, Plugin, QueueOrder, Rank, Report, Setup,
+    VictimPolicy, Vote, rank_of_share,
 };
 
 use self::hierarchy::Hierarchy;
@@ -105,7 +105,7 @@ impl QueueOrder for Drf {
     }
 }
 
-impl VictimPolicy for Drf {
+impl Entitle for Drf {
     fn is_entitled(&self, model: &Model, claim: &EvictionRequest<'_>) -> bool {
         match (claim.cause, claim.job, &self.hierarchy) {
             (EvictionCause::Preempt, Some(job), _) => self.could_preempt(model, job, claim),
@@ -116,6 +116,12 @@ impl VictimPolicy for Drf {
         }
     }
 
+    fn may_entitle_anybody(&self, _: &Model, cause: EvictionCause, _: i32) -> bool {
+        cause == EvictionCause::Preempt || self.hierarchy.is_some()
+    }
+}
+
+impl VictimPolicy for Drf {
     fn vote(&self, model: &Model, claim: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let victim = victims.first().and_then(|task| model.tasks[*task].job);
         let Some((claimant, victim)) = claim.job.zip(victim).filter(|(claimant, victim)| claimant != victim) else {

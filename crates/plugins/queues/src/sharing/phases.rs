@@ -3,8 +3,8 @@
 use basalt_api::EvictionCause;
 use basalt_model::{JobId, Model, QueueId, Resource, Resources, TaskId};
 use basalt_session::{
-    Admission, Admit, Applicant, Classify, Enqueue, EvictionRequest, Horizon, QueueOrder, Rank, Reason, Verdict,
-    VictimPolicy, Vote, rank_of_share,
+    Admission, Admit, Applicant, Classify, Enqueue, Entitle, EvictionRequest, Horizon, QueueOrder, Rank, Reason,
+    Verdict, VictimPolicy, Vote, rank_of_share,
 };
 use basalt_shares::{Ancestors, At, Class, Contest, Reclaim, TOP, applicant_class};
 
@@ -58,12 +58,18 @@ impl Classify for Sharing {
     }
 }
 
-impl VictimPolicy for Sharing {
+impl Entitle for Sharing {
     fn is_entitled(&self, model: &Model, request: &EvictionRequest<'_>) -> bool {
         let is_reclaimable = |at: At| self.tree.branches[at].spec.is_reclaimable;
         self.contest(model, request, |contest| contest.is_entitled(is_reclaimable)).unwrap_or(false)
     }
 
+    fn may_entitle_anybody(&self, model: &Model, cause: EvictionCause, _: i32) -> bool {
+        cause == EvictionCause::Reclaim && model.queues.values().filter(|it| !it.jobs.is_empty()).nth(1).is_some()
+    }
+}
+
+impl VictimPolicy for Sharing {
     fn vote(&self, model: &Model, request: &EvictionRequest<'_>, victims: &[TaskId]) -> Vote {
         let Some(holder) = victims.first().and_then(|task| self.tree.account(model.queue_of(*task)?)) else {
             return Vote::Abstain;

@@ -23,17 +23,17 @@ const STEPS_PER_POD: usize = 2;
 pub(super) fn plain_shape<'a>(session: &'a Session, claimant: &Claimant) -> Option<&'a Shape> {
     let (model, spec) = (&session.model, &session.model.jobs[claimant.job].spec);
     let shape = model.tasks[*claimant.tasks.first()?].shape();
-    let is_plain = |id: &TaskId| {
-        let task = &model.tasks[*id];
+    let is_plain = |alike: &[TaskId]| {
+        let task = &model.tasks[alike[0]];
         task.shape().id == shape.id
             && task.claims.is_none()
             && task.template.peers.is_none()
             && task.template.host_ports.is_empty()
-            && session.probes(*id, Horizon::Soon).is_ok_and(|probes| probes.filters().next().is_none())
+            && session.probes(alike[0], Horizon::Soon).is_ok_and(|probes| probes.filters().next().is_none())
     };
     let is_free = spec.topology.is_none()
         && spec.sub_groups.is_empty()
-        && claimant.tasks.iter().all(is_plain)
+        && claimant.tasks.chunk_by(|a, b| model.tasks[*a].is_twin_of(&model.tasks[*b])).all(is_plain)
         && session.framework.admit(model, claimant.job, &claimant.tasks, &claimant.charge, Horizon::Now).fits();
     is_free.then_some(&**shape)
 }
