@@ -95,7 +95,7 @@ spec:
   parallelism: 2
   template:
     metadata:
-      annotations: {scheduling.volcano.sh/queue-name: research, basalt.sh/expected-runtime: 3h}
+      annotations: {scheduling.volcano.sh/queue-name: research, basalt.sh/expected-runtime: 8h}
     spec:
       schedulerName: basalt
       restartPolicy: Never

@@ -35,7 +35,7 @@ fn situation(objects: Vec<Object>) -> Situation {
 }
 
 fn busy_cluster() -> Situation {
-    situation(vec![node("n1", "a"), pod("old", 2, "n1"), pod("first", 2, ""), pod("second", 1, "")])
+    situation(vec![node("n1", "a"), pod("old", 2, "n1"), pod("first", 2, ""), pod("second", 2, "")])
 }
 
 struct Client {

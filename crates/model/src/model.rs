@@ -27,6 +27,8 @@ pub struct Model {
     pub total: Resources,
     /// What is free on the usable nodes. It is brought up to date with the total.
     pub idle: Resources,
+    /// How many statements are open. A refusal during one may hold only for the steps that it will undo.
+    pub open_statements: usize,
     /// The tasks that are on their way out.
     pub leaving: std::collections::BTreeSet<TaskId>,
     pub(crate) ignores_task_priority: bool,
@@ -115,7 +117,7 @@ impl Model {
 
     /// Brings [`Self::total`] up to date, and says whether it changed.
     pub fn refresh_total(&mut self) -> bool {
-        let before = self.total.clone();
+        let mut has_changed = false;
         for id in self.recency.since(self.total_as_of).map(NodeId::from_index) {
             let Some(node) = self.nodes.get(id) else { continue };
             let supply = if node.spec.is_usable() {
@@ -131,10 +133,11 @@ impl Model {
             if supply != node.supply {
                 self.total += &(supply.clone() - &node.supply);
                 self.nodes[id].supply = supply;
+                has_changed = true;
             }
         }
         self.total_as_of = self.recency.clock();
-        self.total != before
+        has_changed
     }
 
     pub fn ensure_node(&mut self, name: &str) -> NodeId {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
+use std::sync::Arc;
 
 use basalt_api::{Quantity, ResourceList, Text};
 
@@ -96,12 +97,12 @@ impl fmt::Display for Resource {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     common: [i128; 4],
-    /// Sorted, with no zeros.
-    others: Vec<(Resource, i128)>,
+    /// Sorted, with no zeros, and never empty. Copies share it, as a cluster's total may have thousands of names.
+    others: Option<Arc<Vec<(Resource, i128)>>>,
 }
 
 impl Resources {
-    pub const ZERO: Self = Self { common: [0; 4], others: Vec::new() };
+    pub const ZERO: Self = Self { common: [0; 4], others: None };
 
     /// Negative quantities read as zero.
     pub fn from_list(list: &ResourceList) -> Self {
@@ -121,7 +122,7 @@ impl Resources {
     pub fn get(&self, resource: &Resource) -> i128 {
         match resource.slot() {
             Some(slot) => self.common[slot],
-            None => self.position(resource).map_or(0, |index| self.others[index].1),
+            None => self.position(resource).map_or(0, |index| self.others()[index].1),
         }
     }
 
@@ -138,11 +139,18 @@ impl Resources {
             self.common[slot] = amount;
             return;
         }
-        match self.position(resource) {
-            Ok(index) if amount == 0 => drop(self.others.remove(index)),
-            Ok(index) => self.others[index].1 = amount,
-            Err(_) if amount == 0 => {}
-            Err(index) => self.others.insert(index, (resource.clone(), amount)),
+        let position = self.position(resource);
+        if amount == position.map_or(0, |index| self.others()[index].1) {
+            return;
+        }
+        let others = Arc::make_mut(self.others.get_or_insert_default());
+        match position {
+            Ok(index) if amount == 0 => drop(others.remove(index)),
+            Ok(index) => others[index].1 = amount,
+            Err(index) => others.insert(index, (resource.clone(), amount)),
+        }
+        if others.is_empty() {
+            self.others = None;
         }
     }
 
@@ -150,12 +158,12 @@ impl Resources {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&Resource, i128)> + Clone {
         let common = COMMON.iter().zip(self.common).filter(|(_, amount)| *amount != 0);
-        common.chain(self.others.iter().map(|(resource, amount)| (resource, *amount)))
+        common.chain(self.others().iter().map(|(resource, amount)| (resource, *amount)))
     }
 
     /// The resources that it has besides CPU, memory, pod slots and NVIDIA's GPUs.
     pub fn extended(&self) -> impl Iterator<Item = &Resource> {
-        self.others.iter().map(|(resource, _)| resource)
+        self.others().iter().map(|(resource, _)| resource)
     }
 
     /// How many accelerators of all kinds it has.
@@ -168,7 +176,7 @@ impl Resources {
     }
 
     pub fn is_zero(&self) -> bool {
-        self.common == [0; 4] && self.others.is_empty()
+        self.common == [0; 4] && self.others.is_none()
     }
 
     /// Whether nothing is asked for but pod slots.
@@ -180,7 +188,7 @@ impl Resources {
     #[inline]
     pub fn fits_in(&self, room: &Self) -> bool {
         self.common.iter().zip(&room.common).all(|(need, have)| *need <= 0 || need <= have)
-            && self.others.iter().all(|(resource, need)| *need <= 0 || *need <= room.get(resource))
+            && self.others().iter().all(|(resource, need)| *need <= 0 || *need <= room.get(resource))
     }
 
     /// The resources that this asks for and `room` has too little of.
@@ -216,11 +224,23 @@ impl Resources {
     #[inline]
     pub fn zip_with(&self, other: &Self, combine: impl Fn(i128, i128) -> i128) -> Self {
         let common = std::array::from_fn(|slot| combine(self.common[slot], other.common[slot]));
-        let mut result = Self { common, others: Vec::new() };
-        for (resource, _) in self.others.iter().chain(&other.others) {
-            result.set(resource, combine(self.get(resource), other.get(resource)));
+        let others = if self.others.is_none() && other.others.is_none() { None } else { self.merge(other, &combine) };
+        Self { common, others }
+    }
+
+    fn merge(&self, other: &Self, combine: &dyn Fn(i128, i128) -> i128) -> Option<Arc<Vec<(Resource, i128)>>> {
+        let (mut mine, mut theirs, mut merged) = (self.others(), other.others(), Vec::new());
+        while let Some(next) = mine.first().into_iter().chain(theirs.first()).map(|(resource, _)| resource).min() {
+            let [a, b] = [&mut mine, &mut theirs].map(|amounts| match amounts.split_first() {
+                Some(((resource, amount), rest)) if resource == next => {
+                    *amounts = rest;
+                    *amount
+                }
+                _ => 0,
+            });
+            merged.extend(Some(combine(a, b)).filter(|amount| *amount != 0).map(|amount| (next.clone(), amount)));
         }
-        result
+        (!merged.is_empty()).then(|| Arc::new(merged))
     }
 
     pub fn map(&self, change: impl Fn(i128) -> i128) -> Self {
@@ -247,13 +267,18 @@ impl Resources {
         for (mine, theirs) in self.common.iter_mut().zip(other.common) {
             *mine += signed(theirs);
         }
-        for (resource, amount) in &other.others {
+        for (resource, amount) in other.others() {
             self.set(resource, self.get(resource) + signed(*amount));
         }
     }
 
+    #[inline]
+    fn others(&self) -> &[(Resource, i128)] {
+        self.others.as_deref().map_or(&[], Vec::as_slice)
+    }
+
     fn position(&self, resource: &Resource) -> Result<usize, usize> {
-        self.others.binary_search_by(|(other, _)| other.cmp(resource))
+        self.others().binary_search_by(|(other, _)| other.cmp(resource))
     }
 }
 

@@ -33,6 +33,9 @@ impl IdleMeter {
             return;
         }
         self.accelerators.clear();
+        if backlog.withheld.is_empty() {
+            return;
+        }
         let mut idle = session.model.idle.accelerators();
         for cohort in backlog.withheld.iter().take(MOST_COHORTS).filter_map(|cohort| backlog.cohorts.get(cohort)) {
             let (Some(cause), Some(head)) = (cohort.wake.withheld_by, cohort.members.first()) else { continue };

@@ -42,8 +42,6 @@ pub(crate) struct Session {
 #[derive(Default)]
 pub(crate) struct UndoLog {
     pub(crate) steps: Vec<Step>,
-    /// How many statements are open.
-    pub(crate) depth: usize,
     /// Whether a step has become final since the cycle last looked.
     pub(crate) has_committed: bool,
 }

@@ -58,8 +58,8 @@ impl Drop for Statement<'_> {
             session.outdate_scores();
             session.forget_wake_ups(start);
         }
-        session.undo.depth -= 1;
-        if session.undo.depth == 0 && !session.undo.steps.is_empty() {
+        session.model.open_statements -= 1;
+        if session.model.open_statements == 0 && !session.undo.steps.is_empty() {
             session.undo.steps.clear();
             session.undo.has_committed = true;
         }
@@ -82,7 +82,7 @@ impl DerefMut for Statement<'_> {
 
 impl Session {
     pub(crate) fn statement(&mut self) -> Statement<'_> {
-        self.undo.depth += 1;
+        self.model.open_statements += 1;
         Statement { start: Some(self.lengths()), session: self }
     }
 
@@ -169,7 +169,7 @@ impl Session {
     }
 
     fn record(&mut self, step: Step) {
-        if self.undo.depth > 0 {
+        if self.model.open_statements > 0 {
             self.undo.steps.push(step);
         } else {
             self.undo.has_committed = true;

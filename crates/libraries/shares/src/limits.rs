@@ -150,7 +150,10 @@ impl Ledger {
         };
         if horizon == Horizon::Now {
             let gauge = Gauge { leaf, resource: resource.clone(), reading: Reading::ToPlace(bound) };
-            reason = reason.woken_by(self.watches.until(at, gauge, asked));
+            // No job sleeps on a trial's refusal, and the room is back as soon as the trial is undone.
+            if model.open_statements == 0 {
+                reason = reason.woken_by(self.watches.until(at, gauge, asked));
+            }
         }
         if asked > room + held(at) {
             return Verdict::Never(reason);

@@ -68,7 +68,8 @@ impl CycleHooks for ElasticQuotas {
             .iter()
             .filter(|at| self.tree.quotas[**at].spec.root.as_ref().is_some_and(|it| !it.overlaps));
         let of_pools: Resources = roots.map(|at| &self.ledger.accounts[*at].size).sum();
-        self.ledger.set_size(TOP, (model.total.clone() + &self.ledger.foreign).beyond(&of_pools));
+        let all = model.total.clone() + &self.ledger.foreign;
+        self.ledger.set_size(TOP, if of_pools.is_zero() { all } else { all.beyond(&of_pools) });
         let changed = self.ledger.settle(model, out);
         for at in self.runtimes.refresh(&self.tree, &self.ledger, &changed, self.settings.scales_min) {
             self.statuses.lag(at);

@@ -135,10 +135,10 @@ impl Scheduler {
         if !supply.is_zero() {
             model.total += &supply;
             self.supplied += &supply;
-            backlog.rerank(session, |job| job.counts.placed() > 0);
+            backlog.rerank_running(session);
         }
         if reorders {
-            backlog.rerank(session, |_| true);
+            backlog.rerank_all(session);
         }
     }
 

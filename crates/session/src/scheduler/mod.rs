@@ -219,7 +219,7 @@ impl Scheduler {
         self.absorb();
         let Cycle { session, backlog, .. } = &mut self.cycle;
         if session.model.refresh_total() {
-            backlog.rerank(session, |job| job.counts.placed() > 0);
+            backlog.rerank_running(session);
         }
         let Session { model, framework, .. } = session;
         for index in &framework.phases.cycle_hooks {

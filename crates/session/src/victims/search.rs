@@ -21,6 +21,8 @@ use crate::{Horizon, NodeSet, Probes, Role, Verdict};
 
 /// Judging so many pods costs more than the rest of a claim.
 const MANY_VERDICTS: usize = 256;
+/// After so many trials in vain, the nodes that no victim can open are dropped in one sweep.
+const FEW_FAILURES: usize = 8;
 
 pub(crate) struct Search {
     pub(crate) candidates: Candidates,
@@ -90,7 +92,7 @@ impl RoomMaker for Search {
                 Some(untried) if untried.key == key => untried.heap,
                 _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
             };
-            let mut found = None;
+            let (mut found, mut failures) = (None, 0);
             while let Some(Reverse(entry @ Entry { cost: least, node, .. })) = heap.pop() {
                 let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
                 if is_out || !survey.is_current(entry) {
@@ -112,6 +114,12 @@ impl RoomMaker for Search {
                 drop(trial);
                 // The trial has been undone, so the bounds of the nodes that it touched still hold.
                 survey.as_of = session.model.node_clock();
+                failures += usize::from(cost.is_none());
+                if cost.is_none() && failures == FEW_FAILURES {
+                    let probes = session.probes(task, Horizon::Soon).unwrap_or_default();
+                    let is_barred = |node| matches!(probes.check(&session.model.nodes[node]), Verdict::Never(_));
+                    heap.retain(|Reverse(entry)| survey.is_current(*entry) && !is_barred(entry.node));
+                }
                 heap.extend(cost.map(|cost| Reverse(entry.at(cost))));
             }
             survey.untried = Some(UntriedNodes { key, heap });

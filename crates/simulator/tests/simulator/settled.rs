@@ -71,5 +71,5 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn idle_queues_are_left_out_of_the_report() {
     let report = printed(&[EXAMPLE]).0;
-    assert!(report.contains("\nresearch ") && !report.contains("\ndefault "), "{report}");
+    assert!(report.contains("\n  research ") && !report.contains("\n  default "), "{report}");
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{Decision, Event, Kind, Object, Pod, Policy};
-use basalt_engine::{Engine, Settings};
+use basalt_engine::{Engine, RELEASE_PATIENCE, Settings};
 use basalt_model::Resources;
 use basalt_testkit::*;
 use fastrand::Rng;
@@ -147,8 +147,13 @@ impl World {
             let queue = self.queue_of(pod).unwrap();
             let capability =
                 self.lab.find(Kind::Queue, queue).and_then(|queue| queue["spec"]["capability"]["cpu"].as_i64());
-            let used: i128 =
-                pods.iter().filter(|pod| holds_room(pod) && self.queue_of(pod) == Some(queue)).map(cpu).sum();
+            let is_stuck =
+                |pod: &Pod| pod.metadata.deletion_timestamp.is_some_and(|due| due + RELEASE_PATIENCE <= self.lab.now);
+            let used: i128 = pods
+                .iter()
+                .filter(|pod| holds_room(pod) && !is_stuck(pod) && self.queue_of(pod) == Some(queue))
+                .map(cpu)
+                .sum();
             let is_limited = self.policy.contains("proportion") || self.policy.contains("capacity");
             assert!(
                 !is_limited || capability.is_none_or(|most| used <= i128::from(most)),

@@ -14,6 +14,19 @@ fn lasting(lab: &Lab, name: &str, seconds: u32) -> Manifest {
 }
 
 #[test]
+fn a_reservation_under_a_limit_does_not_keep_an_idle_scheduler_busy() {
+    let mut lab = Lab::new(basalt_engine::DEFAULT_POLICY);
+    lab.add(node("n0").cpu(8));
+    lab.add(queue("team").spec(serde_json::json!({"capability": {"cpu": 6}})));
+    lab.job(group("small", 1).queue("team"), 3, pod("").cpu(1));
+    lab.settle();
+    lab.job(group("large", 6).queue("team"), 6, pod("").cpu(1));
+    lab.advance(1000);
+    assert_eq!(lab.engine.reserved_nodes().len(), 1);
+    assert!(lab.engine.next_wake().is_none_or(|wake| wake.since(lab.now).as_secs() > 60));
+}
+
+#[test]
 fn small_jobs_cannot_starve_a_gang_even_across_a_restart() {
     let mut lab = reserving(PLACE, 1);
     (0..4).for_each(|index| lab.add(pod(&format!("old-{index}")).on("n0")));

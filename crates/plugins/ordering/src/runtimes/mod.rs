@@ -38,6 +38,7 @@ struct Runtimes {
     ended: Vec<EndedPod>,
     /// The cluster's total when the shares were last all computed.
     total: Resources,
+    last_total: Resources,
 }
 
 /// A queue and a priority.
@@ -191,7 +192,9 @@ impl OutcomeHandler for Runtimes {
 impl CycleHooks for Runtimes {
     fn open(&mut self, model: &Model, out: &mut Outbox) {
         self.learn(model);
-        if self.total != model.total && has_drifted(&self.total, &model.total) {
+        if std::mem::replace(&mut self.last_total, model.total.clone()) != model.total
+            && has_drifted(&self.total, &model.total)
+        {
             self.total = model.total.clone();
             self.outdated.extend(self.forecasts.keys());
             out.reorder();

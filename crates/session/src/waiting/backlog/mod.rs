@@ -240,12 +240,23 @@ impl Backlog {
         Some(CohortId::Alone(job))
     }
 
-    /// Reads the rank of the sleepers that `may_differ` picks again.
-    pub(crate) fn rerank(&mut self, session: &Session, may_differ: fn(&Job) -> bool) {
-        for (job, (cohort, key)) in self.sleepers.iter_mut().filter(|(job, _)| may_differ(&session.model.jobs[**job])) {
-            if let Some(cohort) = self.cohorts.get_mut(cohort) {
-                cohort.members.remove(&std::mem::replace(key, OrderKey::of(session, *job)));
-                cohort.members.insert(key.clone());
+    pub(crate) fn rerank_all(&mut self, session: &Session) {
+        self.rerank(session, |_| true);
+    }
+
+    /// The ranks of jobs that hold room may depend on the cluster's total.
+    pub(crate) fn rerank_running(&mut self, session: &Session) {
+        self.rerank(session, |job| job.counts.placed() > 0);
+    }
+
+    /// The members of a cohort hold the same, so its first speaks for all.
+    fn rerank(&mut self, session: &Session, may_differ: fn(&Job) -> bool) {
+        for cohort in self.cohorts.values_mut() {
+            if cohort.members.first().is_some_and(|head| may_differ(&session.model.jobs[head.job])) {
+                cohort.members = cohort.members.iter().map(|key| OrderKey::of(session, key.job)).collect();
+                for key in &cohort.members {
+                    self.sleepers.entry(key.job).and_modify(|(_, known)| *known = key.clone());
+                }
             }
         }
     }
