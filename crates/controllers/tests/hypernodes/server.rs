@@ -62,7 +62,7 @@ impl Server {
         let stored = self.store.entry((kind, name.to_owned())).or_insert(new);
         json_patch::merge(stored, &patch);
         stored["metadata"]["resourceVersion"] = self.version.to_string().into();
-        let event = Event::Applied(Object::from_value(kind, &stored).unwrap());
+        let event = Event::Applied(Object::from_value(kind, stored).unwrap());
         self.announce(kind, event);
     }
 

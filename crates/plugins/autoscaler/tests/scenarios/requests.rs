@@ -117,7 +117,8 @@ fn a_failed_request_is_named_and_made_again_after_a_growing_pause() {
 
 #[test]
 fn a_request_ends_when_it_is_not_answered_is_not_used_or_is_deleted() {
-    let endings: [(fn(&mut Lab), &str); 3] = [
+    type Ending = fn(&mut Lab);
+    let endings: [(Ending, &str); 3] = [
         (|lab| lab.advance(1800), "was not provisioned in time"),
         (
             |lab| {

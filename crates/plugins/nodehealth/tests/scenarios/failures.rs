@@ -96,7 +96,8 @@ fn one_job_closes_no_node_and_moves_on() {
 
 #[test]
 fn one_tenant_cannot_close_a_node() {
-    let attempts: [(fn(&str) -> Manifest, &str); 5] = [
+    type Pod = fn(&str) -> Manifest;
+    let attempts: [(Pod, &str); 5] = [
         (pod, ""),
         (pod, "OutOfcpu"),
         (pod, "Evicted"),

@@ -15,7 +15,8 @@ fn submit_unevictable(lab: &mut Lab, queue: &str, pods: usize) {
 
 #[test]
 fn they_stay_off_what_others_deserve_however_they_are_marked() {
-    let marks: [fn(Manifest, Manifest) -> (Manifest, Manifest); 4] = [
+    type Mark = fn(Manifest, Manifest) -> (Manifest, Manifest);
+    let marks: [Mark; 4] = [
         |group, pod| (group, pod.annotation(PREEMPTABLE, "false")),
         |group, pod| (group.annotation(PREEMPTABLE, "false"), pod),
         |group, pod| (group, pod.label("quota.scheduling.koordinator.sh/preemptible", "false")),
