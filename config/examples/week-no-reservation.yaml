@@ -1,12 +1,11 @@
-# A policy without the reservation plugin, to compare with the built-in one on the synthetic week:
-#
-#   cargo run --release -p basalt-simulator --example week > week.json
-#   basalt simulate week.json --scheduler-conf config/examples/week-no-reservation.yaml --scheduler-conf config/scheduler.yaml
+# The built-in policy without `reservation` and `runtimes`: the oldest job that fits starts. docs/replay.md compares the two.
 actions: "enqueue, allocate, preempt, reclaim, backfill"
 tiers:
 - plugins:
   - name: priority
   - name: gang
+    arguments:
+      deriveFromOwners: true
   - name: conformance
   - name: pdb
   - name: cdp
@@ -19,7 +18,17 @@ tiers:
     arguments:
       # Does for devices in ResourceSlices what gpupack does for extended resources.
       dynamicresources.packWeight: 1
-  - name: proportion
+  - name: capacity
+    enableHierarchy: true
+    arguments:
+      # A queue that gives no amount shares by its weight.
+      shareByWeight: true
+  - name: nodegroup
+    enableHierarchy: true
+    arguments:
+      # A queue with no affinity may use every node.
+      exclusiveGroups: false
+  - name: nodehealth
   - name: elasticquota
     arguments:
       monitorAllQuotas: true
@@ -32,3 +41,7 @@ tiers:
       leastrequested.weight: 0
       balancedresource.weight: 0
   - name: gpupack
+configurations:
+- name: allocate
+  arguments:
+    strandedGangTimeout: 10m

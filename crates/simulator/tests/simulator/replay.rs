@@ -118,3 +118,19 @@ fn a_job_table_is_replayed_on_nodes_from_flags() {
     assert_eq!(report["replay"]["waits"]["meanSeconds"], 1500.0);
     assert_eq!(report["replay"]["acceleratorHours"]["useful"], 20.0);
 }
+
+#[test]
+fn accelerator_hours_that_idle_or_are_lost_have_their_causes() {
+    let machine = with(node("n1", 64), json!({"status": {"allocatable": {"nvidia.com/gpu": 4}}}));
+    let trainer = |name, gpus: u32, priority: i32, arrival| {
+        let containers = json!([{"name": "main", "resources": {"limits": {"nvidia.com/gpu": gpus}}}]);
+        timed(pod(name, 1, json!({"priority": priority, "containers": containers})), arrival, "1h")
+    };
+    let objects =
+        [machine.clone(), trainer("first", 1, 0, "0s"), trainer("whole", 4, 0, "1s"), trainer("late", 2, 0, "30m")];
+    let report = simulate(&objects, &format!("{PLACE}- plugins: [{{name: reservation}}]"));
+    assert_eq!(report["replay"]["acceleratorHours"]["idle"]["reservation"], 2.0 * 0.5);
+
+    let report = simulate(&[machine, trainer("low", 3, 0, "0s"), trainer("high", 2, 9, "30m")], PREEMPT);
+    assert_eq!(report["replay"]["acceleratorHours"]["evicted"]["preempt"], 3.0 * 0.5);
+}
