@@ -175,13 +175,16 @@ impl Engine {
         if self.hypernodes.is_building() {
             return decisions;
         }
-        decisions.append(&mut self.scheduler.cycle(finished));
+        // A cycle may bind a whole backlog, so its decisions are not copied to a new list.
+        let earlier = std::mem::replace(&mut decisions, self.scheduler.cycle(finished));
+        decisions.splice(..0, earlier);
         self.with_cache(|_, _| ());
         let mut jobs = self.scheduler.take_changed_jobs();
         jobs.extend(std::mem::take(&mut self.stirred));
         let model = self.scheduler.model();
-        jobs.into_iter()
-            .for_each(|job| self.groups.reconcile(model, job, self.scheduler.headline(job), &mut decisions));
+        for job in jobs {
+            self.groups.reconcile(model, job, self.scheduler.headline(job), &mut decisions);
+        }
         self.queues.reconcile(model, &mut decisions);
         decisions.extend(self.cache.take_notices().into_iter().map(Decision::Notice));
         if self.store.next_wake(&self.scheduler, &self.settings).is_some_and(|due| due <= now) {

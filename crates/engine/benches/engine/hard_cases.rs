@@ -79,6 +79,7 @@ fn scattered_victims(rig: &mut Rig, nodes: usize) -> String {
 
 fn rack_by_rack(rig: &mut Rig, nodes: usize) -> String {
     tree(rig, nodes);
+    cluster(rig, nodes);
     with_priorities(rig);
     fill(rig, nodes, |_, pod| pod.priority(1));
     let size = nodes / 16 * 4;
