@@ -63,6 +63,7 @@ pub(crate) struct Framework {
     pub(crate) muted: Vec<usize>,
     /// Whether the policy lacks the `reclaim` action, so that only plugins which reclaim without it may.
     pub(crate) lacks_reclaim: bool,
+    pub(crate) max_lost_work_ratio: f64,
     /// What no plugin in the policy serves, each with the plugin that would.
     unserved: Vec<(Demand, &'static str)>,
 }

@@ -51,4 +51,5 @@ pub use probe::{Probe, Probes, Role, Scoring};
 pub use scheduler::{Scheduler, Stage};
 use verdict::CORE;
 pub use verdict::{Cause, Horizon, Limit, QueueingHint, RELEASE_PATIENCE, Reason, Verdict};
+pub use victim_bounds::{is_out_of_proportion, loss};
 pub use waiting::Explanation;

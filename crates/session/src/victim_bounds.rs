@@ -9,6 +9,8 @@ use basalt_model::{Model, NodeId, Resource, Resources, Task, TaskId};
 pub(crate) const POD_RESTART: Duration = Duration::from_secs(300);
 /// What each member loses beyond that if its job must start again as a whole.
 const JOB_RESTART: Duration = Duration::from_secs(1800);
+/// One accelerator-hour.
+pub(crate) const SLIGHT_LOSS: u64 = 1000 * 3600;
 /// What a pod that asks not to be disrupted is taken to lose besides.
 const RELUCTANCE: Duration = Duration::from_secs(900);
 
@@ -32,7 +34,7 @@ pub(crate) fn breaks_its_job(model: &Model, task: &Task) -> bool {
 }
 
 /// The task's weight times the time that it has run and needs to start again. A plan that is called off loses nothing.
-pub(crate) fn loss(model: &Model, task: &Task) -> u64 {
+pub fn loss(model: &Model, task: &Task) -> u64 {
     if !task.is_bound() {
         return 0;
     }
@@ -41,6 +43,11 @@ pub(crate) fn loss(model: &Model, task: &Task) -> u64 {
     // A tenant writes the marks, so they only decide between victims that are about equal.
     let reluctance = if task.template.disruption_cost > 0 { RELUCTANCE + ran / 10 } else { Duration::ZERO };
     weight(task.charge()).saturating_mul((ran + restart + reluctance).as_secs())
+}
+
+/// Whether the first loss is more than slight, and over `ratio` times the second.
+pub fn is_out_of_proportion(loss: u64, other: u64, ratio: f64) -> bool {
+    loss > SLIGHT_LOSS && loss as f64 > ratio * other as f64
 }
 
 /// The best that any claimant could hope for from each node's pods. It outlasts searches and cycles.

@@ -79,6 +79,7 @@ impl PreFilter for ElasticQuotas {
 impl ElasticQuotas {
     fn reclaim_for(&self, model: &Model, claimant: At, applicant: &Applicant<'_>) -> Reclaim {
         let request = &EvictionRequest {
+            max_lost_work_ratio: f64::INFINITY,
             cause: EvictionCause::Reclaim,
             job: Some(applicant.job),
             tasks: &[],

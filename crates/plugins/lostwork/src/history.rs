@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 const FIRST_PROTECTION: Duration = Duration::from_secs(4 * 3600);
 /// How long the replacement of a moved pod stays where it is.
 const SETTLING_TIME: Duration = Duration::from_secs(24 * 3600);
+/// How long a job may not pass on what reclaim took from it.
+const RESTRAINT: Duration = Duration::from_secs(24 * 3600);
 /// Past so many jobs, those that have been left alone for longest are forgotten.
 const MOST_JOBS: usize = 1000;
 const VERSION: u64 = 1;
@@ -33,6 +35,20 @@ struct Record {
     restarted: Option<Time>,
     /// The first of the moves that followed each other within the settling time.
     first_move: Option<Time>,
+    setback: Option<Setback>,
+}
+
+/// What reclaim has taken from a job of late.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Setback {
+    until: Time,
+    /// How many pods it ran before.
+    pods: u32,
+    pub(crate) loss: u64,
+}
+
+fn running_pods(job: &Job) -> u32 {
+    job.counts.bound + job.counts.binding
 }
 
 impl Record {
@@ -65,6 +81,26 @@ impl History {
         }
         let most = FIRST_PROTECTION.saturating_mul(1 << (record.reclaims - 1).min(16));
         record.protected_seconds = record.protected_seconds.max(ran.saturating_mul(2).min(most).as_secs());
+    }
+
+    /// One more pod of the job has been reclaimed. Returns when that stops counting.
+    pub(crate) fn set_back(&mut self, job: &Job, loss: u64, now: Time) -> Time {
+        let first = Setback { until: now + RESTRAINT, pods: running_pods(job) + 1, loss: 0 };
+        let setback = self.setback(job, now).filter(|known| known.pods > first.pods).unwrap_or(first);
+        self.record(job, now).setback = Some(Setback { loss: setback.loss.saturating_add(loss), ..setback });
+        setback.until
+    }
+
+    /// `None` once the job runs as many pods as before.
+    pub(crate) fn setback(&self, job: &Job, now: Time) -> Option<Setback> {
+        self.jobs
+            .get(key(job))?
+            .setback
+            .filter(|it| it.until > now && running_pods(job) + job.counts.succeeded < it.pods)
+    }
+
+    pub(crate) fn ends_of_setbacks(&self) -> impl Iterator<Item = Time> {
+        self.jobs.values().filter_map(|record| Some(record.setback?.until))
     }
 
     /// The job runs. Returns when its protection ends, if it has any.

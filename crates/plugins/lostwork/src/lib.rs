@@ -1,13 +1,15 @@
 //! `lostwork`: a job that was reclaimed gets to finish in the end, and a pod that was moved is left where it is.
 //!
-//! Each time that a job is reclaimed whole, its next run is protected for twice as long as the run that it lost.
+//! Each time that a job is reclaimed whole, its next run is protected for twice as long as the run that it lost. Nor
+//! may a reclaimed job make up for a small loss by preempting a far larger one.
 
 mod history;
 
 use basalt_api::{EvictionCause, Policy, Time};
 use basalt_model::{Change, JobId, Model, Origin, TaskId};
 use basalt_session::{
-    CycleHooks, EventHandler, EvictionRequest, Outbox, OutcomeHandler, Registration, Remember, VictimPolicy, Vote,
+    Classify, CycleHooks, EventHandler, EvictionRequest, Outbox, OutcomeHandler, Registration, Remember, VictimPolicy,
+    Vote, is_out_of_proportion, loss,
 };
 use rustc_hash::FxHashSet;
 use serde_json::Value;
@@ -57,12 +59,15 @@ impl CycleHooks for LostWork {
 }
 
 impl OutcomeHandler for LostWork {
-    fn evicted(&mut self, model: &Model, id: TaskId, cause: EvictionCause, _: &mut Outbox) {
+    fn evicted(&mut self, model: &Model, id: TaskId, cause: EvictionCause, out: &mut Outbox) {
         let (task, Some(job)) = (&model.tasks[id], model.job_of(id)) else { return };
         let may_return = task.template.owner.is_some() || job.spec.origin != Origin::Implicit;
         match cause {
-            EvictionCause::Reclaim if may_return && job.counts.placed() == 0 => {
-                self.history.reclaimed(job, model.now.since(task.running_since().unwrap_or(model.now)), model.now);
+            EvictionCause::Reclaim if may_return => {
+                out.wake_at(self.history.set_back(job, loss(model, task), model.now));
+                if job.counts.placed() == 0 {
+                    self.history.reclaimed(job, model.now.since(task.running_since().unwrap_or(model.now)), model.now);
+                }
             }
             EvictionCause::Consolidate | EvictionCause::Shuffle => self.history.moved(job, model.now),
             _ => {}
@@ -75,7 +80,15 @@ impl VictimPolicy for LostWork {
         let job = victims.first().and_then(|task| model.job_of(*task)).filter(|_| !self.history.is_empty());
         let Some(job) = job else { return Vote::Abstain };
         let replaces_a_moved_pod = |task: &TaskId| self.history.was_moved(job, model.tasks[*task].created, model.now);
+        let passes_on_its_loss = || {
+            let setback = request.job.and_then(|claimant| self.history.setback(&model.jobs[claimant], model.now));
+            let theirs = || victims.iter().map(|task| loss(model, &model.tasks[*task])).fold(0, u64::saturating_add);
+            setback.is_some_and(|own| is_out_of_proportion(theirs(), own.loss, request.max_lost_work_ratio))
+        };
         match request.cause {
+            EvictionCause::Preempt if passes_on_its_loss() => {
+                Vote::Veto("would lose far more than was reclaimed from the job")
+            }
             EvictionCause::Reclaim
                 if (job.counts.placed() as usize) < victims.len() + job.spec.min_member.max(1) as usize
                     && self.history.protected_until(job, model.now).is_some() =>
@@ -94,6 +107,12 @@ impl VictimPolicy for LostWork {
     }
 }
 
+impl Classify for LostWork {
+    fn class_of_job(&self, model: &Model, job: JobId) -> Option<u64> {
+        self.history.setback(&model.jobs[job], model.now).map(|setback| setback.loss)
+    }
+}
+
 impl Remember for LostWork {
     fn revision(&self) -> u64 {
         self.history.revision()
@@ -103,9 +122,12 @@ impl Remember for LostWork {
         self.history.to_value()
     }
 
-    fn restore(&mut self, model: &Model, saved: &Value, _: &mut Outbox) -> Result<(), String> {
+    fn restore(&mut self, model: &Model, saved: &Value, out: &mut Outbox) -> Result<(), String> {
         self.history = History::from_value(saved)?;
         self.placed.extend(model.jobs.ids());
+        for until in self.history.ends_of_setbacks().filter(|until| *until > model.now) {
+            out.wake_at(until);
+        }
         Ok(())
     }
 }

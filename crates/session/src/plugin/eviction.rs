@@ -96,6 +96,8 @@ pub struct EvictionRequest<'a> {
     pub allocated_after: &'a Resources,
     /// The question comes from `enqueue`: count what admitted jobs were promised as used, and `charge` as demand.
     pub admitting: bool,
+    /// `maxLostWorkRatio`, for [`crate::is_out_of_proportion`].
+    pub max_lost_work_ratio: f64,
 }
 
 /// A victim of preempt or reclaim needs no veto in any tier, and one tier in which some plugin allows and none denies.

@@ -98,6 +98,7 @@ impl Scheduler {
     }
 
     fn install(&mut self, mut framework: Framework, mut options: Options) {
+        framework.max_lost_work_ratio = options.max_lost_work_ratio;
         framework.lacks_reclaim = !options.causes.contains(&EvictionCause::Reclaim);
         if framework.lacks_reclaim && framework.features.reclaims_without_action {
             actions::imply_reclaim(&mut options);

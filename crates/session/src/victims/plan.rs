@@ -11,14 +11,13 @@ use super::search::{Search, lacks_a_peer};
 use super::sparing::spare;
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Placer, RoomMaker};
 use crate::session::Session;
+use crate::victim_bounds::{SLIGHT_LOSS, is_out_of_proportion};
 use crate::{Cause, Horizon, NodeSet, Verdict, rank_of_share};
 
 /// With at most so many candidates, every set of them is tried before the search gives up.
 const FEW_CANDIDATES: usize = 10;
 /// How often a plan is made again, without a victim that the claimant's affinity turned out to need.
 const MOST_EXCLUSIONS: usize = 8;
-/// A loss of up to one accelerator-hour is never out of proportion.
-const SLIGHT_LOSS: u64 = 1000 * 3600;
 
 pub(crate) struct Plan {
     /// Lifted, with the claimant nominated in their place.
@@ -69,7 +68,7 @@ impl Search {
         self.forget_trials();
         let mut by_loss = session.statement();
         if let Ok(plan) = self.plan_for_least_loss(&mut by_loss, claimant)
-            && self.cost(&by_loss, &plan.victims).loss as f64 * ratio < loss as f64
+            && is_out_of_proportion(loss, self.cost(&by_loss, &plan.victims).loss, ratio)
         {
             by_loss.commit();
             return Ok(plan);

@@ -56,8 +56,15 @@ impl EvictionPolicy {
         }
         let (allocated_after, admitting) = (claimant.allocated.clone() + charge, purpose == Purpose::Admitting);
         let entitled = causes.iter().filter_map(|&cause| {
-            let request =
-                EvictionRequest { cause, job: Some(job), tasks, charge, allocated_after: &allocated_after, admitting };
+            let request = EvictionRequest {
+                cause,
+                job: Some(job),
+                tasks,
+                charge,
+                allocated_after: &allocated_after,
+                admitting,
+                max_lost_work_ratio: session.framework.max_lost_work_ratio,
+            };
             let entitlement = session.framework.entitlement(model, &request);
             let needs_none = cause == EvictionCause::Consolidate
                 || session.framework.victim_policies().any(|it| it.has_overtime())
@@ -111,7 +118,15 @@ impl EvictionPolicy {
         {
             let Self { job, tasks, charge, allocated_after, purpose, .. } = self;
             let admitting = *purpose == Purpose::Admitting;
-            let request = EvictionRequest { cause: *cause, job: *job, tasks, charge, allocated_after, admitting };
+            let request = EvictionRequest {
+                cause: *cause,
+                job: *job,
+                tasks,
+                charge,
+                allocated_after,
+                admitting,
+                max_lost_work_ratio: session.framework.max_lost_work_ratio,
+            };
             let ruling = session.framework.vote(model, &request, entitlement, victims);
             match ruling {
                 Ruling::Vetoed(why) => refusal = Refusal::Protected(why),

@@ -98,6 +98,7 @@ impl Sharing {
 
     pub(super) fn reclaim_for(&self, model: &Model, applicant: &Applicant<'_>) -> Reclaim {
         let request = EvictionRequest {
+            max_lost_work_ratio: f64::INFINITY,
             cause: EvictionCause::Reclaim,
             job: Some(applicant.job),
             tasks: &[],
