@@ -69,3 +69,17 @@ fn a_tree_is_judged_level_by_level_and_by_weight() {
         assert_eq!(running(&lab), [first]);
     }
 }
+
+#[test]
+fn reservations_do_not_let_a_backlog_pass_a_namespace_that_has_used_nothing() {
+    let mut lab = cluster(PLACE, &["fairshare", "reservation"]);
+    for index in 0..3 {
+        lab.add(pod(&format!("job-{index}")).cpu(4).namespace("heavy"));
+    }
+    lab.advance(HOUR / 2);
+    lab.add(pod("job").cpu(4).namespace("light"));
+    lab.advance(HOUR / 2);
+    lab.finish("heavy/job-0");
+    lab.advance(2);
+    assert_eq!([lab.bound("light/job"), lab.bound("heavy/job-1")], [1, 0]);
+}

@@ -8,11 +8,11 @@ use basalt_model::JobId;
 
 use super::patience::Patience;
 use super::{Look, Reserver};
-use crate::ReservationLimits;
 use crate::cycle::{STEPS_PER_CYCLE, pause_after};
 use crate::reservation::{Footing, Reservation};
 use crate::session::Session;
 use crate::waiting::OrderKey;
+use crate::{Rank, ReservationLimits};
 
 /// How long a job that could never fit is passed over, unless a node changes.
 const PASS_OVER: Duration = Duration::from_secs(60);
@@ -26,6 +26,7 @@ struct Turn {
     yields_to_gangs: bool,
     /// Where jobs are ordered by their size, the oldest is the one that starves.
     deferred_since: Option<Time>,
+    lane: Rank,
     order: OrderKey,
 }
 
@@ -43,16 +44,26 @@ impl Starving {
             priority: Reverse(spec.priority),
             yields_to_gangs: footing == Footing::Tentative && spec.min_member <= 1,
             deferred_since: patience.is_deferred.then_some(patience.since),
+            lane: session.framework.lane_rank(&session.model, job),
             order: OrderKey::of(session, job),
         };
         Self { job, patience, footing, turn }
     }
 
-    /// A firm reservation yields only to a higher priority.
+    /// A firm reservation yields only to a higher priority or, if it is a lone pod's, to a lane that has used less.
     fn displaces(&self, session: &Session, held: &Reservation) -> bool {
-        let is_ahead = |patience| self.turn < Self::new(session, held.job, patience).turn;
-        self.turn.priority.0 > held.priority
-            || held.footing == Footing::Tentative && Patience::of(session, held.job).is_none_or(is_ahead)
+        if self.turn.priority.0 != held.priority {
+            return self.turn.priority.0 > held.priority;
+        }
+        let holder = Patience::of(session, held.job).map(|patience| Self::new(session, held.job, patience));
+        match (held.footing, holder) {
+            (Footing::Tentative, holder) => holder.is_none_or(|holder| self.turn < holder.turn),
+            (_, Some(holder)) if yields_to_lanes(session, held) && !holder.patience.is_deferred => {
+                let [mine, theirs] = [self.job, held.job].map(|job| session.model.jobs[job].spec.queue);
+                mine == theirs && self.turn.lane < holder.turn.lane
+            }
+            _ => false,
+        }
     }
 }
 
@@ -186,9 +197,17 @@ impl Reserver {
     }
 }
 
+fn yields_to_lanes(session: &Session, held: &Reservation) -> bool {
+    session.model.jobs[held.job].spec.min_member <= 1 && session.framework.lane_of(&session.model, held.job).is_some()
+}
+
 /// While firm reservations fill all places, only a job that outranks one of them can get any.
 fn least_priority(session: &Session, limits: ReservationLimits) -> i32 {
-    let firm = session.reservations.all.iter().filter(|it| it.footing != Footing::Tentative && !it.is_ready());
+    let firm = session
+        .reservations
+        .all
+        .iter()
+        .filter(|it| it.footing != Footing::Tentative && !it.is_ready() && !yields_to_lanes(session, it));
     let is_full = !limits.goes_out_of_turn && firm.count() == limits.count.max(session.reservations.all.len());
     let weakest = session.reservations.all.iter().map(|it| it.priority).min().filter(|_| is_full);
     weakest.map_or(i32::MIN, |priority| priority.saturating_add(1))
