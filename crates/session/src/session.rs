@@ -70,6 +70,11 @@ impl Session {
         Ok(probes)
     }
 
+    /// Whether pods were evicted for the task, and its plan then failed at the bind.
+    pub(crate) fn has_had_its_victims(&self, task: TaskId) -> bool {
+        self.refusals.contains_key(&task) && self.evicted_for.contains(&task)
+    }
+
     pub(crate) fn set_admission(&mut self, job: JobId, state: AdmissionState) {
         if self.model.set_admission(job, state) {
             self.framework.observe(&self.model, Change::AdmissionChanged(job));

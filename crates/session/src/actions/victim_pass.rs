@@ -219,9 +219,8 @@ fn plan_within_reach(
     search.plan(session, claimant).inspect_err(|_| session.reaches.note_failure(class))
 }
 
-/// Whether pods were evicted for the claimant, and its plan then failed at the bind.
 pub(super) fn has_had_its_victims(session: &Session, claimant: &Claimant) -> bool {
-    claimant.tasks.iter().any(|task| session.refusals.contains_key(task) && session.evicted_for.contains(task))
+    claimant.tasks.iter().any(|task| session.has_had_its_victims(*task))
 }
 
 /// Across namespaces, the victim is told only of the claimant's queue.

@@ -152,6 +152,9 @@ impl Diagnosis {
         for (index, (pods, why)) in self.protections.iter().filter(|_| failure.curable).enumerate() {
             let _ = write!(text, "{} {pods} pod(s) {why}", if index == 0 { "; eviction does not help:" } else { "," });
         }
+        if failure.curable && failure.task.is_some_and(|task| session.has_had_its_victims(task)) {
+            text += "; its bind failed after pods were evicted for it, so it evicts no more until that node changes";
+        }
         if let Some(time) = self.first_release.filter(|_| failure.curable) {
             let _ = write!(text, "; the first may be evicted at {time}");
         }

@@ -235,10 +235,10 @@ fn limits_hold_and_nothing_is_lost_under_random_events() {
         decisions.retain(|decision| matches!(decision, Decision::Bind(_) | Decision::Evict(_)));
         // A pod whose group is deleted stays in its queue, which a fresh engine cannot know.
         let is_orphan = |pod: &Pod| holds_room(pod) && world.queue_of(pod).is_none();
-        // Nor can it know of past evictions, as this cluster has no store.
+        // Nor can it know of past evictions and failed binds.
         let waits_for_history = |pod: &Pod| {
             let why = if pod.spec.node_name.is_empty() { lab.why(&pod.metadata.name) } else { "" };
-            why.contains("reclaimed") || why.contains("only just started")
+            ["reclaimed", "only just started", "evicts no more"].iter().any(|words| why.contains(words))
         };
         if !pods.iter().any(|pod| is_orphan(pod) || waits_for_history(pod)) && lab.engine.reserved_nodes().is_empty() {
             assert_eq!(decisions, [], "a fresh engine does more");
