@@ -424,6 +424,15 @@ impl Framework {
         rank
     }
 
+    /// It is empty unless some plugin orders the job's lane by past use.
+    pub(crate) fn past_use_rank(&self, model: &Model, job: JobId) -> Rank {
+        let mut rank = Rank::new();
+        for order in self.each(&self.phases.lane_orders, Plugin::as_lane_order).filter(|it| it.goes_by_past_use()) {
+            order.lane_rank(model, job, &mut rank);
+        }
+        rank
+    }
+
     pub(crate) fn expects_room(&self, model: &Model, applicant: &Applicant<'_>) -> bool {
         self.each(&self.phases.growers, Plugin::as_grow).any(|it| it.expects_room(model, applicant))
     }

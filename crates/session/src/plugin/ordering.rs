@@ -32,6 +32,12 @@ pub trait LaneOrder {
     /// Appends the rank of the job's lane, each time that a lane's turn is decided. Placing a pod must never lower it.
     /// Equal lanes go by their best jobs.
     fn lane_rank(&self, model: &Model, job: JobId, rank: &mut Rank);
+
+    /// Whether the rank follows use over time, so that a lane which waits comes first in the end. Only then does it order
+    /// reservations too.
+    fn goes_by_past_use(&self) -> bool {
+        false
+    }
 }
 
 /// A job's pods go in order of their priority. Switch: `enableTaskOrder`.

@@ -76,6 +76,10 @@ impl LaneOrder for FairShare {
         self.orders.then(|| fingerprint((&job.key.namespace, job.spec.priority)))
     }
 
+    fn goes_by_past_use(&self) -> bool {
+        true
+    }
+
     fn lane_rank(&self, model: &Model, job: JobId, rank: &mut Rank) {
         if let Some(account) = account(model, job).filter(|_| self.orders) {
             let standing = self.ledger.standing_of_account(&account, model.now, AHEAD);

@@ -44,7 +44,7 @@ impl Starving {
             priority: Reverse(spec.priority),
             yields_to_gangs: footing == Footing::Tentative && spec.min_member <= 1,
             deferred_since: patience.is_deferred.then_some(patience.since),
-            lane: session.framework.lane_rank(&session.model, job),
+            lane: session.framework.past_use_rank(&session.model, job),
             order: OrderKey::of(session, job),
         };
         Self { job, patience, footing, turn }
@@ -198,7 +198,8 @@ impl Reserver {
 }
 
 fn yields_to_lanes(session: &Session, held: &Reservation) -> bool {
-    session.model.jobs[held.job].spec.min_member <= 1 && session.framework.lane_of(&session.model, held.job).is_some()
+    session.model.jobs[held.job].spec.min_member <= 1
+        && !session.framework.past_use_rank(&session.model, held.job).is_empty()
 }
 
 /// While firm reservations fill all places, only a job that outranks one of them can get any.
