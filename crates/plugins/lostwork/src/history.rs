@@ -18,14 +18,14 @@ const RESTRAINT: Duration = Duration::from_secs(24 * 3600);
 const MOST_JOBS: usize = 1000;
 const VERSION: u64 = 1;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct History {
     /// By the UID of the job's group or, in the name of an implicit job, of its owner.
     jobs: BTreeMap<Text, Record>,
     revision: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
     updated: Time,
@@ -42,13 +42,14 @@ struct Record {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Setback {
     until: Time,
-    /// How many pods it ran before.
+    /// How many pods it had started before.
     pods: u32,
     pub(crate) loss: u64,
 }
 
-fn running_pods(job: &Job) -> u32 {
-    job.counts.bound + job.counts.binding
+/// The pods that run or have succeeded. The end of a pod's work does not change it.
+fn started_pods(job: &Job) -> u32 {
+    job.counts.bound + job.counts.binding + job.counts.succeeded + job.counts.departed
 }
 
 impl Record {
@@ -85,7 +86,7 @@ impl History {
 
     /// One more pod of the job has been reclaimed. Returns when that stops counting.
     pub(crate) fn set_back(&mut self, job: &Job, loss: u64, now: Time) -> Time {
-        let first = Setback { until: now + RESTRAINT, pods: running_pods(job) + 1, loss: 0 };
+        let first = Setback { until: now + RESTRAINT, pods: started_pods(job) + 1, loss: 0 };
         let setback = self.setback(job, now).filter(|known| known.pods > first.pods).unwrap_or(first);
         self.record(job, now).setback = Some(Setback { loss: setback.loss.saturating_add(loss), ..setback });
         setback.until
@@ -93,10 +94,7 @@ impl History {
 
     /// `None` once the job runs as many pods as before.
     pub(crate) fn setback(&self, job: &Job, now: Time) -> Option<Setback> {
-        self.jobs
-            .get(key(job))?
-            .setback
-            .filter(|it| it.until > now && running_pods(job) + job.counts.succeeded < it.pods)
+        self.jobs.get(key(job))?.setback.filter(|it| it.until > now && started_pods(job) < it.pods)
     }
 
     pub(crate) fn ends_of_setbacks(&self) -> impl Iterator<Item = Time> {

@@ -44,19 +44,26 @@ fn between_queues_priority_buys_no_loss_out_of_proportion() {
 
 #[test]
 fn a_reclaimed_pod_does_not_pass_its_loss_on_to_a_large_gang_for_a_day() {
-    let mut lab = shared(3, "");
-    lab.recreate = true;
-    for (name, minimum, pods, gpus, priority) in [("gang", 2, 2, 8, 1), ("sweep", 1, 8, 1, 5)] {
-        lab.job(group(name, minimum).queue("borrower").priority(priority), pods, pod("").gpu(gpus));
-        lab.settle();
+    for completions in [0, 3] {
+        let mut lab = shared(3, "");
+        lab.recreate = true;
+        for (name, minimum, pods, gpus, priority) in [("gang", 2, 2, 8, 1), ("sweep", 1, 8, 1, 5)] {
+            lab.job(group(name, minimum).queue("borrower").priority(priority), pods, pod("").gpu(gpus));
+            lab.settle();
+        }
+        for index in 0..completions {
+            lab.add(
+                pod(&format!("done-{index}")).group("sweep").on("n2").with(json!({"status": {"phase": "Succeeded"}})),
+            );
+        }
+        lab.advance(70 * HOUR as u64);
+        lab.add(pod("notebook").queue("owner").gpu(1));
+        lab.advance(23 * HOUR as u64);
+        assert_eq!([lab.bound("notebook"), lab.bound("gang"), lab.bound("sweep")], [1, 2, 7]);
+        assert_says(&lab, &format!("{}r", lab.evicted[0]), "would lose far more than was reclaimed");
+        lab.advance(2 * HOUR as u64);
+        assert_eq!([lab.bound("gang"), lab.bound("sweep")], [0, 8]);
     }
-    lab.advance(70 * HOUR as u64);
-    lab.add(pod("notebook").queue("owner").gpu(1));
-    lab.advance(23 * HOUR as u64);
-    assert_eq!([lab.bound("notebook"), lab.bound("gang"), lab.bound("sweep")], [1, 2, 7]);
-    assert_says(&lab, &format!("{}r", lab.evicted[0]), "would lose far more than was reclaimed");
-    lab.advance(2 * HOUR as u64);
-    assert_eq!([lab.bound("gang"), lab.bound("sweep")], [0, 8]);
 }
 
 #[test]
