@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use thin_vec::ThinVec;
 
 use crate::Text;
 
@@ -12,7 +13,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Labels, annotations or parameters, sorted by key.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Labels(Vec<(Text, Text)>);
+pub struct Labels(ThinVec<(Text, Text)>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -63,8 +64,9 @@ impl Labels {
             pairs.sort_by(|a, b| a.0.cmp(&b.0));
             pairs.dedup_by(|a, b| a.0 == b.0);
         }
-        pairs.shrink_to_fit();
-        Self(pairs)
+        let mut exact = ThinVec::with_capacity(pairs.len());
+        exact.extend(pairs);
+        Self(exact)
     }
 }
 

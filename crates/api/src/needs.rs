@@ -1,6 +1,8 @@
 //! What a part of the engine needs of the API server.
 
-use crate::{Kind, Text};
+use rustc_hash::FxHashSet;
+
+use crate::{Kind, Labels, Text};
 
 /// A kind whose objects must reach the engine as events.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +34,37 @@ impl Right {
     }
 }
 
-/// Whether the annotation is in the list, where a key that ends in `*` is a prefix.
-pub fn is_listed(keys: &[&str], key: &str) -> bool {
-    keys.iter().any(|listed| listed.strip_suffix('*').map_or(*listed == key, |prefix| key.starts_with(prefix)))
+/// A set of annotations. A key that ends in `*` is a prefix.
+#[derive(Clone, Debug, Default)]
+pub struct AnnotationKeys {
+    exact: FxHashSet<&'static str>,
+    prefixes: Vec<&'static str>,
+}
+
+impl AnnotationKeys {
+    pub fn contains(&self, key: &str) -> bool {
+        self.exact.contains(key) || self.prefixes.iter().any(|prefix| key.starts_with(prefix))
+    }
+
+    /// Those of the annotations that are in the set.
+    pub fn pick(&self, annotations: &Labels) -> Labels {
+        annotations
+            .iter()
+            .filter(|(key, _)| self.contains(key))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    }
+}
+
+impl FromIterator<&'static str> for AnnotationKeys {
+    fn from_iter<I: IntoIterator<Item = &'static str>>(keys: I) -> Self {
+        let mut set = Self::default();
+        for key in keys {
+            match key.strip_suffix('*') {
+                Some(prefix) => set.prefixes.push(prefix),
+                None => _ = set.exact.insert(key),
+            }
+        }
+        set
+    }
 }

@@ -17,20 +17,35 @@ pub enum Event {
     Listed(Kind),
 }
 
-/// Something that the engine wants done.
+/// Something that the engine wants done. Each is boxed, as one cycle may decide on a whole backlog.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
-    Bind(Bind),
-    Evict(Evict),
+    Bind(Box<Bind>),
+    Evict(Box<Evict>),
     /// Sets an unbound pod's `PodScheduled=False` condition, with a `FailedScheduling` event.
-    Wait(Wait),
-    /// Sets or clears an unbound pod's `status.nominatedNodeName`.
-    Nominate {
-        pod: ObjectRef,
-        node: Option<Text>,
-    },
-    Write(Write),
-    Notice(Notice),
+    Wait(Box<Wait>),
+    Nominate(Box<Nominate>),
+    Write(Box<Write>),
+    Notice(Box<Notice>),
+}
+
+macro_rules! into_decisions {
+    ($($variant:ident),*) => {$(
+        impl From<$variant> for Decision {
+            fn from(decision: $variant) -> Self {
+                Self::$variant(Box::new(decision))
+            }
+        }
+    )*};
+}
+
+into_decisions!(Bind, Evict, Wait, Nominate, Write, Notice);
+
+/// Sets or clears an unbound pod's `status.nominatedNodeName`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Nominate {
+    pub pod: ObjectRef,
+    pub node: Option<Text>,
 }
 
 /// Always answered with [`Outcome::Bound`] or [`Outcome::BindFailed`].

@@ -19,6 +19,8 @@ pub struct Settings {
     pub state_namespace: Option<Text>,
     /// For the times of day in the policy.
     pub time_zone: TimeZone,
+    /// How many times a search for victims may change a node before it gives way. The default takes about 10 ms.
+    pub search_slice: u64,
 }
 
 impl Default for Settings {
@@ -33,6 +35,7 @@ impl Default for Settings {
             feature_gates: Vec::new(),
             state_namespace: None,
             time_zone: TimeZone::UTC,
+            search_slice: 6000,
         }
     }
 }

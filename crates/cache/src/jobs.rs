@@ -1,12 +1,13 @@
 //! Keeps jobs in step with their members, groups, owners, namespaces and priority classes.
 
+use std::rc::Rc;
+
 use basalt_api::{Kind, Object, ObjectRef, Text};
 use basalt_model::{AdmissionState, Change, History, JobId, JobKey, Origin, State, Task, Template};
 use basalt_owners::JOB_SET;
 
 use crate::description::{self, Description, Subject};
 use crate::follow_ups::Successes;
-use crate::keys;
 use crate::membership::automatic_name;
 use crate::state::{Cache, Observed};
 
@@ -19,7 +20,7 @@ impl Cache {
             // Most jobs never have a second task, and a vector would begin with room for four.
             job.tasks.reserve_exact(1);
             if job.reference().is_none() {
-                job.spec.created = task.created;
+                Rc::make_mut(&mut job.spec).created = task.created;
             }
             if self.leading && task.state == State::Pending {
                 self.owner_waits.begin(id);
@@ -171,7 +172,7 @@ impl Cache {
             _ => self.owner_waits.end(id),
         }
         let Description { mut spec, queue, succeeded, sources, warnings, .. } = description;
-        spec.annotations = keys::of_interest(&spec.annotations, &self.options.annotations);
+        spec.annotations = self.options.annotations.pick(&spec.annotations);
         spec.queue = queue.map(|queue: Text| observed.model.ensure_queue(&queue, observed.observer));
         if !self.options.priority_classes {
             spec.priority = 0;

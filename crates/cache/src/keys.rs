@@ -1,6 +1,6 @@
 //! The labels and annotations that the cache reads.
 
-use basalt_api::{Labels, NetworkTopologySpec, is_listed};
+use basalt_api::{Labels, NetworkTopologySpec};
 
 pub const GROUP: &str = "scheduling.k8s.io/group-name";
 pub const QUEUE: &str = "scheduling.volcano.sh/queue-name";
@@ -63,12 +63,6 @@ pub const ANNOTATIONS: &[&str] = &{
         group_exclusive,
     ]
 };
-
-/// Those of the annotations that are among `keys`.
-pub(crate) fn of_interest(annotations: &Labels, keys: &[&str]) -> Labels {
-    let wanted = annotations.iter().filter(|(key, _)| is_listed(keys, key));
-    wanted.map(|(key, value)| (key.clone(), value.clone())).collect()
-}
 
 /// An empty value names nothing.
 pub(crate) fn name<'a>(map: &'a Labels, key: &str) -> Option<&'a str> {

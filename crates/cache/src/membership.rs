@@ -20,7 +20,7 @@ pub enum Grouping {
 
 /// The name that Volcano's controller gives the group of a pod's owner, or of a bare pod.
 pub(crate) fn automatic_name(uid: &str) -> Text {
-    format!("{AUTOMATIC_PREFIX}{uid}").into()
+    [AUTOMATIC_PREFIX, uid].concat().into()
 }
 
 pub(crate) fn is_automatic(group: &str, uid: &str) -> bool {

@@ -38,7 +38,7 @@ impl Cache {
                 .iter()
                 .all(|condition| condition.r#type != "Ready" || condition.status == "True"),
             labels: labels.clone(),
-            annotations: keys::of_interest(&node.metadata.annotations, &self.options.annotations),
+            annotations: self.options.annotations.pick(&node.metadata.annotations),
             taints: node.spec.taints.clone(),
             allocatable: Resources::from_list(&node.status.allocatable) + &extra,
             capacity: Resources::from_list(&node.status.capacity) + &extra,

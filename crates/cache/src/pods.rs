@@ -1,6 +1,7 @@
 //! Pod events.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use basalt_api::{Kind, Labels, ObjectRef, Pod, Text, WaitReason};
 use basalt_model::{Change, JobKey, State, Task, TaskId, fingerprint};
@@ -10,7 +11,7 @@ use crate::state::{Cache, Observed};
 use crate::{keys, membership, protections, templates};
 
 impl Cache {
-    pub(crate) fn apply_pod(&mut self, pod: &Pod, observed: &mut Observed<'_>) {
+    pub(crate) fn apply_pod(&mut self, pod: &Arc<Pod>, observed: &mut Observed<'_>) {
         let metadata = &pod.metadata;
         self.forget_undecodable(&metadata.namespace, &metadata.name);
         let mut known = observed.model.task_named(&metadata.namespace, &metadata.name);
@@ -101,7 +102,7 @@ impl Cache {
         self.set_outsider(task.namespace(), &task.name, outsider, observed);
     }
 
-    fn note_foreign_pod(&mut self, pod: &Pod, observed: &mut Observed<'_>) {
+    fn note_foreign_pod(&mut self, pod: &Arc<Pod>, observed: &mut Observed<'_>) {
         let (metadata, node) = (&pod.metadata, &pod.status.nominated_node_name);
         let is_waiting = pod.spec.node_name.is_empty() && metadata.deletion_timestamp.is_none() && !pod.is_finished();
         let is_nominated = is_waiting && !node.is_empty();
@@ -123,7 +124,7 @@ impl Cache {
         }
     }
 
-    fn read(&mut self, pod: &Pod, observed: &mut Observed<'_>) -> Task {
+    fn read(&mut self, pod: &Arc<Pod>, observed: &mut Observed<'_>) -> Task {
         let metadata = &pod.metadata;
         let created = metadata.creation_timestamp.unwrap_or_default();
         let mut task = Task::new(

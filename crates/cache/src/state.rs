@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use basalt_api::{Notice, ObjectRef, Text};
+use basalt_api::{AnnotationKeys, Notice, ObjectRef, Text};
 use basalt_model::{JobId, Model, NodeSpec, Observer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,7 +22,7 @@ pub struct CacheOptions {
     pub node_selector: Vec<(Text, Text)>,
     pub priority_classes: bool,
     /// The annotations to keep on pods, jobs and nodes.
-    pub annotations: Vec<&'static str>,
+    pub annotations: AnnotationKeys,
 }
 
 /// The model, and whoever follows it.

@@ -1,9 +1,10 @@
 //! Reads a pod into its shared template and its own claims.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use basalt_api::{Pod, PodSpec, Text, Volume, parse_duration};
+use basalt_api::{AnnotationKeys, Pod, PodSpec, PodStatus, Text, Volume, parse_duration};
 use basalt_model::{
     Claims, DeviceClaim, HostPort, Interner, PeerRules, SchedulingGroup, Shape, Sizing, Template, effective_request,
     image_key, scoring_request,
@@ -19,20 +20,26 @@ pub(crate) struct Templates {
     peers: Interner<PeerRules>,
     templates: Interner<Template>,
     shapes_seen: u64,
+    /// The members of a gang mostly come one after the other, and need not be measured again.
+    last: Option<(Arc<Pod>, Rc<Template>)>,
 }
 
 impl Templates {
-    pub(crate) fn of(&mut self, pod: &Pod, annotations: &[&str]) -> Rc<Template> {
+    pub(crate) fn of(&mut self, pod: &Arc<Pod>, annotations: &AnnotationKeys) -> Rc<Template> {
         let (metadata, spec) = (&pod.metadata, &pod.spec);
         let annotation = |key| metadata.annotations.get(key);
         let seconds = |seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs());
         let priority = spec.priority.unwrap_or(0);
+        let (shape, sizing) = match self.last.take().filter(|(last, _)| asks_the_same(last, pod)) {
+            Some((_, like)) => (like.shape.clone(), like.sizing.clone()),
+            None => (self.shape(pod), Sizing::of(pod)),
+        };
         let mut template = Template {
-            shape: self.shape(pod),
-            sizing: Sizing::of(pod),
+            shape,
+            sizing,
             namespace: metadata.namespace.clone(),
             labels: metadata.labels.clone(),
-            annotations: keys::of_interest(&metadata.annotations, annotations),
+            annotations: annotations.pick(&metadata.annotations),
             owner: metadata.controller().cloned(),
             scheduling_group: scheduling_group(spec),
             peers: self.peers(pod),
@@ -57,7 +64,9 @@ impl Templates {
         {
             template.role = role;
         }
-        self.templates.intern(template)
+        let template = self.templates.intern(template);
+        self.last = Some((pod.clone(), template.clone()));
+        template
     }
 
     fn shape(&mut self, pod: &Pod) -> Rc<Shape> {
@@ -86,6 +95,23 @@ impl Templates {
         };
         (rules != PeerRules::default()).then(|| self.peers.intern(rules))
     }
+}
+
+/// Whether the two have the same shape and sizing.
+fn asks_the_same(a: &Pod, b: &Pod) -> bool {
+    fn sizes(pod: &Pod) -> impl PartialEq {
+        let PodSpec { containers, init_containers, overhead, resources, .. } = &pod.spec;
+        let PodStatus { container_statuses, init_container_statuses, resources: actuated, allocated_resources, .. } =
+            &pod.status;
+        let status = (container_statuses, init_container_statuses, actuated, allocated_resources);
+        (containers, init_containers, overhead, resources, status, pod.is_resize_infeasible())
+    }
+    fn node_rules(
+        PodSpec { node_selector, affinity, tolerations, host_network, host_users, .. }: &PodSpec,
+    ) -> impl PartialEq {
+        (node_selector, affinity.as_ref().map(|it| &it.node_affinity), tolerations, host_network, host_users)
+    }
+    sizes(a) == sizes(b) && node_rules(&a.spec) == node_rules(&b.spec)
 }
 
 /// The features that kube-scheduler infers from a pod, under the names by which kubelets declare them.

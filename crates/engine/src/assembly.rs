@@ -24,7 +24,7 @@ struct Chosen<'a> {
 
 impl Assembly {
     pub(crate) fn of(policy: &Policy, settings: &Settings) -> Self {
-        let options = Options::new(registry::plugins().collect());
+        let options = Options::new(registry::plugins().collect(), settings.search_slice);
         let mut assembly = Self { plugins: Vec::new(), options, warnings: policy.warnings.clone(), errors: Vec::new() };
         let configured = assembly.list_actions(policy);
         let mut listed = assembly.listed_plugins(policy);
@@ -74,7 +74,7 @@ impl Assembly {
         // The arguments of an action that is not listed are checked all the same.
         for (action, entry) in configured.iter().filter(|(action, _)| listed.iter().all(|it| it.names != action.names))
         {
-            self.note(action.list(&entry.arguments, &mut Options::new(Vec::new())));
+            self.note(action.list(&entry.arguments, &mut Options::new(Vec::new(), 0)));
         }
         configured
     }

@@ -60,7 +60,7 @@ impl Engine {
         assembly.warnings.extend(hypernodes.configure(&policy.topology_discovery)?);
         let mut scheduler = Scheduler::new(assembly.plugins, assembly.options);
         let Settings { scheduler_names, default_queue, node_selector, priority_classes, .. } = settings.clone();
-        let annotations = needs::annotation_lists().flatten().copied().collect();
+        let annotations = needs::ANNOTATIONS.clone();
         let options = CacheOptions { scheduler_names, default_queue, node_selector, priority_classes, annotations };
         let cache = scheduler.update(|model, observer| Cache::new(options, &mut Observed { model, observer }));
         let ((groups, stirred), queues) =
@@ -155,7 +155,7 @@ impl Engine {
             self.hypernodes.written(*ticket, result);
             self.queues.written(*ticket, result.is_ok(), self.model().now);
             let warning = self.store.written(&self.scheduler, &self.settings, *ticket, result);
-            self.outgoing.extend(warning.map(Decision::Notice));
+            self.outgoing.extend(warning.map(Decision::from));
         }
         self.scheduler.settle(&outcome);
     }
@@ -186,7 +186,7 @@ impl Engine {
             self.groups.reconcile(model, job, self.scheduler.headline(job), &mut decisions);
         }
         self.queues.reconcile(model, &mut decisions);
-        decisions.extend(self.cache.take_notices().into_iter().map(Decision::Notice));
+        decisions.extend(self.cache.take_notices().into_iter().map(Decision::from));
         if self.store.next_wake(&self.scheduler, &self.settings).is_some_and(|due| due <= now) {
             decisions.extend(self.flush());
         }

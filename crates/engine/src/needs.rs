@@ -1,8 +1,9 @@
 //! What the engine needs of the API server, as the registrations declare it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use basalt_api::{Kind, Right, Watch, is_listed};
+use basalt_api::{AnnotationKeys, Kind, Right, Watch};
 use basalt_cache::Grouping;
 use basalt_session::Registration;
 
@@ -56,10 +57,11 @@ pub fn kinds() -> BTreeSet<Kind> {
 
 /// Whether any part of the engine reads the annotation, under any policy.
 pub fn reads_annotation(key: &str) -> bool {
-    annotation_lists().any(|keys| is_listed(keys, key))
+    ANNOTATIONS.contains(key)
 }
 
-pub(crate) fn annotation_lists() -> impl Iterator<Item = &'static [&'static str]> {
+pub(crate) static ANNOTATIONS: LazyLock<AnnotationKeys> = LazyLock::new(|| {
     let of_plugins = registry::plugins().map(|registration| registration.annotations);
-    [basalt_cache::keys::ANNOTATIONS, basalt_controllers::ANNOTATIONS].into_iter().chain(of_plugins)
-}
+    let lists = [basalt_cache::keys::ANNOTATIONS, basalt_controllers::ANNOTATIONS].into_iter().chain(of_plugins);
+    lists.flatten().copied().collect()
+});

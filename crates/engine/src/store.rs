@@ -123,7 +123,7 @@ impl Store {
             let section = match (restored, &store) {
                 (Err(error), Some(store)) => {
                     let message = format!("the state of plugin {name} cannot be read, and is kept as it is: {error}");
-                    decisions.push(Decision::Notice(Notice::warning(store.reference(), "StateUnreadable", message)));
+                    decisions.push(Decision::from(Notice::warning(store.reference(), "StateUnreadable", message)));
                     Section::Unreadable
                 }
                 _ => Section::Stored { revision },
@@ -189,7 +189,7 @@ impl Store {
         let bytes: usize = data.values().map(String::len).sum();
         if bytes > MOST_BYTES {
             let message = format!("the state takes {bytes} bytes, which is too much for a ConfigMap; it is not stored");
-            return Some(Decision::Notice(Notice::warning(target, "StateNotStored", message)));
+            return Some(Decision::from(Notice::warning(target, "StateNotStored", message)));
         }
         let labels = json!({STORE_LABEL: LAYOUT});
         let operation = match &self.version {
@@ -203,7 +203,7 @@ impl Store {
         };
         self.in_flight = Some(revisions);
         let ticket = Some(Ticket { issuer: ISSUER, number: 0 });
-        Some(Decision::Write(Write { target, operation, lane: Lane::Status, ticket }))
+        Some(Decision::from(Write { target, operation, lane: Lane::Status, ticket }))
     }
 
     /// Returns a warning if the write failed.

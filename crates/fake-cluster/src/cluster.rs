@@ -286,12 +286,12 @@ impl FakeCluster {
 
     fn carry_out(&mut self, decision: Decision) {
         match decision {
-            Decision::Bind(bind) => self.bind(bind),
-            Decision::Evict(evict) => self.evict(evict),
+            Decision::Bind(bind) => self.bind(*bind),
+            Decision::Evict(evict) => self.evict(*evict),
             Decision::Wait(wait) => {
-                self.waits.insert(wait.pod.clone(), wait);
+                self.waits.insert(wait.pod.clone(), *wait);
             }
-            Decision::Nominate { pod, node } => self.server.nominate(&pod, node.as_ref()),
+            Decision::Nominate(nomination) => self.server.nominate(&nomination.pod, nomination.node.as_ref()),
             Decision::Write(write) => {
                 let result = self.server.write(&write);
                 if let Some(ticket) = write.ticket {

@@ -7,6 +7,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
+use thin_vec::ThinVec;
 
 pub use self::waiting::{TaskClass, TaskLine, Turn, Waiting};
 use crate::{Model, NodeId, QueueId, Resources, Task, TaskId};
@@ -19,7 +20,7 @@ pub struct JobKey {
     pub kind: Kind,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// Pods name a group that does not exist.
     #[default]
@@ -30,7 +31,7 @@ pub enum Origin {
     Declared(Text),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JobSpec {
     pub origin: Origin,
     /// `None` while the group is missing.
@@ -63,7 +64,7 @@ impl JobSpec {
 }
 
 /// What is known of a group's pods, those that are gone included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum History {
     /// Its pods are yet to come, or the job has no group object.
     #[default]
@@ -164,7 +165,7 @@ pub struct Job {
     pub key: JobKey,
     /// Its place in the order of arrival.
     pub serial: u64,
-    pub spec: JobSpec,
+    pub spec: Rc<JobSpec>,
     pub tasks: Vec<TaskId>,
     pub waiting: Waiting,
     pub counts: Counts,
@@ -172,7 +173,7 @@ pub struct Job {
     pub allocated: Resources,
     admission: AdmissionState,
     /// The UIDs of the pods that own members, with how many each owns.
-    pub(crate) pod_owners: Vec<(Text, u32)>,
+    pub(crate) pod_owners: ThinVec<(Text, u32)>,
     pub(crate) parts: Option<Box<Parts>>,
     pub(crate) anchors: Option<Box<Anchors>>,
     /// The charge of its gated tasks.
@@ -180,17 +181,17 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn new(key: JobKey, serial: u64) -> Self {
+    pub(crate) fn new(key: JobKey, serial: u64, spec: Rc<JobSpec>) -> Self {
         Self {
             key,
             serial,
-            spec: JobSpec::default(),
+            spec,
             tasks: Vec::new(),
             waiting: Waiting::default(),
             counts: Counts::default(),
             allocated: Resources::ZERO,
             admission: AdmissionState::Pending,
-            pod_owners: Vec::new(),
+            pod_owners: ThinVec::new(),
             parts: None,
             anchors: None,
             gated: None,

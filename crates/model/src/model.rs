@@ -1,15 +1,17 @@
 //! The model, and the comings and goings of what is in it.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use basalt_api::{self as api, Kind, Object, Text, Time};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::recency::Recency;
 use crate::{
-    Arena, Change, Job, JobId, JobKey, JobSpec, Node, NodeId, NodeSpec, Objects, Observer, Queue, QueueId, Resources,
-    Task, TaskId,
+    Arena, Change, Interner, Job, JobId, JobKey, JobSpec, Node, NodeId, NodeSpec, Objects, Observer, Origin, Queue,
+    QueueId, Resources, Task, TaskId,
 };
 
 #[derive(Clone, Default)]
@@ -37,8 +39,12 @@ pub struct Model {
     total_as_of: u64,
     jobs_seen: u64,
     node_ids: FxHashMap<Text, NodeId>,
-    task_ids: FxHashMap<Text, FxHashMap<Text, TaskId>>,
-    job_ids: FxHashMap<JobKey, JobId>,
+    /// By namespace, and by the hash of the name that the task itself holds.
+    task_ids: FxHashMap<Text, HashTable<TaskId>>,
+    job_ids: HashTable<JobId>,
+    /// Lone pods that were created together have equal specs.
+    job_specs: Interner<JobSpec>,
+    blank_spec: Rc<JobSpec>,
     queue_ids: FxHashMap<Text, QueueId>,
 }
 
@@ -48,16 +54,16 @@ impl Model {
     }
 
     pub fn task_named(&self, namespace: &str, name: &str) -> Option<TaskId> {
-        self.task_ids.get(namespace)?.get(name).copied()
+        self.task_ids.get(namespace)?.find(FxBuildHasher.hash_one(name), |id| self.tasks[*id].name == name).copied()
     }
 
     /// In no particular order.
     pub fn tasks_in(&self, namespace: &str) -> impl Iterator<Item = TaskId> {
-        self.task_ids.get(namespace).into_iter().flat_map(|names| names.values().copied())
+        self.task_ids.get(namespace).into_iter().flatten().copied()
     }
 
     pub fn job_named(&self, key: &JobKey) -> Option<JobId> {
-        self.job_ids.get(key).copied()
+        self.job_ids.find(FxBuildHasher.hash_one(key), |id| self.jobs[*id].key == *key).copied()
     }
 
     pub fn queue_named(&self, name: &str) -> Option<QueueId> {
@@ -211,14 +217,15 @@ impl Model {
     pub fn ensure_job(&mut self, key: &JobKey) -> JobId {
         self.job_named(key).unwrap_or_else(|| {
             self.jobs_seen += 1;
-            let id = self.jobs.insert_with(|_| Job::new(key.clone(), self.jobs_seen));
-            self.job_ids.insert(key.clone(), id);
+            let id = self.jobs.insert_with(|_| Job::new(key.clone(), self.jobs_seen, self.blank_spec.clone()));
+            self.job_ids
+                .insert_unique(FxBuildHasher.hash_one(key), id, |id| FxBuildHasher.hash_one(&self.jobs[*id].key));
             id
         })
     }
 
     pub fn set_job(&mut self, id: JobId, spec: JobSpec, observer: &mut dyn Observer) {
-        if self.jobs[id].spec == spec {
+        if *self.jobs[id].spec == spec {
             return;
         }
         let left = self.jobs[id].spec.queue;
@@ -228,6 +235,7 @@ impl Model {
                 self.recency.touch(node.index());
             }
         }
+        let spec = if matches!(spec.origin, Origin::Declared(_)) { Rc::new(spec) } else { self.job_specs.intern(spec) };
         self.rebook_job(id, |job| job.spec = spec);
         observer.observe(self, Change::JobChanged(id));
         if let Some(queue) = left {
@@ -239,15 +247,18 @@ impl Model {
     pub fn remove_job(&mut self, id: JobId, observer: &mut dyn Observer) {
         self.set_job(id, JobSpec::default(), observer);
         observer.observe(self, Change::JobRemoving(id));
-        if let Some(job) = self.jobs.remove(id) {
-            self.job_ids.remove(&job.key);
+        if let Some(job) = self.jobs.remove(id)
+            && let Ok(entry) = self.job_ids.find_entry(FxBuildHasher.hash_one(&job.key), |known| *known == id)
+        {
+            entry.remove();
         }
     }
 
     pub fn add_task(&mut self, task: Task, observer: &mut dyn Observer) -> TaskId {
-        let (namespace, name) = (task.namespace().clone(), task.name.clone());
+        let namespace = task.namespace().clone();
         let id = self.tasks.insert_with(|_| task);
-        self.task_ids.entry(namespace).or_default().insert(name, id);
+        let hash = |id: &TaskId| FxBuildHasher.hash_one(self.tasks[*id].name.as_str());
+        self.task_ids.entry(namespace).or_default().insert_unique(hash(&id), id, hash);
         self.enter(id, observer);
         id
     }
@@ -263,7 +274,9 @@ impl Model {
         self.exit(id, observer);
         let Some(task) = self.tasks.remove(id) else { return };
         if let Some(names) = self.task_ids.get_mut(task.namespace()) {
-            names.remove(&task.name);
+            if let Ok(entry) = names.find_entry(FxBuildHasher.hash_one(task.name.as_str()), |known| *known == id) {
+                entry.remove();
+            }
             if names.is_empty() {
                 self.task_ids.remove(task.namespace());
             }

@@ -105,6 +105,5 @@ impl Node {
 
 /// Stands for an image's name. A name with no tag or digest means `:latest`.
 pub fn image_key(name: &str) -> u64 {
-    let tagged = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
-    if tagged { fingerprint(name) } else { fingerprint(format!("{name}:latest").as_str()) }
+    fingerprint(name.strip_suffix(":latest").unwrap_or(name))
 }

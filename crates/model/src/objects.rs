@@ -1,6 +1,7 @@
 //! The latest of every object that is neither a pod, a node nor a queue.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use basalt_api::{self as api, Kind, Object, ObjectRef, Text};
@@ -11,7 +12,8 @@ type ByNamespace = FxHashMap<Text, ByName>;
 
 #[derive(Clone, Default)]
 pub struct Objects {
-    built_in: [ByNamespace; Kind::BUILT_IN.len()],
+    /// Copies of the model share the objects of a kind until they change.
+    built_in: [Rc<ByNamespace>; Kind::BUILT_IN.len()],
     custom: FxHashMap<Kind, ByNamespace>,
     unlistable: BTreeMap<Kind, String>,
     /// Named without their UID, each with its error.
@@ -37,12 +39,12 @@ macro_rules! lookups {
 
 impl Objects {
     fn of_kind(&self, kind: Kind) -> Option<&ByNamespace> {
-        kind.position().map_or_else(|| self.custom.get(&kind), |position| self.built_in.get(position))
+        kind.position().map_or_else(|| self.custom.get(&kind), |position| Some(&*self.built_in[position]))
     }
 
     fn of_kind_mut(&mut self, kind: Kind) -> &mut ByNamespace {
         match kind.position() {
-            Some(position) => &mut self.built_in[position],
+            Some(position) => Rc::make_mut(&mut self.built_in[position]),
             None => self.custom.entry(kind).or_default(),
         }
     }
@@ -73,6 +75,7 @@ impl Objects {
         let mut objects: Vec<&Object> = self
             .built_in
             .iter()
+            .map(Rc::as_ref)
             .chain(self.custom.values())
             .flat_map(FxHashMap::values)
             .flat_map(ByName::values)

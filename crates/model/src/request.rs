@@ -1,6 +1,7 @@
 //! What a pod takes from its node, by Kubernetes' rules.
 
 use basalt_api::{Container, ContainerStatus, Pod, Quantity, ResourceList, ResourceRequirements};
+use smallvec::SmallVec;
 
 use crate::{Resource, Resources};
 
@@ -98,24 +99,26 @@ fn limit(pod: &Pod, resource: &Resource) -> i64 {
 
 /// The pod's effective request, with one pod slot. A pod that is being resized takes the largest of its sizes.
 pub fn effective_request(pod: &Pod) -> Resources {
-    let infeasible = pod.condition("PodResizePending").is_some_and(|pending| pending.reason == "Infeasible");
-    let sized = |container: &Container, statuses: &[ContainerStatus]| {
+    let infeasible = pod.is_resize_infeasible();
+    let mut request = of_containers(pod, |container, statuses| {
         let wanted = &container.resources.requests;
         match statuses.iter().find(|status| status.name == container.name) {
             Some(status) => resized(wanted, &status.resources.requests, &status.allocated_resources, infeasible),
-            None => wanted.clone(),
+            None => listed(wanted).collect(),
         }
-    };
-    let mut request = of_containers(pod, sized);
+    });
     let status = &pod.status;
     let shared =
         resized(&pod.spec.resources.requests, &status.resources.requests, &status.allocated_resources, infeasible);
-    request.extend(shared.into_iter().filter(|(name, _)| is_set_for_pod(pod, name)));
-    merge(&mut request, &pod.spec.overhead, Quantity::saturating_add);
-    request.remove(VGPU_MEMORY_PERCENTAGE);
-    let mut request = Resources::from_list(&request);
-    request.set(&Resource::Pods, 1);
-    request
+    merge(&mut request, shared.into_iter().filter(|(name, _)| is_set_for_pod(pod, name)), |_, of_pod| of_pod);
+    merge(&mut request, listed(&pod.spec.overhead), Quantity::saturating_add);
+    let mut amounts = Resources::ZERO;
+    for (name, quantity) in request.into_iter().filter(|(name, _)| *name != VGPU_MEMORY_PERCENTAGE) {
+        let resource = Resource::named(name);
+        amounts.set(&resource, resource.amount(quantity).max(0));
+    }
+    amounts.set(&Resource::Pods, 1);
+    amounts
 }
 
 /// CPU in millicores and memory in bytes as scores count them: a container that sets none gets a default.
@@ -123,12 +126,21 @@ pub fn scoring_request(pod: &Pod) -> [i64; 2] {
     let defaults = [("cpu", Quantity::from_milli(100)), ("memory", Quantity::from_whole(200 << 20))];
     let mut request = of_containers(pod, |container, _| {
         let set = |name| container.resources.requests.get(name).copied();
-        defaults.iter().map(|(name, default)| ((*name).into(), set(*name).unwrap_or(*default))).collect()
+        defaults.iter().map(|(name, default)| (*name, set(*name).unwrap_or(*default))).collect()
     });
-    request.extend(pod.spec.resources.requests.clone());
-    merge(&mut request, &pod.spec.overhead, Quantity::saturating_add);
-    let request = Resources::from_list(&request);
-    [Resource::Cpu, Resource::Memory].map(|resource| i64::try_from(request.get(&resource)).unwrap_or(i64::MAX))
+    merge(&mut request, listed(&pod.spec.resources.requests), |_, of_pod| of_pod);
+    merge(&mut request, listed(&pod.spec.overhead), Quantity::saturating_add);
+    [Resource::Cpu, Resource::Memory].map(|resource| {
+        let found = request.iter().find(|(name, _)| *name == resource.name());
+        found.map_or(0, |(_, quantity)| i64::try_from(resource.amount(*quantity).max(0)).unwrap_or(i64::MAX))
+    })
+}
+
+/// Sorted by name. They are rounded only once they have been summed.
+type Quantities<'a> = SmallVec<[(&'a str, Quantity); 4]>;
+
+fn listed(list: &ResourceList) -> impl Iterator<Item = (&str, Quantity)> {
+    list.iter().map(|(name, quantity)| (name.as_str(), *quantity))
 }
 
 fn is_set_for_pod(pod: &Pod, name: &str) -> bool {
@@ -136,36 +148,54 @@ fn is_set_for_pod(pod: &Pod, name: &str) -> bool {
         && (matches!(name, "cpu" | "memory") || name.starts_with("hugepages-"))
 }
 
-fn resized(wanted: &ResourceList, actuated: &ResourceList, allocated: &ResourceList, infeasible: bool) -> ResourceList {
+fn resized<'a>(
+    wanted: &'a ResourceList,
+    actuated: &'a ResourceList,
+    allocated: &'a ResourceList,
+    infeasible: bool,
+) -> Quantities<'a> {
     let reported = !(actuated.is_empty() && allocated.is_empty());
-    let mut size = if infeasible && reported { ResourceList::new() } else { wanted.clone() };
-    merge(&mut size, actuated, Quantity::max);
-    merge(&mut size, allocated, Quantity::max);
+    let mut size = if infeasible && reported { Quantities::new() } else { listed(wanted).collect() };
+    merge(&mut size, listed(actuated).chain(listed(allocated)), Quantity::max);
     size
 }
 
 /// The peak over the pod's life: each init container runs beside the sidecars that were declared before it.
-fn of_containers(pod: &Pod, size: impl Fn(&Container, &[ContainerStatus]) -> ResourceList) -> ResourceList {
-    let (mut running, mut peak) = (ResourceList::new(), ResourceList::new());
+fn of_containers<'a>(
+    pod: &'a Pod,
+    size: impl Fn(&'a Container, &'a [ContainerStatus]) -> Quantities<'a>,
+) -> Quantities<'a> {
+    let (mut running, mut peak) = (Quantities::new(), Quantities::new());
     for container in &pod.spec.init_containers {
         let mut own = size(container, &pod.status.init_container_statuses);
-        merge(&mut own, &running, Quantity::saturating_add);
-        merge(&mut peak, &own, Quantity::max);
+        merge(&mut own, running.iter().copied(), Quantity::saturating_add);
+        merge(&mut peak, own.iter().copied(), Quantity::max);
         if container.restart_policy == "Always" {
             running = own;
         }
     }
     for container in &pod.spec.containers {
-        merge(&mut running, &size(container, &pod.status.container_statuses), Quantity::saturating_add);
+        let own = size(container, &pod.status.container_statuses);
+        if running.is_empty() {
+            running = own;
+        } else {
+            merge(&mut running, own, Quantity::saturating_add);
+        }
     }
-    merge(&mut running, &peak, Quantity::max);
+    merge(&mut running, peak, Quantity::max);
     running
 }
 
-fn merge(into: &mut ResourceList, from: &ResourceList, combine: fn(Quantity, Quantity) -> Quantity) {
+fn merge<'a>(
+    into: &mut Quantities<'a>,
+    from: impl IntoIterator<Item = (&'a str, Quantity)>,
+    combine: fn(Quantity, Quantity) -> Quantity,
+) {
     for (name, quantity) in from {
-        let entry = into.entry(name.clone()).or_insert(Quantity::ZERO);
-        *entry = combine(*entry, *quantity);
+        match into.binary_search_by_key(&name, |(known, _)| known) {
+            Ok(index) => into[index].1 = combine(into[index].1, quantity),
+            Err(index) => into.insert(index, (name, combine(Quantity::ZERO, quantity))),
+        }
     }
 }
 

@@ -5,13 +5,14 @@ use basalt_model::{Model, Node, NodeId, Resources, Task, TaskId, fingerprint};
 
 use crate::{CORE, Outbox, Probe, Probes, QueueingHint, Reason, Role, Verdict};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Earmarks {
     all: Vec<Earmark>,
     /// Rises whenever one begins or ends.
     epoch: u64,
 }
 
+#[derive(Clone)]
 struct Earmark {
     node: NodeId,
     request: Resources,

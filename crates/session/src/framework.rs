@@ -7,8 +7,8 @@ use basalt_model::{
 
 use crate::outbox::Outbox;
 use crate::plugin::{
-    Admission, Applicant, Demand, Entitle, EvictionRequest, Lack, Plugin, Predict, Rank, Registration,
-    ReservationLimits, Reserve, Topology, VictimPolicy, Vote,
+    Admission, Applicant, CycleHooks, Demand, Entitle, EvictionRequest, Lack, LaneOrder, Plugin, Predict, Rank,
+    Registration, ReservationLimits, Reserve, Topology, VictimPolicy, Vote,
 };
 use crate::probe::Probes;
 use crate::verdict::{CORE, Horizon, QueueingHint, Reason, Verdict};
@@ -87,7 +87,7 @@ pub(crate) struct Phases {
     victim_policies: Vec<usize>,
     reservers: Vec<usize>,
     predictors: Vec<usize>,
-    pub(crate) cycle_hooks: Vec<usize>,
+    cycle_hooks: Vec<usize>,
     pub(crate) pre_binders: Vec<usize>,
     pub(crate) binders: Vec<usize>,
     topology: Option<usize>,
@@ -181,6 +181,37 @@ impl Framework {
         let absent = registry.iter().filter(|registration| !is_on(registration.name()));
         let unserved = absent.flat_map(|it| it.serves.iter().map(|demand| (*demand, it.name()))).collect();
         Self { phases: Phases::of(&plugins), features: Features::of(&plugins), unserved, plugins, ..Self::default() }
+    }
+
+    /// The same plugins in the same state, with an empty outbox.
+    pub(crate) fn fork(&self) -> Self {
+        let plugins: Vec<LoadedPlugin> =
+            self.plugins.iter().map(|loaded| LoadedPlugin { plugin: loaded.plugin.boxed_clone(), ..*loaded }).collect();
+        Self {
+            unserved: self.unserved.clone(),
+            lacks_reclaim: self.lacks_reclaim,
+            max_lost_work_ratio: self.max_lost_work_ratio,
+            ..Self::new(plugins, &[])
+        }
+    }
+
+    /// Calls `finished` with each plugin's name.
+    pub(crate) fn open_cycle(&mut self, model: &Model, finished: &mut dyn FnMut(&'static str)) {
+        self.run_hooks(|hooks, out| hooks.open(model, out), finished);
+    }
+
+    pub(crate) fn close_cycle(&mut self, model: &Model, finished: &mut dyn FnMut(&'static str)) {
+        self.run_hooks(|hooks, out| hooks.close(model, out), finished);
+    }
+
+    fn run_hooks(&mut self, run: impl Fn(&mut dyn CycleHooks, &mut Outbox), finished: &mut dyn FnMut(&'static str)) {
+        for index in &self.phases.cycle_hooks {
+            let loaded = &mut self.plugins[*index];
+            if let Some(hooks) = loaded.plugin.as_cycle_hooks_mut() {
+                run(hooks, &mut self.out);
+            }
+            finished(loaded.name());
+        }
     }
 
     fn each<'a, Phase: ?Sized + 'a>(
@@ -417,20 +448,16 @@ impl Framework {
     }
 
     pub(crate) fn lane_rank(&self, model: &Model, job: JobId) -> Rank {
-        let mut rank = Rank::new();
-        for order in self.each(&self.phases.lane_orders, Plugin::as_lane_order) {
-            order.lane_rank(model, job, &mut rank);
-        }
-        rank
+        rank_by(self.each(&self.phases.lane_orders, Plugin::as_lane_order), model, job)
     }
 
     /// It is empty unless some plugin orders the job's lane by past use.
     pub(crate) fn past_use_rank(&self, model: &Model, job: JobId) -> Rank {
-        let mut rank = Rank::new();
-        for order in self.each(&self.phases.lane_orders, Plugin::as_lane_order).filter(|it| it.goes_by_past_use()) {
-            order.lane_rank(model, job, &mut rank);
-        }
-        rank
+        rank_by(
+            self.each(&self.phases.lane_orders, Plugin::as_lane_order).filter(|it| it.goes_by_past_use()),
+            model,
+            job,
+        )
     }
 
     pub(crate) fn expects_room(&self, model: &Model, applicant: &Applicant<'_>) -> bool {
@@ -463,6 +490,14 @@ impl Framework {
         let need = &(ordered + &of_pods.max(&job.unmet_resources()));
         self.enqueue(model, &Applicant { job: id, need, credit: &Resources::ZERO }).is_err_and(|reason| reason.hard)
     }
+}
+
+fn rank_by<'a>(orders: impl Iterator<Item = &'a dyn LaneOrder>, model: &Model, job: JobId) -> Rank {
+    let mut rank = Rank::new();
+    for order in orders {
+        order.lane_rank(model, job, &mut rank);
+    }
+    rank
 }
 
 fn combine(classes: impl Iterator<Item = u64>) -> Option<u64> {

@@ -75,5 +75,8 @@ fn times_it_fits(session: &mut Session, claimant: &Claimant) -> u64 {
     let mut shapes: Vec<_> = claimant.tasks.iter().map(|task| model.tasks[*task].shape()).collect();
     shapes.sort_unstable_by_key(|shape| shape.id);
     let by_shape = shapes.chunk_by(|a, b| a.id == b.id);
-    by_shape.map(|alike| rankings.slots(model, framework, alike[0], None) / alike.len() as u64).min().unwrap_or(0)
+    by_shape
+        .map(|alike| rankings.slots(model, framework, alike[0], None, u64::MAX) / alike.len() as u64)
+        .min()
+        .unwrap_or(0)
 }

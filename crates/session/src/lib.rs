@@ -24,6 +24,7 @@ mod victim_bounds;
 
 // The session, and planning on it.
 mod admission;
+mod eviction;
 mod placement;
 mod session;
 mod statement;
@@ -33,6 +34,7 @@ mod victims;
 mod backoff;
 mod cycle;
 mod holds;
+mod long_search;
 mod waiting;
 
 // What runs.

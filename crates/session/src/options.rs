@@ -20,6 +20,8 @@ pub struct Options {
     pub(crate) gang_repair_timeout: Duration,
     pub(crate) stranded_gang_timeout: Option<Duration>,
     pub(crate) max_moves_per_minute: u32,
+    /// See [`basalt_api::Settings::search_slice`].
+    pub(crate) search_slice: u64,
 }
 
 /// Whether a gang that has no surplus may be evicted whole.
@@ -35,7 +37,7 @@ pub(crate) const BACKFILL: &str = "backfill";
 
 impl Options {
     /// With no action listed.
-    pub fn new(registry: Vec<&'static Registration>) -> Self {
+    pub fn new(registry: Vec<&'static Registration>, search_slice: u64) -> Self {
         Self {
             registry,
             actions: Vec::new(),
@@ -45,6 +47,7 @@ impl Options {
             gang_repair_timeout: Duration::from_secs(300),
             stranded_gang_timeout: None,
             max_moves_per_minute: 10,
+            search_slice,
         }
     }
 

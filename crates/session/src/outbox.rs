@@ -57,12 +57,12 @@ impl Outbox {
 
     /// Not from `Placed` or `Unplaced`, which may be undone.
     pub fn write(&mut self, write: Write) {
-        self.decisions.push(Decision::Write(write));
+        self.decisions.push(write.into());
     }
 
     /// Not from `Placed` or `Unplaced`, which may be undone.
     pub fn notice(&mut self, notice: Notice) {
-        self.decisions.push(Decision::Notice(notice));
+        self.decisions.push(notice.into());
     }
 
     /// The reply comes to [`crate::OutcomeHandler::replied`]. Not from `Placed` or `Unplaced`, which may be undone.

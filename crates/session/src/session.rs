@@ -57,6 +57,22 @@ pub(crate) enum Step {
 }
 
 impl Session {
+    /// A copy to search on, with nothing to send and no ranking yet. No statement may be open.
+    pub(crate) fn fork(&self) -> Self {
+        Self {
+            model: self.model.clone(),
+            framework: self.framework.fork(),
+            victim_bounds: self.victim_bounds.clone(),
+            reservations: self.reservations.clone(),
+            earmarks: self.earmarks.clone(),
+            refusals: self.refusals.clone(),
+            evicted_for: self.evicted_for.clone(),
+            preparing: self.preparing.clone(),
+            spared: self.spared.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Whether the job's minimums are met, or are not enforced.
     pub(crate) fn is_whole(&self, job: &Job) -> bool {
         !self.framework.features.enforces_gangs || job.is_whole()
@@ -115,7 +131,7 @@ impl Session {
         *self.lost_work.entry(cause).or_default() += task.charge().accelerators() * ran.as_secs_f64();
         let respect_budgets = self.framework.features.respects_budgets;
         let budget = self.framework.budget_of(&self.model, id);
-        self.framework.out.decisions.push(Decision::Evict(Evict {
+        self.framework.out.decisions.push(Decision::from(Evict {
             pod,
             cause,
             claimant,
@@ -137,7 +153,7 @@ impl Session {
         if before != task.shown {
             let lane = if before.is_some_and(|(shown, _)| shown == reason) { Lane::Rewording } else { Lane::Status };
             let wait = Wait { pod: task.reference(), reason, message: message.to_owned(), lane };
-            self.framework.out.decisions.push(Decision::Wait(wait));
+            self.framework.out.decisions.push(wait.into());
         }
     }
 }

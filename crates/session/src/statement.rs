@@ -137,11 +137,17 @@ impl Session {
         }
     }
 
-    /// Shows the cluster as it will be once the leaving pods have left, but for those that have overstayed.
-    pub(crate) fn lift_leaving(&mut self) {
-        let (start, model) = (self.lengths(), &self.model);
+    /// The leaving pods, but for those that have overstayed.
+    pub(crate) fn leaving_in_time(&self) -> Vec<TaskId> {
+        let model = &self.model;
         let in_time = |task: &TaskId| model.tasks[*task].leaving.is_some_and(|due| due + RELEASE_PATIENCE > model.now);
-        for task in model.leaving.iter().copied().filter(in_time).collect::<Vec<_>>() {
+        model.leaving.iter().copied().filter(in_time).collect()
+    }
+
+    /// Shows the cluster as it will be once those have left.
+    pub(crate) fn lift_leaving(&mut self) {
+        let start = self.lengths();
+        for task in self.leaving_in_time() {
             self.model.lift(task, &mut self.framework);
         }
         self.outdate_scores();

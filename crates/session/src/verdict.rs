@@ -219,6 +219,11 @@ impl QueueingHint {
         Self { event, key: rustc_hash::FxBuildHasher.hash_one(key) }
     }
 
+    /// For large indexes. Two hints may have the same.
+    pub fn digest(self) -> u64 {
+        self.key
+    }
+
     /// Raised whenever that object is added, changed or deleted. Not for pods and nodes.
     pub fn object(kind: Kind, namespace: &str, name: &str) -> Self {
         Self::new(kind.name(), (kind, namespace, name))

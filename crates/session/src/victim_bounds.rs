@@ -51,7 +51,7 @@ pub fn is_out_of_proportion(loss: u64, other: u64, ratio: f64) -> bool {
 }
 
 /// The best that any claimant could hope for from each node's pods. It outlasts searches and cycles.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct VictimBounds {
     as_of: u64,
     nodes: Vec<Option<VictimBound>>,

@@ -173,7 +173,7 @@ impl Lab {
                 Decision::Bind(bind) => self.bind(bind),
                 Decision::Evict(evict) => self.evict(evict),
                 Decision::Wait(wait) => self.server.set_condition(wait),
-                Decision::Nominate { pod, node } => self.server.nominate(pod, node.as_ref()),
+                Decision::Nominate(nomination) => self.server.nominate(&nomination.pod, nomination.node.as_ref()),
                 Decision::Write(write) => self.write(write),
                 Decision::Notice(_) => {}
             }

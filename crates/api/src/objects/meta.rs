@@ -1,5 +1,7 @@
 //! What every object carries.
 
+use thin_vec::ThinVec;
+
 use crate::{Labels, Text, Time};
 
 wire! {
@@ -11,8 +13,8 @@ wire! {
         generation: i64,
         labels: Labels,
         annotations: Labels,
-        owner_references: Vec<OwnerReference>,
-        finalizers: Vec<Text>,
+        owner_references: ThinVec<OwnerReference>,
+        finalizers: ThinVec<Text>,
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
         deletion_grace_period_seconds: Option<i64>,

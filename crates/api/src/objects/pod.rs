@@ -182,6 +182,10 @@ impl Pod {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    pub fn is_resize_infeasible(&self) -> bool {
+        self.condition("PodResizePending").is_some_and(|pending| pending.reason == "Infeasible")
+    }
+
     pub fn condition(&self, r#type: &str) -> Option<&PodCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == r#type)
     }

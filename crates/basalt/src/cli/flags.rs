@@ -155,6 +155,7 @@ impl SchedulerFlags {
             feature_gates: gates.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| name).collect(),
             state_namespace: Some(given(&self.state_namespace).unwrap_or(own_namespace).into()),
             time_zone: Clock::time_zone(),
+            ..Settings::default()
         }
     }
 

@@ -17,6 +17,6 @@ pub(super) fn publish(policy: &str, settings: &Settings, now: Time) -> Vec<Decis
         Profile { policy: policy.to_owned(), settings: settings.clone(), published: now }.manifest(&namespace);
     let target = ObjectRef::named(CONFIG_MAP, namespace, name);
     let write =
-        |operation| Decision::Write(Write { target: target.clone(), operation, lane: Lane::Status, ticket: None });
+        |operation| Decision::from(Write { target: target.clone(), operation, lane: Lane::Status, ticket: None });
     vec![write(Operation::Patch(manifest.clone())), write(Operation::Create(manifest))]
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use basalt_api::{Decision, Event, Evict, ObjectRef, Outcome, Text, Time, WaitReason, Write};
+use basalt_api::{Decision, Event, Evict, ObjectRef, Outcome, Text, Time, WaitReason};
 use basalt_engine::Engine;
 
 use super::calls::ReplyCache;
@@ -33,12 +33,13 @@ impl Rehearsal {
                 }
                 match decision {
                     Decision::Bind(bind) => fork.settle(Outcome::Bound { pod: bind.pod }),
-                    Decision::Write(Write { ticket: Some(ticket), .. }) => {
+                    Decision::Write(write) => {
+                        let Some(ticket) = write.ticket else { continue };
                         fork.settle(Outcome::Written { ticket, result: Ok(Text::default()) });
                     }
                     Decision::Evict(evict) => {
                         leaving.push(evict.pod.clone());
-                        rehearsal.evictions.push((now, evict));
+                        rehearsal.evictions.push((now, *evict));
                     }
                     _ => continue,
                 }

@@ -106,7 +106,8 @@ pub(super) fn missing(subject: &Subject<'_>) -> Description {
     let mut description = Description::default();
     description.spec.created = job.spec.created;
     if job.counts.placed() > 0 {
-        description.spec = JobSpec { origin: Origin::Missing, min_resources: None, fault: None, ..job.spec.clone() };
+        description.spec =
+            JobSpec { origin: Origin::Missing, min_resources: None, fault: None, ..JobSpec::clone(&job.spec) };
         description.priority = job.spec.queue.map(|_| job.spec.priority);
     } else if doubt.is_none() {
         return description;

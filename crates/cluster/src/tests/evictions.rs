@@ -12,12 +12,12 @@ fn deletion(name: &str) -> Evict {
 }
 
 fn under_budget(name: &str) -> Decision {
-    Decision::Evict(Evict { respect_budgets: true, budget: Some("budget".into()), ..deletion(name) })
+    Decision::from(Evict { respect_budgets: true, budget: Some("budget".into()), ..deletion(name) })
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_victim_is_marked_and_then_deleted_by_uid() {
-    let (server, outcomes) = carry_out(vec![Decision::Evict(deletion("a"))], []).await;
+    let (server, outcomes) = carry_out(vec![Decision::from(deletion("a"))], []).await;
     let [mark, delete, event] = &server.requests("")[..] else { panic!("not three requests") };
     assert_eq!(condition(mark)["type"], "DisruptionTarget");
     assert!(delete.has("DELETE") && delete.body["preconditions"]["uid"] == "uid-a");
@@ -27,7 +27,7 @@ async fn a_victim_is_marked_and_then_deleted_by_uid() {
 #[tokio::test(start_paused = true)]
 async fn a_refused_eviction_leaves_no_mark() {
     let (server, outcomes) =
-        carry_out(vec![Decision::Evict(deletion("a"))], [Reply::OK, Reply::Status(403, "protected")]).await;
+        carry_out(vec![Decision::from(deletion("a"))], [Reply::OK, Reply::Status(403, "protected")]).await;
     assert!(matches!(outcomes[..], [Outcome::EvictionFailed { .. }]));
     assert_eq!(condition(server.requests("").last().unwrap())["$patch"], "delete");
 
@@ -42,7 +42,7 @@ async fn a_webhooks_429_is_a_refusal_at_once() {
     let denial = || Reply::Status(429, r#"admission webhook "guard" denied the request: busy"#);
     let (_, outcomes) = carry_out(vec![under_budget("a")], [denial()]).await;
     assert!(matches!(outcomes[..], [Outcome::EvictionFailed { .. }]));
-    let (_, outcomes) = carry_out(vec![Decision::Evict(deletion("a"))], [Reply::OK, denial()]).await;
+    let (_, outcomes) = carry_out(vec![Decision::from(deletion("a"))], [Reply::OK, denial()]).await;
     assert!(matches!(outcomes[..], [Outcome::EvictionFailed { .. }]));
     let (_, outcomes) = carry_out(vec![bind("a")], [denial()]).await;
     assert!(matches!(outcomes[..], [Outcome::BindFailed { .. }]));
@@ -55,7 +55,7 @@ async fn every_lasting_refusal_ends_in_a_failure() {
     for reply in replies {
         let server = Server::new(move |_| reply());
         let desk = Desk::new(&server.api());
-        desk.submit([under_budget("a"), under_budget("b"), Decision::Evict(deletion("c"))]);
+        desk.submit([under_budget("a"), under_budget("b"), Decision::from(deletion("c"))]);
         pass(60.0).await;
         assert_eq!(desk.outcomes().len(), 3);
         assert!(desk.outcomes().iter().all(|outcome| matches!(outcome, Outcome::EvictionFailed { .. })));
@@ -79,7 +79,7 @@ async fn evictions_under_different_budgets_go_together() {
     let desk = Desk::new(&server.api());
     desk.submit(
         ["a", "b"]
-            .map(|name| Decision::Evict(Evict { respect_budgets: true, budget: Some(name.into()), ..deletion(name) })),
+            .map(|name| Decision::from(Evict { respect_budgets: true, budget: Some(name.into()), ..deletion(name) })),
     );
     pass(0.015).await;
     assert_eq!(server.requests("/eviction").len(), 2);
@@ -91,7 +91,7 @@ async fn evictions_hold_up_no_bind() {
     let limited = Server::new(|_| Reply::OK);
     for api in [slow.api(), limited.limited(Rate { per_second: 20.0, burst: 1 })] {
         let desk = Desk::new(&api);
-        desk.submit((0..500).map(|index| Decision::Evict(deletion(&format!("v{index}")))));
+        desk.submit((0..500).map(|index| Decision::from(deletion(&format!("v{index}")))));
         pass(1.0).await;
         desk.submit([bind("a")]);
         pass(0.5).await;

@@ -201,7 +201,7 @@ async fn a_kind_is_read_and_written_in_the_version_that_is_served() {
     assert_eq!(batches(), ["+a"]);
 
     let (desk, operation) = (Desk::new(&api), Operation::Create(json!({"apiVersion": kind.api_version()})));
-    desk.submit([Decision::Write(Write {
+    desk.submit([Decision::from(Write {
         target: ObjectRef::named(kind, "", "b"),
         operation,
         lane: Lane::Status,

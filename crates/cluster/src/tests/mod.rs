@@ -25,7 +25,7 @@ fn pod(name: &str) -> ObjectRef {
 
 fn bind(name: &str) -> Decision {
     let (node, job, queue) = ("node".into(), name.into(), "queue".into());
-    Decision::Bind(Bind {
+    Decision::from(Bind {
         pod: pod(name),
         node,
         job,
@@ -38,7 +38,7 @@ fn bind(name: &str) -> Decision {
 }
 
 fn wait(name: &str, message: &str, lane: Lane) -> Decision {
-    Decision::Wait(Wait { pod: pod(name), reason: WaitReason::Unschedulable, message: message.to_owned(), lane })
+    Decision::from(Wait { pod: pod(name), reason: WaitReason::Unschedulable, message: message.to_owned(), lane })
 }
 
 /// A writer, and what it has answered.

@@ -31,7 +31,7 @@ async fn in_a_long_burst_each_job_gets_an_event_but_not_each_pod() {
     let server = Server::new(|_| Reply::OK);
     let desk = Desk::new(&server.api());
     desk.submit((0..3000).map(|index| match bind(&format!("p{index}")) {
-        Decision::Bind(bind) => Decision::Bind(Bind { job: format!("job{}", index / 10).into(), ..bind }),
+        Decision::Bind(bind) => Decision::from(Bind { job: format!("job{}", index / 10).into(), ..*bind }),
         other => other,
     }));
     pass(60.0).await;

@@ -1,6 +1,6 @@
 //! What each decision sends, and what comes of it.
 
-use basalt_api::{Decision, Kind, Lane, ObjectRef, Operation, Outcome, Ticket, Write, WriteError};
+use basalt_api::{Decision, Kind, Lane, Nominate, ObjectRef, Operation, Outcome, Ticket, Write, WriteError};
 use serde_json::{Value, json};
 
 use super::server::{Reply, Request, Server};
@@ -21,7 +21,7 @@ fn found(uid: &str, node: &str) -> Reply {
 }
 
 fn write(operation: Operation, ticket: Option<Ticket>) -> Decision {
-    Decision::Write(Write { target: ObjectRef::named(Kind::Queue, "", "q"), operation, lane: Lane::Status, ticket })
+    Decision::from(Write { target: ObjectRef::named(Kind::Queue, "", "q"), operation, lane: Lane::Status, ticket })
 }
 
 fn bodies(server: &Server, part: &str) -> Vec<Value> {
@@ -82,7 +82,7 @@ async fn room_stays_taken_while_a_lost_bind_may_still_land() {
 
 #[tokio::test(start_paused = true)]
 async fn a_bind_drops_the_pods_waiting_reports() {
-    let nominate = Decision::Nominate { pod: pod("a"), node: Some("node".into()) };
+    let nominate = Decision::from(Nominate { pod: pod("a"), node: Some("node".into()) });
     let decisions = vec![wait("a", "full", Lane::Status), nominate, bind("a"), wait("a", "late", Lane::Status)];
     let (server, _) = carry_out(decisions, []).await;
     assert_eq!(["/status", "/binding", "/events"].map(|part| server.requests(part).len()), [0, 1, 1]);
@@ -102,7 +102,7 @@ async fn a_bind_waits_for_a_report_on_its_way_and_stops_its_retries() {
 
 #[tokio::test(start_paused = true)]
 async fn reports_on_one_pod_are_sent_as_one() {
-    let cleared = Decision::Nominate { pod: pod("a"), node: None };
+    let cleared = Decision::from(Nominate { pod: pod("a"), node: None });
     let (server, _) =
         carry_out(vec![wait("a", "old", Lane::Status), cleared, wait("a", "new", Lane::Rewording)], []).await;
     let [patch] = &server.requests("/status")[..] else { panic!("not one patch") };

@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use basalt_api::{Outcome, Text};
 use rustc_hash::FxHashMap;
 
-use super::pending::{Eviction, PendingWrite, Work};
+use super::pending::{PendingWrite, Work};
 
 #[derive(Default)]
 pub(super) struct BudgetTurns {
@@ -51,6 +51,7 @@ impl BudgetTurns {
 
 /// Its namespace and name.
 fn budget_of(write: &PendingWrite) -> Option<(Text, Text)> {
-    let Work::Evict(Eviction { evict, .. }) = &write.work else { return None };
+    let Work::Evict(eviction) = &write.work else { return None };
+    let evict = &eviction.evict;
     Some((evict.pod.namespace.clone(), evict.budget.clone()?))
 }

@@ -52,7 +52,8 @@ pub(super) struct Courier {
 impl Courier {
     /// The engine does not know which definitions are installed. What it creates of an absent kind waits here.
     pub(super) fn must_wait_for_kind(&self, work: &Work) -> bool {
-        matches!(work, Work::Write(Write { target, operation: Operation::Create(_), ticket: None, .. })
+        let Work::Write(write) = work else { return false };
+        matches!(&**write, Write { target, operation: Operation::Create(_), ticket: None, .. }
             if self.api.lacks(target.kind))
     }
 

@@ -106,5 +106,5 @@ fn refused(eviction: &mut Eviction, failure: Failure) -> Verdict {
 }
 
 fn marking(pod: &ObjectRef, message: Option<String>) -> PendingWrite {
-    PendingWrite::new(Work::Mark { pod: pod.clone(), message }, Class::Eviction)
+    PendingWrite::new(Work::Mark { pod: Box::new(pod.clone()), message }, Class::Eviction)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use basalt_api::{Bind, Evict, Kind, Lane, Notice, ObjectRef, Text, Time, Wait, Write};
+use basalt_api::{Bind, Evict, Kind, Lane, Nominate, Notice, ObjectRef, Text, Time, Wait, Write};
 use tokio::time::Instant;
 
 /// A job's objects come one after the other, and what is true of the first few is often outdated a moment later.
@@ -46,20 +46,20 @@ pub(super) struct PendingWrite {
 pub(super) enum Work {
     /// `doubt` is the time until which an earlier attempt may still land.
     Bind {
-        bind: Bind,
+        bind: Box<Bind>,
         doubt: Option<Instant>,
     },
-    Evict(Eviction),
-    Report(Report),
+    Evict(Box<Eviction>),
+    Report(Box<Report>),
     /// Sets the `DisruptionTarget` condition with this message, or removes it.
     Mark {
-        pod: ObjectRef,
+        pod: Box<ObjectRef>,
         message: Option<String>,
     },
-    Write(Write),
+    Write(Box<Write>),
     /// `serial` names the event, so that a repeated attempt makes no second one.
     Notice {
-        notice: Notice,
+        notice: Box<Notice>,
         at: Time,
         serial: u64,
     },
@@ -99,7 +99,7 @@ impl PendingWrite {
 
     pub(super) fn notice(notice: Notice) -> Self {
         let class = if notice.lane == Lane::Status { Class::Event } else { notice.lane.into() };
-        Self::new(Work::Notice { notice, at: crate::Clock::wall(), serial: fastrand::u64(..) }, class)
+        Self::new(Work::Notice { notice: Box::new(notice), at: crate::Clock::wall(), serial: fastrand::u64(..) }, class)
     }
 }
 
@@ -109,22 +109,24 @@ impl From<basalt_api::Decision> for PendingWrite {
         match decision {
             Decision::Bind(bind) => Self::new(Work::Bind { bind, doubt: None }, Class::Urgent),
             Decision::Evict(evict) => {
-                Self::new(Work::Evict(Eviction { evict, is_marked: false, refused_since: None }), Class::Eviction)
+                let eviction = Eviction { evict: *evict, is_marked: false, refused_since: None };
+                Self::new(Work::Evict(Box::new(eviction)), Class::Eviction)
             }
             Decision::Wait(wait) => {
                 let (pod, class) = (wait.pod.clone(), wait.lane.into());
-                Self::new(Work::Report(Report { pod, wait: Some(Box::new(wait)), nomination: None }), class)
+                Self::new(Work::Report(Box::new(Report { pod, wait: Some(wait), nomination: None })), class)
             }
-            Decision::Nominate { pod, node } => {
+            Decision::Nominate(nomination) => {
+                let Nominate { pod, node } = *nomination;
                 // A nomination is what keeps freed room across a restart, so it travels with the evictions.
                 let class = if node.is_some() { Class::Urgent } else { Class::Status };
-                Self::new(Work::Report(Report { pod, wait: None, nomination: Some(node) }), class)
+                Self::new(Work::Report(Box::new(Report { pod, wait: None, nomination: Some(node) })), class)
             }
             Decision::Write(write) => {
                 let class = write.lane.into();
                 Self::new(Work::Write(write), class)
             }
-            Decision::Notice(notice) => Self::notice(notice),
+            Decision::Notice(notice) => Self::notice(*notice),
         }
     }
 }
@@ -134,7 +136,8 @@ impl Work {
         match self {
             Self::Bind { bind, .. } => &bind.pod,
             Self::Evict(eviction) => &eviction.evict.pod,
-            Self::Report(Report { pod, .. }) | Self::Mark { pod, .. } => pod,
+            Self::Report(report) => &report.pod,
+            Self::Mark { pod, .. } => pod,
             Self::Write(write) => &write.target,
             Self::Notice { notice, .. } => &notice.object,
         }

@@ -171,7 +171,7 @@ impl HyperNodeController {
         if std::mem::take(&mut self.is_plan_void) {
             self.plan.start_over(self.reconciler.seen());
         }
-        decisions.extend(self.plan.settle(&self.discovery, self.reconciler.seen()).into_iter().map(Decision::Notice));
+        decisions.extend(self.plan.settle(&self.discovery, self.reconciler.seen()).into_iter().map(Decision::from));
         for (name, wanted) in self.plan.take_changes() {
             self.reconciler.want(name, wanted);
         }

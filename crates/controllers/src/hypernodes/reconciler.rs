@@ -165,7 +165,7 @@ impl Reconciler {
         self.sent.insert(self.last_ticket, Sent { target: target.clone(), creates });
         self.busy.insert(name, Busy::Unanswered { changed: false });
         let ticket = Some(Ticket { issuer: ISSUER, number: self.last_ticket });
-        decisions.push(Decision::Write(Write { target, operation, lane: Lane::Status, ticket }));
+        decisions.push(Decision::from(Write { target, operation, lane: Lane::Status, ticket }));
     }
 
     fn settle(&mut self, sent: Sent, result: Result<(), WriteError>, now: Time, decisions: &mut Vec<Decision>) {
@@ -204,7 +204,7 @@ impl Reconciler {
             } else {
                 format!("The HyperNode could not be written: {}", error.message)
             };
-            decisions.push(Decision::Notice(Notice::warning(sent.target, "HyperNodeNotWritten", message)));
+            decisions.push(Decision::from(Notice::warning(sent.target, "HyperNodeNotWritten", message)));
         }
         pause
     }

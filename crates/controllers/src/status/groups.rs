@@ -82,7 +82,7 @@ impl GroupController {
             && waits(current)
             && PodGroupStatus { conditions: current.conditions.clone(), ..status.clone() } == *current;
         if let Some(headline) = headline.filter(|_| waits(&status) && !waits(current)) {
-            decisions.push(Decision::Notice(Notice::warning(target.clone(), UNSCHEDULABLE, headline)));
+            decisions.push(Decision::from(Notice::warning(target.clone(), UNSCHEDULABLE, headline)));
         }
         let lane = match status.phase.as_str() {
             // Operators create the pods only once they see it.
@@ -95,7 +95,7 @@ impl GroupController {
             "metadata": {"uid": group.metadata.uid},
             "status": {"phase": phase, "running": running, "succeeded": succeeded, "failed": failed, "conditions": conditions},
         });
-        decisions.push(Decision::Write(Write { target, operation: Operation::Patch(patch), lane, ticket: None }));
+        decisions.push(Decision::from(Write { target, operation: Operation::Patch(patch), lane, ticket: None }));
         self.written.insert(id, Written { uid, over: observed, status });
     }
 }

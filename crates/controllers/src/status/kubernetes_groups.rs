@@ -37,5 +37,5 @@ pub(super) fn condition_write(
     let patch = json!({"metadata": {"uid": group.metadata.uid}, "status": {"conditions": conditions}});
     let target = ObjectRef::of(KUBERNETES_POD_GROUP, &group.metadata);
     let write = Write { target, operation: Operation::PatchStatus(patch), lane, ticket: None };
-    Some((fingerprint((&group.metadata.uid, status, message)), Decision::Write(write)))
+    Some((fingerprint((&group.metadata.uid, status, message)), write.into()))
 }

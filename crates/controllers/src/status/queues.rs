@@ -86,7 +86,7 @@ impl QueueController {
             let patch = json!({"metadata": {"resourceVersion": version}, "status": {"state": state}});
             (Operation::PatchStatus(patch), Some(Ticket { issuer: ISSUER, number: 0 }))
         };
-        Some(Decision::Write(Write { target: queue.reference(), operation, lane: Lane::Status, ticket }))
+        Some(Decision::from(Write { target: queue.reference(), operation, lane: Lane::Status, ticket }))
     }
 
     /// Writes when our own figure changes, and not when another's does, so that two schedulers never take turns.
@@ -105,7 +105,7 @@ impl QueueController {
             if allocated != last {
                 let operation =
                     Operation::PatchStatus(json!({"status": {"allocated": patch(object, &last, &allocated)}}));
-                decisions.push(Decision::Write(Write {
+                decisions.push(Decision::from(Write {
                     target: queue.reference(),
                     operation,
                     lane: Lane::Status,

@@ -101,7 +101,7 @@ impl Server {
 
     pub(crate) fn carry_out(&mut self, decision: Decision) {
         match decision {
-            Decision::Notice(notice) => self.notices.push(notice),
+            Decision::Notice(notice) => self.notices.push(*notice),
             Decision::Write(write) => {
                 let result = self.write(&write).map_err(Some).and_then(|version| match self.loses_answers {
                     true => Err(None),
@@ -110,7 +110,7 @@ impl Server {
                 self.failed += usize::from(result.is_err());
                 let result = result.map_err(|status| WriteError { status, message: "no".into() });
                 self.controller.written(write.ticket.unwrap(), &result);
-                self.writes.push(write);
+                self.writes.push(*write);
             }
             other => panic!("unexpected {other:?}"),
         }

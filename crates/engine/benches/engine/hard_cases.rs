@@ -1,17 +1,18 @@
-//! Workloads that need a search, or whose backlog is as varied as it is long. Each gives its longest cycle too.
+//! Workloads that need a search, or whose backlog is as varied as it is long.
 
 use std::time::Duration;
 
 use basalt_api::{Event, Kind, ObjectRef};
 use basalt_engine::DEFAULT_POLICY;
-use basalt_testkit::{EVICT, Manifest, group, node, object, pod, policy, queue};
+use basalt_testkit::{EVICT, HOST, Manifest, group, node, object, pod, policy, queue};
 use serde_json::json;
 
-use crate::cases::{Case, DRIVER, cluster, milliseconds, tree, typed, within};
+use crate::cases::{self, Case, DRIVER, milliseconds, tree, typed, within};
 use crate::rig::{Rig, Run};
 
 const SIZES: &[usize] = &[500, 5000];
 const GPUS: usize = 8;
+const SPARE: &str = "spare";
 
 pub(crate) const CASES: &[Case] = &[
     Case { name: "hard: one pod preempts a cluster-wide gang", sizes: SIZES, run: cluster_wide_victim },
@@ -24,6 +25,12 @@ pub(crate) const CASES: &[Case] = &[
     Case { name: "hard: fair share among namespaces", sizes: SIZES, run: fair_share },
     Case { name: "hard: consolidation", sizes: SIZES, run: consolidation },
 ];
+
+/// With one more node, which is too small for all pods but the bystanders.
+fn cluster(rig: &mut Rig, nodes: usize) {
+    rig.add(node(SPARE).cpu("10m"));
+    cases::cluster(rig, nodes);
+}
 
 fn with_priorities(rig: &mut Rig) {
     for priority in [1, 5, 100] {
@@ -43,10 +50,15 @@ fn fill(rig: &mut Rig, nodes: usize, dress: impl Fn(usize, Manifest) -> Manifest
     rig.settle();
 }
 
+/// Runs the engine to rest, while small pods keep coming for a node of their own.
+fn beside_bystanders(rig: &mut Rig) -> Run {
+    rig.settle_beside(Some(&typed(&pod("bystander").cpu("1m").spec(json!({"nodeSelector": {HOST: SPARE}})))))
+}
+
 fn report(run: &Run, binds: usize) -> String {
     assert_eq!(run.binds.len(), binds);
-    let [all, longest] = [run.in_all, run.longest].map(milliseconds);
-    format!("{all}, longest cycle {longest}, {} victims", run.evictions.len())
+    let [all, opening, wait] = [run.in_all, run.opening, run.longest_wait].map(milliseconds);
+    format!("{all}, first cycle {opening}, a bystander's longest wait {wait}, {} victims", run.evictions.len())
 }
 
 fn cluster_wide_victim(rig: &mut Rig, nodes: usize) -> String {
@@ -58,7 +70,7 @@ fn cluster_wide_victim(rig: &mut Rig, nodes: usize) -> String {
     }
     rig.settle();
     add(rig, &pod("urgent").gpu(8).priority(5));
-    report(&rig.settle(), 1)
+    report(&beside_bystanders(rig), 1)
 }
 
 fn scattered_victims(rig: &mut Rig, nodes: usize) -> String {
@@ -74,7 +86,7 @@ fn scattered_victims(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..nodes / 2 {
         add(rig, &pod(&format!("urgent-{index}")).gpu(8).group("urgent"));
     }
-    report(&rig.settle(), nodes / 2)
+    report(&beside_bystanders(rig), nodes / 2)
 }
 
 fn rack_by_rack(rig: &mut Rig, nodes: usize) -> String {
@@ -89,7 +101,7 @@ fn rack_by_rack(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..size {
         add(rig, &pod(&format!("urgent-{index}")).gpu(8).group("urgent").label("part", &(index / 4).to_string()));
     }
-    report(&rig.settle(), size)
+    report(&beside_bystanders(rig), size)
 }
 
 /// One pod on each node outranks the backlog, in which every pod has its own shape.
@@ -100,7 +112,7 @@ fn outranked_backlog(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..nodes {
         add(rig, &pod(&format!("waiting-{index}")).gpu(8).priority(5).resource("memory", (1 << 20) + index));
     }
-    report(&rig.settle(), 0)
+    report(&beside_bystanders(rig), 0)
 }
 
 /// Half the queues hold the cluster, and each of the others asks for four GPUs.
@@ -113,7 +125,7 @@ fn many_queues_reclaim(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..nodes * 2 {
         add(rig, &pod(&format!("waiting-{index}")).gpu(1).queue(&format!("queue-{}", nodes / 2 + index / 4)));
     }
-    report(&rig.settle(), nodes * 2)
+    report(&beside_bystanders(rig), nodes * 2)
 }
 
 /// Each node has two slots, and there are six pods to a node. They end one by one.
@@ -131,12 +143,13 @@ fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
         rig.add(claim.spec(json!({"volumeName": name})).with(json!({"status": {"phase": "Bound"}})));
         add(rig, &pod(&name).claim(&name));
     }
-    let mut run = rig.settle();
+    let mut run = beside_bystanders(rig);
     for ended in 0..nodes * 4 {
         rig.now = rig.now + Duration::from_millis(100);
         rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", run.binds[ended].pod.name.clone())));
         let next = rig.settle();
-        (run.in_all, run.longest) = (run.in_all + next.in_all, run.longest.max(next.longest));
+        run.in_all += next.in_all;
+        run.longest_wait = run.longest_wait.max(next.opening).max(next.longest_wait);
         run.binds.extend(next.binds);
     }
     report(&run, nodes * 6)
@@ -145,6 +158,7 @@ fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
 /// One pod to a node, as a node's next pod binds only once the device plugin has served the last.
 fn fractions(rig: &mut Rig, nodes: usize) -> String {
     rig.reload(&policy(EVICT, &["{name: deviceshare, arguments: {deviceshare.VGPUEnable: true}}", "gpupack"]));
+    cluster(rig, 0);
     for index in 0..nodes {
         let cards: String =
             (0..GPUS).map(|card| format!("GPU-{index}-{card},10,16000,NVIDIA-A100,true,hami-core:")).collect();
@@ -158,7 +172,7 @@ fn fractions(rig: &mut Rig, nodes: usize) -> String {
         let container = json!({"name": "main", "resources": {"requests": limits, "limits": limits}});
         add(rig, &pod(&format!("share-{index}")).spec(json!({"containers": [container]})));
     }
-    report(&rig.settle(), nodes)
+    report(&beside_bystanders(rig), nodes)
 }
 
 /// As many namespaces as nodes wait with twice the pods that fit.
@@ -168,7 +182,7 @@ fn fair_share(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..nodes * GPUS * 2 {
         add(rig, &pod(&format!("pod-{index}")).namespace(&format!("user-{}", index % nodes)).gpu(1));
     }
-    report(&rig.settle(), nodes * GPUS)
+    report(&beside_bystanders(rig), nodes * GPUS)
 }
 
 /// Every node runs one small replica, and a gang needs a tenth of the nodes whole.
@@ -185,5 +199,5 @@ fn consolidation(rig: &mut Rig, nodes: usize) -> String {
     for index in 0..nodes / 10 {
         add(rig, &pod(&format!("wide-{index}")).gpu(8).group("wide"));
     }
-    report(&rig.settle(), nodes / 10)
+    report(&beside_bystanders(rig), nodes / 10)
 }

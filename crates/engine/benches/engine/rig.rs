@@ -18,6 +18,7 @@ pub(crate) struct Rig {
 }
 
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "the decisions are kept as the engine made them")]
 pub(crate) struct Run {
     /// The time spent in cycles until the last bind or eviction.
     pub(crate) took: Duration,
@@ -25,10 +26,12 @@ pub(crate) struct Run {
     pub(crate) first: Duration,
     /// The time spent in all cycles, telling the pods that wait included.
     pub(crate) in_all: Duration,
-    /// The longest cycle, which is how long a pod that arrives meanwhile waits at most.
-    pub(crate) longest: Duration,
-    pub(crate) binds: Vec<Bind>,
-    pub(crate) evictions: Vec<Evict>,
+    /// The first cycle, which gives each job that has arrived its first try.
+    pub(crate) opening: Duration,
+    /// The longest that a bystander has waited, had it come just as the cycle before its own began.
+    pub(crate) longest_wait: Duration,
+    pub(crate) binds: Vec<Box<Bind>>,
+    pub(crate) evictions: Vec<Box<Evict>>,
 }
 
 impl Rig {
@@ -58,15 +61,33 @@ impl Rig {
 
     /// Runs cycles until there is nothing left to do at the present time.
     pub(crate) fn settle(&mut self) -> Run {
-        let mut run = Run::default();
-        loop {
+        self.settle_beside(None)
+    }
+
+    /// The same, while a copy of the bystander arrives before every cycle but the first. Each must be bound at once.
+    pub(crate) fn settle_beside(&mut self, bystander: Option<&Pod>) -> Run {
+        let (mut run, mut last_cycle) = (Run::default(), Duration::ZERO);
+        for cycle in 0.. {
+            let mut waiting = bystander.filter(|_| cycle > 0).map(|pod| pod.metadata.name.clone());
+            if let Some(pod) = bystander.filter(|_| cycle > 0) {
+                self.add_object(Object::Pod(Arc::new(pod.clone())));
+            }
             let start = Instant::now();
             let decisions = self.engine.cycle(self.now);
-            run.in_all += start.elapsed();
-            run.longest = run.longest.max(start.elapsed());
+            let took = start.elapsed();
+            run.in_all += took;
+            if cycle == 0 {
+                run.opening = took;
+            } else {
+                run.longest_wait = run.longest_wait.max(std::mem::replace(&mut last_cycle, took) + took);
+            }
             let is_quiet = !decisions.iter().any(|decision| matches!(decision, Decision::Evict(_)));
             for decision in decisions {
                 match decision {
+                    Decision::Bind(bind) if waiting.take_if(|name| *name == bind.pod.name).is_some() => {
+                        self.apply(Event::Deleted(bind.pod));
+                        continue;
+                    }
                     Decision::Bind(bind) => {
                         self.engine.settle(Outcome::Bound { pod: bind.pod.clone() });
                         run.binds.push(bind);
@@ -80,10 +101,12 @@ impl Rig {
                 run.took = run.in_all;
                 run.first = if run.first.is_zero() { run.in_all } else { run.first };
             }
+            assert_eq!(waiting, None, "a pod that fits had to wait");
             if is_quiet && self.engine.next_wake().is_none_or(|wake| wake > self.now) {
-                return run;
+                break;
             }
         }
+        run
     }
 
     fn add_object(&mut self, mut object: Object) {

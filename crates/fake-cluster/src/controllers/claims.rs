@@ -98,7 +98,7 @@ fn owned_metadata(pod: &Pod, name: Text, template: &ObjectMeta) -> ObjectMeta {
     let ObjectMeta { name: pod_name, namespace, uid, .. } = pod.metadata.clone();
     let owner = OwnerReference { api_version: "v1".into(), kind: "Pod".into(), name: pod_name, uid, controller: true };
     let (labels, annotations) = (template.labels.clone(), template.annotations.clone());
-    ObjectMeta { name, namespace, labels, annotations, owner_references: vec![owner], ..ObjectMeta::default() }
+    ObjectMeta { name, namespace, labels, annotations, owner_references: [owner].into(), ..ObjectMeta::default() }
 }
 
 fn create_volume_claims(server: &mut ApiServer, pod: &Pod) {

@@ -15,6 +15,7 @@ const NODES_PER_POD: usize = 6;
 const SHORTEST_STEADY_PAUSE: u64 = 200;
 
 /// Counts pods by a class of the caller's choosing.
+#[derive(Clone)]
 pub struct Arrivals<Class> {
     counts: FxHashMap<Class, Count>,
     pods: u64,

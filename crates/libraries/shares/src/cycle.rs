@@ -10,7 +10,7 @@ use crate::limits::Bound;
 use crate::{At, Ledger};
 
 /// The room that one account leaves to `leaf`, which is the same account or one below it.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Gauge {
     pub(crate) leaf: At,
     pub(crate) resource: Resource,

@@ -25,7 +25,7 @@ impl Place {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct JobBooks {
     /// What the branch's admitted jobs still lack of their `minResources`.
     pub(crate) promised: Resources,
@@ -35,6 +35,7 @@ pub(crate) struct JobBooks {
     pub(crate) line: BTreeSet<Place>,
 }
 
+#[derive(Clone)]
 struct Entry {
     at: At,
     place: Option<Place>,
@@ -50,7 +51,7 @@ struct Facts {
     may_run: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Jobs {
     /// Only the jobs that add anything.
     entries: FxHashMap<JobId, Entry>,

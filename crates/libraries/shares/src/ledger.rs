@@ -20,7 +20,7 @@ pub type At = usize;
 /// The account that stands for the cluster.
 pub const TOP: At = 0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Account {
     pub terms: Terms,
     pub parent: Option<At>,
@@ -50,6 +50,7 @@ pub(crate) struct Member {
     pub(crate) holding: Holding,
 }
 
+#[derive(Clone)]
 pub struct Ledger {
     pub accounts: Vec<Account>,
     /// What other schedulers' pods hold in the accounts.

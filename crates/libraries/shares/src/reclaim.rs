@@ -8,7 +8,7 @@ use basalt_session::{EvictionRequest, Vote};
 use crate::{ANY_CLASS, At, Ledger, STAYING, Shares, Standing, TOP, counted, is_device};
 
 /// Saves a pass over all accounts for each claimant.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Borrowers {
     /// The last account that was found to have something to give.
     last: Cell<At>,

@@ -15,7 +15,7 @@ use crate::{ANY_CLASS, At, Holding, Ledger, STAYING, WAITING};
 const MOST_STEPS: usize = 10_000;
 
 /// Where the room under a limit runs out, along the line of waiting jobs.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Cut {
     resource: Resource,
     place: Place,

@@ -31,7 +31,7 @@ impl Fence {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Unused {
     /// The sum of its children's `all`.
     pub(crate) below: Resources,

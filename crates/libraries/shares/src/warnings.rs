@@ -7,6 +7,7 @@ use basalt_api::{Notice, ObjectRef};
 use basalt_session::Outbox;
 use rustc_hash::FxHashMap;
 
+#[derive(Clone)]
 pub struct Warnings<Key> {
     reason: &'static str,
     given: FxHashMap<Key, BTreeSet<(ObjectRef, String)>>,

@@ -7,6 +7,7 @@ use std::hash::Hash;
 use basalt_session::{Outbox, QueueingHint};
 
 /// For each gauge that refused a job, the lowest reading that would let one in. Gauges are reviewed by group.
+#[derive(Clone)]
 pub struct Watches<Gauge, Group = usize> {
     plugin: &'static str,
     event: &'static str,

@@ -7,8 +7,10 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+#[derive(Clone)]
 pub struct Index<K, V>(FxHashMap<K, Members<V>>);
 
+#[derive(Clone)]
 enum Members<V> {
     One(V),
     #[expect(clippy::box_collection, reason = "it keeps the many entries that have one member small")]

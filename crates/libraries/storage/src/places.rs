@@ -44,6 +44,7 @@ impl<'a> Anchors<'a> {
 }
 
 /// Values, each filed under its anchors.
+#[derive(Clone)]
 pub struct ByPlace<K, V> {
     anywhere: BTreeMap<K, V>,
     labelled: BTreeMap<Text, FxHashMap<Text, BTreeMap<K, V>>>,
@@ -90,9 +91,10 @@ impl<K: Ord + Clone, V: Clone> ByPlace<K, V> {
 }
 
 /// Nodes by value, for the labels that something is anchored to.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NodesByLabel(FxHashMap<Text, Tracked>);
 
+#[derive(Clone)]
 struct Tracked {
     anchors: usize,
     nodes: Index<Text, NodeId>,

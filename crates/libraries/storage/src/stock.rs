@@ -89,6 +89,7 @@ fn rank(volume: &PersistentVolume) -> (Quantity, Text) {
 }
 
 /// Volumes of one class that are alike in all but size, labels and place.
+#[derive(Clone)]
 struct Shelf {
     sample: Arc<PersistentVolume>,
     volumes: ByPlace<(Quantity, Text), Arc<PersistentVolume>>,
@@ -102,7 +103,7 @@ impl Shelf {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stock(FxHashMap<Text, Vec<Shelf>>);
 
 impl Stock {

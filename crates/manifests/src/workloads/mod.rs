@@ -126,13 +126,14 @@ impl Expansion {
             labels: template.metadata.labels.clone(),
             annotations: template.metadata.annotations.clone(),
             creation_timestamp: owner.creation_timestamp,
-            owner_references: vec![OwnerReference {
+            owner_references: [OwnerReference {
                 api_version: kind.api_version().into(),
                 kind: kind.name().into(),
                 name: owner.name.clone(),
                 uid: owner.uid.clone(),
                 controller: true,
-            }],
+            }]
+            .into(),
             ..ObjectMeta::default()
         };
         Pod { metadata, spec: template.spec.clone(), ..Pod::default() }

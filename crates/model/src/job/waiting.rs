@@ -190,8 +190,8 @@ impl<'a> IntoIterator for &'a Waiting {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arena::Id;
     use crate::fingerprint;
+    use crate::ids::Id;
 
     #[test]
     fn it_holds_what_a_sorted_set_would() {

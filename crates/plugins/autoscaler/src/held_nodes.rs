@@ -11,7 +11,7 @@ use crate::NAME;
 use crate::order::Order;
 use crate::shortfall::Shortfall;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct HeldNodes {
     holders: FxHashMap<Text, JobId>,
     /// The nodes that came while some requests were open and that are not held, each with those requests' tickets.

@@ -42,6 +42,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     })
 }];
 
+#[derive(Clone)]
 struct Autoscaler {
     settings: Settings,
     orders: Orders,

@@ -21,7 +21,7 @@ const ABSENCE: Duration = Duration::from_secs(600);
 /// Further jobs wait until one of these requests ends.
 const MOST_ORDERS: usize = 128;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Orders {
     pub(crate) open: BTreeMap<JobId, Order>,
     /// How many requests of each job have failed in a row, and when it may make the next.

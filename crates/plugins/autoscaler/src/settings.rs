@@ -11,6 +11,7 @@ const MAXIMUM: &str = "poolMaximum";
 const GROW_FIRST: &str = "growBeforeEvicting";
 pub(crate) const SWITCHES: &[&str] = &[CLASS, MAXIMUM, GROW_FIRST];
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     /// Without it, no request is made.
     pub(crate) class: Option<Text>,

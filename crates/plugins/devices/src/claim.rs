@@ -44,7 +44,7 @@ pub(crate) struct Plan {
     pub(crate) is_firm: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Claim {
     /// The newest version that is known to be stored: from the watch, or from a write that was confirmed.
     pub(crate) object: Option<Arc<ResourceClaim>>,

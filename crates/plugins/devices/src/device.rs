@@ -97,7 +97,7 @@ impl Device {
 }
 
 /// Hands out the devices' slots and serial numbers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Numbering {
     vacant: Vec<usize>,
     span: usize,

@@ -17,7 +17,7 @@ use crate::device::{Device, DeviceId, Numbering, Reach};
 /// The driver's name and the pool's.
 pub(crate) type PoolKey = (Text, Text);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pool {
     slices: BTreeMap<Text, Arc<ResourceSlice>>,
     /// Those of the newest generation, as of the last refresh.
@@ -27,7 +27,7 @@ struct Pool {
 }
 
 /// What one pool offers to one node, or to whichever nodes reach it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Offer {
     devices: Vec<Rc<Device>>,
     flaw: Option<Flaw>,
@@ -60,7 +60,7 @@ pub(crate) struct Reachable {
     pub(crate) flaws: Vec<(Text, Flaw)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Inventory {
     pools: FxHashMap<PoolKey, Pool>,
     outdated: BTreeSet<PoolKey>,

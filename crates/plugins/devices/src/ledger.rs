@@ -12,7 +12,7 @@ use crate::claim::{Claim, ClaimKey};
 use crate::device::{Device, DeviceId};
 use crate::inventory::Inventory;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Ledger {
     claims: FxHashMap<ClaimKey, Claim>,
     /// A device has several claims if it is shared, or while one is on its way out and another's pod is nominated.

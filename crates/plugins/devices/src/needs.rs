@@ -15,6 +15,7 @@ use crate::selector::{Selector, Selectors};
 /// The most devices that the API server stores for one claim.
 pub(crate) const MOST_DEVICES: usize = 32;
 
+#[derive(Clone)]
 pub(crate) struct Class {
     pub(crate) object: Arc<DeviceClass>,
     pub(crate) selectors: Vec<Rc<Selector>>,
@@ -22,7 +23,7 @@ pub(crate) struct Class {
 
 pub(crate) type Classes = FxHashMap<Text, Class>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Needs {
     /// Equal for claims that ask for the same.
     pub(crate) fingerprint: u64,
@@ -34,6 +35,7 @@ pub(crate) struct Needs {
 }
 
 /// An `exactly`, or one entry of a `firstAvailable`.
+#[derive(Clone)]
 pub(crate) struct Alternative {
     /// `request` or `request/subrequest`.
     pub(crate) name: Text,
@@ -49,6 +51,7 @@ pub(crate) struct Alternative {
     pub(crate) constraints: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Constraint {
     pub(crate) attribute: Text,
     /// The values must all differ, rather than all be equal.

@@ -53,7 +53,7 @@ impl Sum for Appetite {
 }
 
 /// What the claims that have arrived say of those to come.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Experience {
     /// By the pod's request and the claim's appetite.
     arrivals: Arrivals<(Resources, Appetite)>,

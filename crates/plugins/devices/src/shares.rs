@@ -19,7 +19,7 @@ const MOST_PRICES: usize = 4096;
 /// Devices by class, for each node's name, or for `None` if several nodes reach them.
 type Counts = FxHashMap<Option<Text>, Resources>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Supply {
     by_pool: FxHashMap<PoolKey, Counts>,
     by_home: Counts,

@@ -41,6 +41,7 @@ wire! {
     }
 }
 
+#[derive(Clone)]
 struct Rule {
     spec: DeviceTaintRuleSpec,
     selectors: Vec<Rc<Selector>>,
@@ -61,7 +62,7 @@ impl Rule {
 }
 
 /// By the pool that they name, if any, and then by their own name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TaintRules(FxHashMap<Text, BTreeMap<Text, Rule>>);
 
 impl TaintRules {

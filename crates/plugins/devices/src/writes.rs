@@ -20,7 +20,7 @@ use crate::claim::{Claim, FINALIZER, is_protected, is_reserved_for, pod_of};
 const MOST_FAILURES: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ClaimWriter {
     /// The pods that were being prepared with the claim, by UID, until they are bound or their reservation is gone.
     intents: BTreeMap<Text, Intent>,
@@ -41,6 +41,7 @@ pub(crate) enum Standing {
     Contested,
 }
 
+#[derive(Clone)]
 struct Intent {
     consumer: Consumer,
     /// False once its plan has died.
@@ -49,6 +50,7 @@ struct Intent {
 }
 
 /// A write that has not failed for certain.
+#[derive(Clone)]
 struct OpenWrite {
     operation: Operation,
     outcome: ResourceClaim,

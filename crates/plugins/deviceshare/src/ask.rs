@@ -8,7 +8,7 @@ use crate::device_config::DeviceConfig;
 use crate::keys;
 use crate::settings::{Protocol, Settings};
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Ask {
     /// Stands for all the rest.
     pub(crate) key: u64,
@@ -42,7 +42,7 @@ enum Memory {
 
 const ALL_MEMORY: Memory = Memory::Percent(100);
 
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Selection {
     /// Empty for any.
     wanted: Vec<Text>,

@@ -11,7 +11,7 @@ use crate::card::CardModel;
 use crate::node_cards::NodeCards;
 use crate::pools::Pools;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Learning {
     arrivals: Arrivals<(Rc<Shape>, Rc<Ask>)>,
     /// By pool.

@@ -9,7 +9,7 @@ use crate::ask::{Ask, Need};
 use crate::card::{ALL_CORES, Card, CardSet};
 use crate::grant::{Grant, Share};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NodeCards {
     pub(crate) cards: Vec<Card>,
     /// By card: its index in [`crate::pools::Pools`].
@@ -23,6 +23,7 @@ pub(crate) struct NodeCards {
     pub(crate) never_served: Vec<TaskId>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Holder {
     pub(crate) task: TaskId,
     pub(crate) job: Option<JobId>,

@@ -10,6 +10,7 @@ use crate::grant::Grant;
 use crate::node_cards::{Holder, Holding, NodeCards};
 use crate::plugin::{Asker, DeviceShare};
 
+#[derive(Clone)]
 pub(crate) struct Former {
     pub(crate) node: NodeId,
     pub(crate) grant: Rc<Grant>,
@@ -19,7 +20,7 @@ pub(crate) struct Former {
 }
 
 /// A pod that is about to be placed on a node, and what the others there hold.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Situation {
     task: TaskId,
     node: NodeId,

@@ -20,6 +20,7 @@ use crate::placing::{Former, Situation};
 use crate::pools::Pools;
 use crate::settings::{Protocol, Settings};
 
+#[derive(Clone)]
 pub(crate) struct DeviceShare {
     pub(crate) settings: Settings,
     pub(crate) config: DeviceConfig,
@@ -42,6 +43,7 @@ pub(crate) struct DeviceShare {
     pub(crate) next_timeout: Cell<Option<Time>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Asker {
     pub(crate) ask: Rc<Ask>,
     /// What it had when it was last unplaced.
@@ -50,6 +52,7 @@ pub(crate) struct Asker {
 }
 
 /// What went out with the pod's bind. It counts, whatever the pod's annotations say.
+#[derive(Clone)]
 pub(crate) struct Sent {
     pub(crate) node: NodeId,
     pub(crate) grant: Rc<Grant>,

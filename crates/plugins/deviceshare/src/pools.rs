@@ -2,7 +2,7 @@
 
 use crate::card::CardModel;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Pools {
     /// Each model with the number of its cards. The place of one that has none is reused.
     pools: Vec<(CardModel, usize)>,

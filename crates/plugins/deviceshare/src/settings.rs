@@ -11,6 +11,7 @@ const POLICY: &str = "deviceshare.SchedulePolicy";
 const RULES: &str = "deviceshare.GPUExclusiveRules";
 const ALLOCATION_TIMEOUT: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     /// `None` if no switch is on.
     pub(crate) protocol: Option<Protocol>,

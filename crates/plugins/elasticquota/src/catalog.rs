@@ -15,7 +15,7 @@ enum Title {
     SchedulerPlugins,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Catalog {
     /// By name, and then by object without its UID.
     specs: FxHashMap<Text, BTreeMap<ObjectRef, Spec>>,

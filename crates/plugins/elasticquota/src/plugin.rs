@@ -53,6 +53,7 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
+#[derive(Clone)]
 pub(crate) struct ElasticQuotas {
     pub(crate) settings: Settings,
     pub(crate) reclaim_action: Reclaim,

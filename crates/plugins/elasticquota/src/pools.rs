@@ -35,6 +35,7 @@ wire! {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Pool {
     /// The quota at the top of its tree.
     pub(crate) root: Text,
@@ -112,7 +113,7 @@ impl Spec {
 }
 
 /// By profile, without its UID.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Pools(pub(crate) BTreeMap<ObjectRef, Pool>);
 
 impl Pools {

@@ -11,7 +11,7 @@ use basalt_shares::{ANY_CLASS, At, Class, PREEMPTIBLE, STAYING};
 
 use crate::plugin::ElasticQuotas;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Overuse {
     due: BTreeMap<At, Time>,
     by_time: BTreeSet<(Time, At)>,

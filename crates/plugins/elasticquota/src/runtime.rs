@@ -49,7 +49,7 @@ impl Demand {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Runtimes {
     /// By account.
     pub(crate) quotas: Vec<Runtime>,

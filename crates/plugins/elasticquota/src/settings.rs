@@ -7,6 +7,7 @@ use basalt_api::{Arguments, PolicyError, Quantity, ResourceList};
 /// Keeps a quota whose pods are all protected from being checked in a busy loop.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) uses_runtime: bool,
     pub(crate) scales_min: bool,

@@ -20,7 +20,7 @@ const RUNTIMES_PER_SECOND: usize = 20;
 pub(crate) const FIELDS: [&str; 5] =
     ["runtime", "request", "child-request", "non-preemptible-request", "non-preemptible-used"];
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Figures {
     pub(crate) used: Resources,
     pub(crate) annotated: [Resources; 5],
@@ -75,6 +75,7 @@ fn annotation(field: &str) -> String {
     format!("{}{field}", key!(""))
 }
 
+#[derive(Clone)]
 struct Sent {
     target: ObjectRef,
     figures: Figures,
@@ -82,7 +83,7 @@ struct Sent {
     has_landed: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Statuses {
     sent: FxHashMap<At, Sent>,
     touched: BTreeSet<At>,

@@ -35,6 +35,7 @@ pub(crate) struct Quota {
     pub(crate) children: BTreeMap<Text, At>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Tree {
     /// By account.
     pub(crate) quotas: Vec<Quota>,

@@ -40,7 +40,7 @@ pub(crate) struct Question {
     pub(crate) node: Option<(NodeId, u64)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Dialogue {
     files: FxHashMap<Subject, File>,
     /// The subjects with open questions.
@@ -55,7 +55,7 @@ pub(crate) struct Dialogue {
     outage: Option<(Time, Rc<Answer>)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct File {
     /// `None` while the question is open.
     answers: FxHashMap<Question, Option<Rc<Answer>>>,

@@ -5,6 +5,7 @@ use basalt_model::{Job, JobId, Model, Node, QueueId, Resource, Resources, State,
 use serde_json::{Map, Value, json};
 
 /// A request's body, and the places in it that are to be given the whole object.
+#[derive(Clone)]
 pub(crate) struct Payload {
     pub(crate) body: Value,
     pub(crate) whole_objects: Vec<(String, ObjectRef)>,

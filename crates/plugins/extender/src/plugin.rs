@@ -19,6 +19,7 @@ use crate::settings::{Hook, Settings};
 /// Opening a session sends the whole cluster, so one serves the questions of this long.
 const SESSION: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(crate) struct Extender {
     pub(crate) settings: Settings,
     dialogue: RefCell<Dialogue>,

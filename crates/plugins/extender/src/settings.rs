@@ -42,6 +42,7 @@ const HOOKS: [(Hook, &str); 9] = [
     (Hook::JobEnqueued, "extender.jobEnqueuedVerb"),
 ];
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) endpoint: Endpoint,
     pub(crate) timeout: Duration,

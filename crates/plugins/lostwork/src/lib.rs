@@ -25,7 +25,7 @@ fn evicts_across_queues(policy: &Policy) -> bool {
     policy.actions.iter().any(|it| matches!(it.name.as_str(), "reclaim" | "gangreclaim" | "consolidate" | "shuffle"))
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct LostWork {
     history: History,
     /// The jobs that have had a pod placed in this cycle, and so may have started again.

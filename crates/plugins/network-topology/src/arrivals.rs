@@ -12,7 +12,7 @@ use crate::declared::Declarations;
 use crate::search::NAME;
 use crate::tree::Tree;
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct ClosedSwitches {
     offline: BTreeSet<Text>,
     /// For each offline switch that was discovered: the node label that it stands for, and its name.

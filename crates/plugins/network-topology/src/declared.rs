@@ -15,7 +15,7 @@ const MOST_PATTERN_BYTES: usize = 256 << 10;
 /// Of patterns and label selectors in one HyperNode. Each is tried on every node.
 const MOST_RULES: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Declarations {
     by_name: BTreeMap<Text, Declared>,
     /// The names of those with a rule for nodes.
@@ -31,6 +31,7 @@ pub(crate) enum Impact {
     Structure,
 }
 
+#[derive(Clone)]
 pub(crate) struct Declared {
     pub(crate) object: Arc<HyperNode>,
     pub(crate) offline: bool,
@@ -41,12 +42,13 @@ pub(crate) struct Declared {
     matched: Option<FixedBitSet>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Members {
     pub(crate) exact: Vec<Text>,
     rules: Vec<Rule>,
 }
 
+#[derive(Clone)]
 enum Rule {
     Pattern(Regex),
     Labels(LabelSelector),

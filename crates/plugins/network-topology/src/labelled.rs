@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 /// Any tenant can name a key, so only so many are kept.
 const MOST_KEYS: usize = 16;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LabelDomains {
     by_key: FxHashMap<Text, Vec<Domain>>,
     /// Whether a job may be waiting for a node's labels to change.

@@ -28,6 +28,7 @@ const HIGHER_FILL: f64 = 40.0;
 const SMALL_DOMAIN: usize = 64;
 const LINGER: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(crate) struct Packing {
     /// Zero if the score is off.
     weight: f64,

@@ -21,6 +21,7 @@ use crate::room::Rooms;
 use crate::tree::{self, Tree};
 use crate::{report, search, spill};
 
+#[derive(Clone)]
 pub(crate) struct NetworkTopology {
     declarations: Declarations,
     /// `None` without HyperNodes.

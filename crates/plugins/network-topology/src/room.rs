@@ -14,7 +14,7 @@ const MOST_COUNTS: usize = 1 << 20;
 const MOST_SHAPES: usize = 256;
 
 /// Valid for one tree.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Rooms {
     free: Totals<Resources>,
     used_nodes: Totals<u32>,
@@ -122,7 +122,7 @@ impl SubAssign<&Slots> for Slots {
 }
 
 /// A sum over the nodes below each switch that may take pods.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Totals<T> {
     /// The model's node clock at the last refresh.
     as_of: Option<u64>,

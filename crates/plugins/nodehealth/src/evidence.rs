@@ -27,7 +27,7 @@ pub(crate) enum Finding {
     },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct JobFailures {
     /// At most [`EVERYWHERE`].
     nodes: Vec<Text>,
@@ -36,7 +36,7 @@ struct JobFailures {
     latest: Time,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Evidence {
     /// Oldest first.
     by_node: FxHashMap<Text, VecDeque<(Time, Failure)>>,

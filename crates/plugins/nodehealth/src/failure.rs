@@ -16,6 +16,7 @@ pub(crate) enum Blame {
     Unclear,
 }
 
+#[derive(Clone)]
 pub(crate) struct Failure {
     pub(crate) node: Text,
     pub(crate) job: JobKey,

@@ -11,6 +11,7 @@ use crate::failure::Failure;
 use crate::records::Records;
 use crate::settings::Settings;
 
+#[derive(Clone)]
 enum Ending {
     Failed(Failure),
     /// On the node of that name.
@@ -18,7 +19,7 @@ enum Ending {
 }
 
 /// Events come between cycles, when the time is not known. So they are weighed when the next cycle opens.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Faults {
     pub(crate) evidence: Evidence,
     pub(crate) records: Records,

@@ -33,6 +33,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     })
 }];
 
+#[derive(Clone)]
 struct NodeHealth {
     settings: Settings,
     faults: Faults,

@@ -12,6 +12,7 @@ use crate::NAME;
 /// The node annotation: `START/END` in RFC 3339, or several of those with commas between them.
 pub const MAINTENANCE: &str = "basalt.sh/maintenance";
 
+#[derive(Clone)]
 pub(crate) struct Window {
     pub(crate) start: Time,
     pub(crate) end: Time,
@@ -49,7 +50,7 @@ fn parse(annotation: &str) -> Result<Vec<Window>, String> {
     Ok(windows)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Maintenance {
     /// The windows that are not over, by their start.
     windows: BTreeMap<NodeId, Vec<Window>>,

@@ -61,7 +61,7 @@ struct Saved {
     nodes: BTreeMap<Text, Record>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Records {
     by_node: FxHashMap<Text, Record>,
     /// The earliest time in each record.

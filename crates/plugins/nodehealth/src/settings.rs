@@ -6,6 +6,7 @@ use basalt_api::{Arguments, Problem};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     /// So many failures within `window` close a node.
     pub(crate) failures: usize,

@@ -12,7 +12,7 @@ use crate::report::Report;
 /// Written with the bind, so that a new leader knows what the report does not show yet.
 pub(crate) const PREDICTION: &str = "basalt.sh/numa-cpus";
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Prediction {
     /// By cell.
     pub(crate) cpus: Vec<u32>,
@@ -28,12 +28,14 @@ pub(crate) struct Resident<'a> {
     pub(crate) prediction: Option<&'a Prediction>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Ledger {
     pub(crate) report: Report,
     /// By UID, the pods that the report shows as holding CPUs. One that has left since stays here.
     shown: FxHashMap<Text, Holding>,
 }
 
+#[derive(Clone)]
 struct Holding {
     cpus: Cpus,
     /// The report does not name the pod, and its CPUs could be in another cell.

@@ -12,7 +12,7 @@ use crate::kubelet::Demand;
 use crate::ledger::{Ledger, PREDICTION, Prediction, Resident};
 use crate::report::Report;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NumaAware {
     pub(crate) weight: f64,
     /// By the node's name.
@@ -26,6 +26,7 @@ pub(crate) struct NumaAware {
     placements: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Pinned {
     pub(crate) demand: Demand,
     prediction: Option<Prediction>,

@@ -50,7 +50,7 @@ wire! {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Report {
     pub(crate) policy: Policy,
     pub(crate) sizes: Cpus,

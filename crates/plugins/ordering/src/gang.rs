@@ -4,6 +4,7 @@ use basalt_api::PolicyError;
 use basalt_model::{JobId, Model};
 use basalt_session::{JobOrder, Plugin, Setup};
 
+#[derive(Clone)]
 struct Gang {
     derives_from_owners: bool,
 }

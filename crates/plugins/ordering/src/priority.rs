@@ -4,6 +4,7 @@ use basalt_api::{EvictionCause, PolicyError};
 use basalt_model::{JobId, JobSpec, Model, TaskId};
 use basalt_session::{Entitle, EvictionRequest, JobOrder, Plugin, Setup, TaskOrder, VictimPolicy, Vote};
 
+#[derive(Clone)]
 struct Priority;
 
 pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
@@ -11,7 +12,7 @@ pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 }
 
 fn preemptor<'a>(model: &'a Model, claim: &EvictionRequest<'_>) -> Option<&'a JobSpec> {
-    claim.job.filter(|_| claim.cause == EvictionCause::Preempt).map(|job| &model.jobs[job].spec)
+    claim.job.filter(|_| claim.cause == EvictionCause::Preempt).map(|job| &*model.jobs[job].spec)
 }
 
 basalt_session::plugin!(Priority);

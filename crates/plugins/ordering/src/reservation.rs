@@ -13,6 +13,7 @@ const MOST_RESERVATIONS: usize = 64;
 pub(crate) const DEFAULT_LIMITS: ReservationLimits =
     ReservationLimits { count: 1, expiry: Duration::from_secs(6 * 60 * 60), goes_out_of_turn: false };
 
+#[derive(Clone)]
 struct Reservation {
     threshold: Duration,
     limits: ReservationLimits,

@@ -15,7 +15,7 @@ use crate::reservation::DEFAULT_LIMITS;
 pub(crate) const KEY: &str = "sla-waiting-time";
 pub(crate) const PREFIXED_KEY: &str = "volcano.sh/sla-waiting-time";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Sla {
     default_wait: Option<Duration>,
     /// The least that a job may ask for. Without it, a tenant passes everybody by asking for a second.

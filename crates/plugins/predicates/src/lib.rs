@@ -19,6 +19,7 @@ use basalt_affinity::topology_counts::TopologyCounts;
 
 pub const PLUGINS: &[Registration] = &[Registration::new(&[NAME], build)];
 
+#[derive(Clone)]
 struct Predicates {
     node_affinity: bool,
     taints: bool,

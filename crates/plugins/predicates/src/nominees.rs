@@ -9,7 +9,7 @@ use basalt_session::{Horizon, Probe, Probes, Reason, Role, Verdict};
 use crate::verdict::{NAME, full};
 
 /// The nodes that have nominees.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Nominations(BTreeSet<NodeId>);
 
 struct NominatedRoom<'a> {

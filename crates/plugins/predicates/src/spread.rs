@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::verdict::{NAME, full};
 use basalt_affinity::topology_counts::{Count, Purpose, Relief, Rule, Term, TopologyCounts};
 
+#[derive(Clone)]
 pub(crate) struct Bounds {
     max_skew: i64,
     min_domains: usize,

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// How long an eviction counts if the status never shows it. The disruption controller waits as long for a deletion.
 const STATUS_PATIENCE: Duration = Duration::from_secs(120);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Budgets {
     /// By namespace and name.
     all: FxHashMap<Text, BTreeMap<Text, Budget>>,
@@ -23,6 +23,7 @@ struct Budgets {
     first_expiry: Cell<Option<Time>>,
 }
 
+#[derive(Clone)]
 struct Budget {
     object: Arc<PodDisruptionBudget>,
     /// The victims of the plan under way.
@@ -33,6 +34,7 @@ struct Budget {
     vetoed: Cell<bool>,
 }
 
+#[derive(Clone)]
 struct Eviction {
     name: Text,
     uid: Text,

@@ -4,6 +4,7 @@ use basalt_api::PolicyError;
 use basalt_model::{Model, Task, TaskId};
 use basalt_session::{EvictionRequest, Plugin, Setup, VictimPolicy, Vote};
 
+#[derive(Clone)]
 struct Conformance;
 
 pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {

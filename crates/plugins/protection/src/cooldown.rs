@@ -7,7 +7,7 @@ use basalt_api::{PolicyError, Time};
 use basalt_model::{Model, Task, TaskId};
 use basalt_session::{CycleHooks, EvictionRequest, Outbox, Plugin, Setup, VictimPolicy, Vote};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Cooldown {
     /// When the first of this cycle's vetoes runs out.
     first_end: Cell<Option<Time>>,

@@ -62,6 +62,7 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     Ok(Box::new(UnreadFields { unread, changed: BTreeSet::new(), warnings: Warnings::new("UnreadField") }))
 }
 
+#[derive(Clone)]
 struct UnreadFields {
     unread: Vec<&'static Field>,
     changed: BTreeSet<QueueId>,

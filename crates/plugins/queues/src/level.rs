@@ -111,9 +111,10 @@ impl Level {
             Some(last) => (last.amount, last.weight),
             None => (0, 1),
         };
-        let [floor, ceiling] =
-            [0, weight - 1].map(|up| ((amount * bid.weight + up) / weight).clamp(bid.floor, bid.want));
-        Share { floor, ceiling }
+        let exact = amount * bid.weight;
+        let floor = exact / weight;
+        let ceiling = floor + i128::from(floor * weight < exact);
+        Share { floor: floor.clamp(bid.floor, bid.want), ceiling: ceiling.clamp(bid.floor, bid.want) }
     }
 
     fn reaches(&self, mark: Mark) -> bool {

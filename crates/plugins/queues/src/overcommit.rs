@@ -25,6 +25,7 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
+#[derive(Clone)]
 struct Overcommit {
     millionths: i128,
     /// By our tasks that stay. The total leaves out what other schedulers' hold.
@@ -35,7 +36,7 @@ struct Overcommit {
     watches: Watches<Gauge, ()>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Gauge {
     Room(Resource),
     /// It reads zero when nothing is promised, and less otherwise.

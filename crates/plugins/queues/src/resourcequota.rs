@@ -15,6 +15,7 @@ pub(crate) fn build(_: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     Ok(Box::new(ResourceQuotas { groups: BTreeMap::new(), watches: Watches::new(NAME, "Admission") }))
 }
 
+#[derive(Clone)]
 struct ResourceQuotas {
     /// By namespace, the jobs that have `minResources`.
     groups: BTreeMap<Text, BTreeSet<JobId>>,
@@ -22,7 +23,7 @@ struct ResourceQuotas {
 }
 
 /// What a quota has left of one key.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Gauge {
     namespace: Text,
     quota: Text,

@@ -14,6 +14,7 @@ use crate::settings::Settings;
 /// Outweighs the scores that pack nodes, which would send a moved pod straight back.
 const RELIEVED_SCORE: f64 = -10_000.0;
 
+#[derive(Clone)]
 struct Rescheduling {
     settings: Settings,
     meter: Meter,

@@ -14,6 +14,7 @@ use crate::settings::Settings;
 /// CPU in millicores, and memory in bytes.
 type Amounts = [f64; 2];
 
+#[derive(Clone)]
 pub(crate) struct Round {
     /// The busiest last.
     high: Vec<High>,
@@ -23,6 +24,7 @@ pub(crate) struct Round {
     headroom: Amounts,
 }
 
+#[derive(Clone)]
 struct High {
     node: NodeId,
     /// Its load above the targets.

@@ -13,6 +13,7 @@ const IDLE_STRATEGIES: [&str; 2] = ["offlineOnly", "lowPriorityFirst"];
 const FIVE_MINUTES: Duration = Duration::from_secs(300);
 const SHORTEST: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) interval: Duration,
     /// What the load is a mean over.

@@ -6,6 +6,7 @@ use basalt_session::{Plugin, Score, Setup};
 
 use crate::usage::{FULL_MARKS, resources_in, taken_after, weighted_mean};
 
+#[derive(Clone)]
 struct Binpack {
     weight: f64,
     resources: Vec<(Resource, f64)>,

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::relations::{Relations, RoleSet};
 
+#[derive(Clone)]
 pub(crate) struct Buckets {
     pub(crate) relations: Relations,
     /// Each pod whose role has a relation, with its role and its bucket.

@@ -14,7 +14,7 @@ use crate::relations::{AFFINITY, ANTI_AFFINITY, Relations, RoleSet};
 
 const FULL_MARKS: f64 = 100.0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct TaskTopology {
     weight: f64,
     jobs: FxHashMap<JobId, Buckets>,

@@ -9,12 +9,12 @@ pub(crate) const ORDER: &str = "volcano.sh/task-topology-task-order";
 /// Some of [`Relations::roles`], as a bit for each.
 pub(crate) type RoleSet = u64;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Relations {
     pub(crate) roles: Vec<Role>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Role {
     pub(crate) name: Text,
     pub(crate) affine: RoleSet,

@@ -19,6 +19,7 @@ use crate::window::Window;
 const ZONE_PREFIX: &str = "tdm.revocable-zone.";
 const OPEN_SCORE: f64 = 100.0;
 
+#[derive(Clone)]
 struct Tdm {
     /// Each with whether it is open.
     zones: BTreeMap<Text, (Window, bool)>,

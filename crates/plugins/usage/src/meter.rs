@@ -26,6 +26,7 @@ static NODE_METRICS: CustomKind = CustomKind {
     fields: fields_of::<Value>,
 };
 
+#[derive(Clone)]
 pub struct Meter {
     issuer: &'static str,
     source: Option<Source>,

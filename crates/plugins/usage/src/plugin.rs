@@ -18,6 +18,7 @@ const FULL_MARKS: f64 = 100.0;
 const TOO_BUSY: [&str; 2] =
     ["node(s) had a CPU load above the threshold", "node(s) had a memory load above the threshold"];
 
+#[derive(Clone)]
 struct Usage {
     settings: Settings,
     meter: Meter,

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::MEASURED;
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) weight: f64,
     pub(crate) resource_weights: [f64; 2],

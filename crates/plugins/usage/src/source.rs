@@ -13,6 +13,7 @@ pub(crate) const MEMORY: usize = 1;
 /// Commas and stars make a pattern of Elasticsearch's indices.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*').remove(b',');
 
+#[derive(Clone)]
 pub(crate) enum Source {
     Prometheus(Endpoint),
     CustomMetrics,

@@ -57,6 +57,7 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
+#[derive(Clone)]
 struct VolumeBinding {
     /// The tasks that mount each claim, placed or not.
     users: Index<ClaimName, TaskId>,

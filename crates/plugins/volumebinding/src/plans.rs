@@ -25,6 +25,7 @@ pub(crate) enum Choice<'a> {
 }
 
 /// A write that the watch does not show yet.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) ticket: u64,
     /// `None` if the target is the claim.
@@ -34,7 +35,7 @@ pub(crate) struct Request {
     pub(crate) landed: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Plan {
     /// Taken from the stock.
     volume: Option<Text>,
@@ -43,7 +44,7 @@ struct Plan {
     request: Option<Request>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Plans {
     plans: FxHashMap<ClaimName, Plan>,
     tickets: FxHashMap<u64, ClaimName>,

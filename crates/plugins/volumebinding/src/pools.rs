@@ -10,14 +10,14 @@ use basalt_storage::{Anchors, ByPlace, ClaimName, NodesByLabel};
 use rustc_hash::FxHashMap;
 
 /// A volume that is to be made for a node.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Draw {
     pub(crate) class: Text,
     pub(crate) node: Text,
     pub(crate) size: Quantity,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Pools {
     /// By class, and in it by namespace and name.
     published: FxHashMap<Text, ByPlace<(Text, Text), Arc<CsiStorageCapacity>>>,

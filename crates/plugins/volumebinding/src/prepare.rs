@@ -23,6 +23,7 @@ const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 /// Between a write that may yet succeed and its next try.
 const PAUSE: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 struct Preparation {
     deadline: Time,
     setback: Option<Setback>,
@@ -36,6 +37,7 @@ enum Setback {
 }
 
 /// The tasks that wait for their claims.
+#[derive(Clone)]
 pub(crate) struct Preparations {
     tasks: FxHashMap<TaskId, Preparation>,
     timeout: Duration,

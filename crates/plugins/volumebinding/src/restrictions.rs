@@ -74,7 +74,7 @@ impl<'a> Inline<'a> {
 }
 
 /// How many placed pods use each inline disk, by the fingerprint of its identity.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct InlineDisks(FxHashMap<u64, u32>);
 
 impl InlineDisks {

@@ -15,7 +15,7 @@ const REMEMBERED_FAILURES: usize = 16;
 /// More pods than any node holds.
 const MOST_MATES: usize = 512;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Point {
     utilization: f64,
@@ -23,6 +23,7 @@ struct Point {
 }
 
 /// `volumebinding.shape`: the score for filling a share of the matched volumes.
+#[derive(Clone)]
 pub(crate) struct Shape {
     points: Vec<Point>,
     pub(crate) weight: f64,
@@ -43,6 +44,7 @@ impl Shape {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Preferences {
     shape: Option<Shape>,
     /// The nodes for which provisioning has failed, latest last.

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::NAME;
 use crate::pools::{self, Draw, Pools};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Supply {
     /// The available volumes that no plan has taken.
     pub(crate) stock: Stock,

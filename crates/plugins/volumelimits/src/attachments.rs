@@ -9,14 +9,14 @@ use rustc_hash::FxHashMap;
 use crate::catalog::Catalog;
 use crate::slots::{Slots, User};
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Attached {
     node: Text,
     volume: Text,
     disk: Option<Disk>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Attachments {
     booked: FxHashMap<Text, Attached>,
     by_volume: Index<Text, Text>,

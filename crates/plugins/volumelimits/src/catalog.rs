@@ -14,6 +14,7 @@ use crate::shelves::{Pick, Shelves, driver_of};
 /// Sorted, and so grouped by driver.
 pub(crate) type Disks = SmallVec<[Disk; 1]>;
 
+#[derive(Clone)]
 pub(crate) struct Catalog {
     ignored: Vec<Text>,
     pub(crate) shelves: Shelves,

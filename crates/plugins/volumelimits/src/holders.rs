@@ -2,23 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use basalt_model::{Model, NodeId, TaskId};
+use basalt_model::{Model, NodeId, Table, TaskId};
 use basalt_session::{Outbox, QueueingHint, Reason};
 use basalt_storage::{Disk, Index};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::catalog::{Catalog, Disks};
 use crate::shelves::Pick;
 use crate::slots::{Slots, User};
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Holding {
     node: NodeId,
     user: User,
     disks: Disks,
     picks: Box<[Pick]>,
-    sources: SmallVec<[QueueingHint; 2]>,
+    /// The digests of [`crate::catalog::Volumes::sources`].
+    sources: SmallVec<[u64; 2]>,
     gap: Option<Box<Reason>>,
     uncounted: u32,
 }
@@ -28,16 +29,17 @@ impl Holding {
         let user = if model.tasks[task].leaving.is_some() { User::LeavingPod } else { User::Pod };
         let volumes = catalog.resolve(&model.objects, &model.tasks[task]);
         let (disks, picks) = catalog.on_node(&model.objects, &volumes, &model.nodes[node]);
-        let (sources, gap, uncounted) = (volumes.sources, volumes.gap, volumes.uncounted);
+        let (sources, gap, uncounted) =
+            (volumes.sources.iter().map(|source| source.digest()).collect(), volumes.gap, volumes.uncounted);
         Self { node, user, disks, picks: picks.into(), sources, gap, uncounted }
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Holders {
-    holdings: FxHashMap<TaskId, Holding>,
+    holdings: Table<TaskId, Holding>,
     /// By the claim, volume or class that their disks were derived from.
-    readers: Index<QueueingHint, TaskId>,
+    readers: Index<u64, TaskId>,
     /// Those that miss an object.
     incomplete: Index<NodeId, TaskId>,
     /// Nodes on which that may have changed. A plan may yet be undone, so they are looked at when a cycle opens.
@@ -48,12 +50,12 @@ pub(crate) struct Holders {
 
 impl Holders {
     pub(crate) fn disks(&self, task: TaskId) -> &[Disk] {
-        self.holdings.get(&task).map_or(&[], |holding| &holding.disks)
+        self.holdings.get(task).map_or(&[], |holding| &holding.disks)
     }
 
     /// How many of the task's claims have no known driver.
     pub(crate) fn uncounted(&self, task: TaskId) -> u32 {
-        self.holdings.get(&task).map_or(0, |holding| holding.uncounted)
+        self.holdings.get(task).map_or(0, |holding| holding.uncounted)
     }
 
     pub(crate) fn uncounted_on(&self, node: NodeId) -> u32 {
@@ -103,7 +105,7 @@ impl Holders {
         slots: &mut Slots,
         out: &mut Outbox,
     ) {
-        let Some(holding) = self.holdings.remove(&task) else { return };
+        let Some(holding) = self.holdings.remove(task) else { return };
         for disk in &holding.disks {
             slots.release(&model.nodes[holding.node].name, disk, holding.user, out);
         }
@@ -126,8 +128,8 @@ impl Holders {
         slots: &mut Slots,
         out: &mut Outbox,
     ) {
-        for task in self.readers.get(&change).copied().collect::<Vec<_>>() {
-            let Some(old) = self.holdings.get(&task) else { continue };
+        for task in self.readers.get(&change.digest()).copied().collect::<Vec<_>>() {
+            let Some(old) = self.holdings.get(task) else { continue };
             let new = Holding::of(model, task, old.node, catalog);
             if new == *old {
                 continue;
@@ -152,7 +154,7 @@ impl Holders {
 
     /// Asks for a retry if the node's count is incomplete.
     pub(crate) fn report(&mut self, node: NodeId, out: &mut Outbox) {
-        match self.incomplete.get(&node).find_map(|task| self.holdings.get(task)?.gap.as_ref()) {
+        match self.incomplete.get(&node).find_map(|task| self.holdings.get(*task)?.gap.as_ref()) {
             Some(gap) => {
                 self.reported.insert(node);
                 out.retry_node(node, format!("cannot count the volumes of a pod: {gap}"));

@@ -50,6 +50,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     })
 }];
 
+#[derive(Clone)]
 struct VolumeLimits {
     catalog: Catalog,
     slots: Slots,

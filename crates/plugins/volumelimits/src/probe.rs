@@ -9,7 +9,7 @@ use basalt_storage::{Disk, unreadable};
 
 use crate::catalog::Volumes;
 use crate::shelves::restocked;
-use crate::slots::{Tenure, moved};
+use crate::slots::{Tally, Tenure, moved};
 use crate::{NAME, VolumeLimits};
 
 /// A disk that is on more nodes than this gets a key of its own without a look at them.
@@ -56,32 +56,36 @@ impl FreeSlots<'_> {
         })
     }
 
-    /// The node's limit, unless it would hold even if each of the disks needed a new slot. A volume that cannot be
+    /// The node's limit and its slots, unless the limit would hold even if each of the disks needed a new slot. A volume that cannot be
     /// read may be of any driver, and so lowers the limit of each.
-    fn tight_limit(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<usize> {
+    fn tight_limit(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<(usize, Tally)> {
         let VolumeLimits { slots, holders, unreadable_attachments, .. } = self.plugin;
         let limit = node.spec.attach_limit(driver)?;
         let limit = limit.saturating_sub(holders.uncounted_on(node.id) + unreadable_attachments) as usize;
-        (slots.tally(&node.name, driver).total() as usize + disks.len() > limit).then_some(limit)
+        let tally = slots.tally(&node.name, driver);
+        (tally.total() as usize + disks.len() > limit).then_some((limit, tally))
     }
 
     fn shortage(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<Shortage> {
-        let (slots, limit) = (&self.plugin.slots, self.tight_limit(node, driver, disks)?);
+        let (slots, (limit, tally)) = (&self.plugin.slots, self.tight_limit(node, driver, disks)?);
         let exceeds = |counted: Tenure| {
             let has_slot = |disk: &Disk| slots.tenure(&node.name, disk).is_some_and(|tenure| tenure <= counted);
             let new = disks.iter().filter(|disk| !has_slot(disk)).count();
-            new > 0 && slots.tally(&node.name, driver).up_to(counted) as usize + new > limit
+            new > 0 && tally.up_to(counted) as usize + new > limit
         };
         // A disk that is on its way out costs its next pod no slot, unless that slot is promised to another pod.
         let is_promise = |task: TaskId| match self.model.tasks[task].state {
             State::Planned => self.horizon == Horizon::Soon,
             state => state == State::Nominated,
         };
-        if exceeds(Tenure::Stuck) && self.rivals(node, driver, disks).any(is_promise) {
+        let is_short = exceeds(Tenure::Detaching);
+        if is_short && self.horizon == Horizon::Now
+            || exceeds(Tenure::Stuck) && self.rivals(node, driver, disks).any(is_promise)
+        {
             Some(Shortage::Pods)
-        } else if !exceeds(Tenure::Detaching) {
+        } else if !is_short {
             None
-        } else if self.horizon == Horizon::Now || exceeds(Tenure::Leaving) {
+        } else if exceeds(Tenure::Leaving) {
             Some(Shortage::Pods)
         } else {
             (node.name != self.nominated && exceeds(Tenure::Orphaned)).then_some(Shortage::Orphans)

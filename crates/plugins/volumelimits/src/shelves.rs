@@ -14,13 +14,13 @@ use smallvec::SmallVec;
 use crate::NAME;
 
 /// A volume that a placed pod is expected to get.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Pick {
     pub(crate) volume: Text,
     pub(crate) claim: ClaimName,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Shelves {
     /// By class, how many volumes each driver has. `None` counts those that are never attached.
     drivers: FxHashMap<Text, BTreeMap<Option<Text>, u32>>,

@@ -57,7 +57,7 @@ impl Tally {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Slot {
     /// By [`User`].
     users: [u32; 3],
@@ -79,7 +79,7 @@ impl Slot {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct NodeSlots {
     slots: FxHashMap<Disk, Slot>,
     tallies: Vec<(Text, Tally)>,
@@ -98,7 +98,7 @@ impl NodeSlots {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Slots {
     nodes: FxHashMap<Text, NodeSlots>,
     places: Index<Disk, Text>,

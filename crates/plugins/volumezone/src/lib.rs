@@ -20,6 +20,7 @@ pub const PLUGINS: &[Registration] = &[Registration {
     ..Registration::new(&[NAME], |_| Ok(Box::new(VolumeZone)))
 }];
 
+#[derive(Clone)]
 struct VolumeZone;
 
 basalt_session::plugin!(VolumeZone);

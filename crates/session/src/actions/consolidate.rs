@@ -7,9 +7,10 @@ use basalt_model::{JobId, NodeId, Resources, TaskId};
 
 use super::action::Action;
 use super::moves::{keep_room, try_elsewhere};
-use super::victim_pass::{VictimPass, evict_for, has_had_its_victims};
+use super::victim_pass::VictimPass;
 use crate::admission::{admit, enqueue};
 use crate::cycle::{Budget, Cycle};
+use crate::eviction::{evict_for, has_had_its_victims};
 use crate::options::Options;
 use crate::placement::{Claimant, Obstacle, PlacementFailure, Sharing, Turn, Turns};
 use crate::session::Session;
@@ -64,11 +65,11 @@ fn make_room(cycle: &mut Cycle, job: JobId, search: &mut Search) -> Result<u32, 
     let (mut turns, was_whole) = (Turns::of(job), session.is_whole(&session.model.jobs[job]));
     let turn = turns.next(session, &mut |session, claimant| plan(session, claimant, options, search));
     let Turn::Taken(claimant, moves) = turn else {
-        return Err(turns.failures.iter().map(|failure| failure.sharing).max().unwrap_or_default());
+        return Err(turns.sharing());
     };
     for (task, node) in &moves {
         keep_room(session, *task, *node);
-        evict_for(session, &claimant, *task, EvictionCause::Consolidate);
+        evict_for(session, (job, &claimant.tasks), *task, EvictionCause::Consolidate);
     }
     holds.add(session, claimant, was_whole);
     backlog.retry(job);

@@ -9,6 +9,7 @@ mod reclaim;
 mod repair;
 mod reserve;
 mod revoke;
+mod shared_search;
 mod shuffle;
 mod victim_pass;
 

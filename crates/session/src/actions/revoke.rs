@@ -16,6 +16,10 @@ pub(super) struct Revoke;
 
 impl Action for Revoke {
     fn run(&mut self, Cycle { session, options, holds, .. }: &mut Cycle, _: &mut Budget) {
+        // Until its victims are leaving, they and the claimant both count as use.
+        if holds.have_victims_left() {
+            return;
+        }
         let whole_gangs = options.whole_gangs(&options.causes);
         for index in 0..session.framework.plugins.len() {
             let framework = &mut session.framework;

@@ -20,6 +20,10 @@ pub(crate) struct Hold {
 }
 
 impl Hold {
+    pub(crate) fn new(job: JobId, tasks: Vec<TaskId>) -> Self {
+        Self { job, tasks, is_minimum: false, waiting_since: None }
+    }
+
     pub(super) fn state(&self, session: &Session) -> Option<State> {
         let mut states = self.tasks.iter().map(|task| {
             let task = session.model.tasks.get(*task).filter(|task| task.job == Some(self.job))?;
@@ -33,7 +37,7 @@ impl Hold {
     }
 
     /// Seats the tasks anew where they are, if they pass every filter and hard limit at that horizon.
-    pub(super) fn reseat(&self, session: &mut Session, horizon: Horizon) -> Result<(), Unsound> {
+    pub(crate) fn reseat(&self, session: &mut Session, horizon: Horizon) -> Result<(), Unsound> {
         let seats = self.seats(session);
         for task in &self.tasks {
             session.withdraw(*task);
@@ -159,7 +163,7 @@ impl Hold {
 }
 
 /// A plan breaks a filter or a hard limit.
-pub(super) struct Unsound;
+pub(crate) struct Unsound;
 
 impl Session {
     fn may_bind(&self, task: TaskId) -> Readiness {
@@ -180,7 +184,7 @@ impl Session {
             }
         }
         let (quota, job) = (framework.quota_of(model, job).unwrap_or_default(), &model.jobs[job]);
-        framework.out.decisions.push(Decision::Bind(Bind {
+        framework.out.decisions.push(Decision::from(Bind {
             pod: model.tasks[id].reference(),
             node: model.nodes[node].name.clone(),
             job: job.key.name.clone(),

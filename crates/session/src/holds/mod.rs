@@ -5,12 +5,14 @@ mod hold;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use basalt_api::{Decision, Text, WaitReason};
+use basalt_api::{Decision, Nominate, Text, Time, WaitReason};
 use basalt_model::{JobId, NodeId, State, TaskId};
 use rustc_hash::FxHashSet;
 
-use self::hold::{Hold, Unsound};
+pub(crate) use self::hold::Hold;
+use self::hold::Unsound;
 use crate::admission::eligibility;
+use crate::eviction::{Victims, evict_for};
 use crate::options::Options;
 use crate::placement::{Claimant, Placer, Turn, Turns};
 use crate::session::Session;
@@ -18,6 +20,10 @@ use crate::{Horizon, Readiness, Reason};
 
 /// A wait for volumes or devices that is shorter is not worth a write.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
+/// While more pods are leaving than a slice can lift, the nominations are checked against their room only this often.
+const RARE_REVIEW: Duration = Duration::from_secs(30);
+/// Deciding on an eviction costs as much as so many changes of a node.
+const CHANGES_PER_EVICTION: u64 = 3;
 
 #[derive(Default)]
 pub(crate) struct Holds {
@@ -27,6 +33,9 @@ pub(crate) struct Holds {
     pub(crate) renominated: BTreeSet<TaskId>,
     /// Jobs that have lost a plan, each with the tasks that must back off and why.
     pub(crate) died: Vec<(JobId, Option<Failure>)>,
+    /// The victims that are yet to be evicted for a job's last hold, which is known by its first task.
+    victims_left: Option<(TaskId, Victims)>,
+    next_rare_review: Option<Time>,
 }
 
 pub(crate) type Failure = (Vec<TaskId>, Reason);
@@ -43,7 +52,44 @@ impl Holds {
         let is_minimum = !was_whole && session.model.jobs[claimant.job].spec.min_member != 1;
         self.renominated
             .extend(claimant.tasks.iter().filter(|task| session.model.tasks[**task].state == State::Nominated));
-        self.all.push(Hold { job: claimant.job, tasks: claimant.tasks, is_minimum, waiting_since: None });
+        self.all.push(Hold { is_minimum, ..Hold::new(claimant.job, claimant.tasks) });
+    }
+
+    /// The same for a claimant whose victims are still there. Those of one job must stand next to each other.
+    pub(crate) fn add_with_victims(
+        &mut self,
+        session: &mut Session,
+        claimant: Claimant,
+        was_whole: bool,
+        victims: Victims,
+    ) {
+        self.victims_left = claimant.tasks.first().map(|first| (*first, victims));
+        self.add(session, claimant, was_whole);
+    }
+
+    pub(crate) fn have_victims_left(&self) -> bool {
+        self.victims_left.is_some()
+    }
+
+    /// Evicts a slice of those victims, job by job. If their hold has ended, the rest are spared.
+    pub(crate) fn evict_victims(&mut self, session: &mut Session, options: &Options) {
+        let Some((first, mut victims)) = self.victims_left.take() else { return };
+        self.drop_broken(session);
+        let Some(hold) = self.all.iter().find(|hold| hold.tasks.first() == Some(&first)) else { return };
+        let (mut changes, mut last_job) = (0, None);
+        while let Some(&(victim, cause)) = victims.last() {
+            if let Some(task) = session.model.tasks.get(victim).filter(|it| it.node().is_some() && it.leaving.is_none())
+            {
+                if std::mem::replace(&mut last_job, task.job) != task.job && changes > options.search_slice {
+                    break;
+                }
+                evict_for(session, (hold.job, &hold.tasks), victim, cause);
+                changes += CHANGES_PER_EVICTION;
+            }
+            victims.pop();
+        }
+        self.victims_left = (!victims.is_empty()).then_some((first, victims));
+        self.drop_broken(session);
     }
 
     /// Whether a plan has been made or promoted in this cycle.
@@ -99,6 +145,9 @@ impl Holds {
 
     /// Promotes the nominations whose room is free, or that fit elsewhere, and ends those whose room will never be.
     pub(crate) fn review(&mut self, session: &mut Session, options: &Options) {
+        if self.have_victims_left() {
+            return;
+        }
         let is_nominated = |session: &Session, hold: &Hold| hold.state(session) == Some(State::Nominated);
         for hold in &mut self.all {
             if is_nominated(session, hold) {
@@ -108,6 +157,11 @@ impl Holds {
                 hold.waiting_since = hold.waiting_since.filter(|_| promoted.is_err());
             }
         }
+        let (now, is_costly) = (session.model.now, session.model.leaving.len() as u64 > options.search_slice);
+        if is_costly && *self.next_rare_review.get_or_insert(now + RARE_REVIEW) > now {
+            return;
+        }
+        self.next_rare_review = None;
         if self.any_nominated(session) {
             session.lift_leaving();
             self.end(session, |session, hold| {
@@ -118,15 +172,24 @@ impl Holds {
     }
 
     /// Binds each plan whose pods are all ready, and tells the others' pods what they wait for. Says whether it bound any.
-    pub(crate) fn bind_ready(&mut self, session: &mut Session) -> bool {
+    pub(crate) fn bind_ready(
+        &mut self,
+        session: &mut Session,
+        is_held_back: impl Fn(&Session, &[TaskId]) -> bool,
+    ) -> bool {
         self.end(session, |session, hold| {
             hold.waiting_since.is_some()
                 && hold.state(session) == Some(State::Planned)
                 && !hold.still_has_its_nodes(session)
         });
-        session.framework.out.decisions.reserve(self.all.iter().map(|hold| hold.tasks.len()).sum::<usize>() / 8 * 9);
         let (mut behind, mut failed, mut has_bound) = (FxHashSet::default(), Vec::new(), false);
         for mut hold in std::mem::take(&mut self.all) {
+            if is_held_back(session, &hold.tasks) {
+                hold.waiting_since.get_or_insert(session.model.now);
+                behind.extend(hold.is_minimum.then_some(hold.job));
+                self.all.push(hold);
+                continue;
+            }
             let is_due = hold.state(session) == Some(State::Planned) && !behind.contains(&hold.job);
             let size = hold.tasks.len();
             let progress = is_due.then(|| hold.advance(session));
@@ -194,7 +257,11 @@ impl Holds {
             });
             let name: Option<Text> = node.map(|node| session.model.nodes[node].name.clone());
             if name.clone().unwrap_or_default() != task.nominated {
-                session.framework.out.decisions.push(Decision::Nominate { pod: task.reference(), node: name.clone() });
+                session
+                    .framework
+                    .out
+                    .decisions
+                    .push(Decision::from(Nominate { pod: task.reference(), node: name.clone() }));
                 session.model.tasks[id].nominated = name.unwrap_or_default();
             }
         }

@@ -227,11 +227,13 @@ impl Placer<'_> {
         scope: Option<&NodeSet>,
     ) -> Result<Vec<TaskId>, Box<PlacementFailure>> {
         let mut shapes: FxHashMap<u64, (u64, u64)> = FxHashMap::default();
+        // The count also orders unlike pods, so only a lone pod's may stop early.
+        let enough = if tasks.len() == 1 { 1 } else { u64::MAX };
         for (index, task) in tasks.iter().enumerate() {
             let shape = session.model.tasks[*task].shape().clone();
             let (slots, wanted) = shapes.entry(shape.id).or_insert_with(|| match self.search.as_deref_mut() {
                 Some(search) => (search.slots(session, &shape, scope, tasks.len() as u64), 0),
-                None => (session.rankings.slots(&session.model, &session.framework, &shape, scope), 0),
+                None => (session.rankings.slots(&session.model, &session.framework, &shape, scope, enough), 0),
             });
             *wanted += 1;
             if wanted > slots && !self.explains {
@@ -298,9 +300,13 @@ impl Placer<'_> {
         Ok(())
     }
 
+    fn must_stop(&mut self, session: &Session) -> bool {
+        self.search.as_deref_mut().is_some_and(|search| search.must_stop(session))
+    }
+
     /// Whether the search may go on. If not, the failure says so.
     fn has_steps(&mut self, session: &Session, failure: &mut PlacementFailure) -> bool {
-        if self.is_in_a_hurry {
+        if self.is_in_a_hurry || self.must_stop(session) {
             failure.effort = Effort::Deferred;
         } else if session.steps >= *self.last_step.get_or_insert(session.steps + LAYOUT_STEPS) {
             failure.effort = Effort::GaveUp;
@@ -346,6 +352,9 @@ impl Placer<'_> {
         area: &Area,
         avoid: &[NodeId],
     ) -> Outcome {
+        if self.must_stop(session) {
+            return Err(PlacementFailure::new(task, Obstacle::NoNode(None)));
+        }
         let horizon = self.horizon();
         if let Some(node) = (!avoid.is_empty()).then(|| roomiest(session, task, area, avoid, horizon)).flatten() {
             self.take_seat(session, task, node, area);

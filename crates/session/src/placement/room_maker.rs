@@ -54,6 +54,9 @@ pub(crate) trait RoomMaker {
 
     fn cost(&self, session: &Session, victims: &[TaskId]) -> Cost;
 
+    /// Asked between any two steps. After a yes, placement must fail as soon as it can.
+    fn must_stop(&mut self, session: &Session) -> bool;
+
     /// What was learnt by trying nodes does not outlast the plan that it was learnt in.
     fn forget_trials(&mut self);
 }

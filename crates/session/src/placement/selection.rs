@@ -32,6 +32,11 @@ impl Turns {
         Self { job, pending: None, failures: Vec::new(), has_failed: false }
     }
 
+    /// Which other jobs would fail as this one has.
+    pub(crate) fn sharing(&self) -> Sharing {
+        self.failures.iter().map(|failure| failure.sharing).max().unwrap_or_default()
+    }
+
     /// Tries claimants until `plan` succeeds for one. A plan that fails must leave no trace.
     pub(crate) fn next<T>(&mut self, session: &mut Session, plan: &mut Plan<'_, T>) -> Turn<T> {
         let job = &session.model.jobs[self.job];

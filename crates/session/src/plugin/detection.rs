@@ -44,7 +44,9 @@ macro_rules! with_phases {
 macro_rules! declare {
     ($($phase:ident $shared:ident $exclusive:ident,)*) => {
         /// A plugin as the framework holds it. Implement it with [`crate::plugin!`].
-        pub trait Plugin {$(
+        pub trait Plugin {
+            fn boxed_clone(&self) -> Box<dyn Plugin>;
+        $(
             fn $shared(&self) -> Option<&dyn crate::$phase>;
             fn $exclusive(&mut self) -> Option<&mut dyn crate::$phase>;
         )*}
@@ -89,7 +91,11 @@ macro_rules! implement_plugin {
         const _: () = {
             use $crate::detection::{Absent as _, Implements};
 
-            impl $crate::Plugin for $plugin {$(
+            impl $crate::Plugin for $plugin {
+                fn boxed_clone(&self) -> Box<dyn $crate::Plugin> {
+                    Box::new(<Self as Clone>::clone(self))
+                }
+            $(
                 fn $shared(&self) -> Option<&dyn $crate::$phase> {
                     Implements(self).$shared()
                 }
@@ -103,6 +109,9 @@ macro_rules! implement_plugin {
 }
 
 /// Makes a type a [`Plugin`], with every phase whose trait it implements.
+///
+/// The type must be `Clone`, as a long search for victims runs on a copy. What the copy changes must not show in the
+/// original.
 #[macro_export]
 macro_rules! plugin {
     ($plugin:ty) => {

@@ -52,18 +52,20 @@ struct Ranking {
 }
 
 impl Rankings {
-    /// How many pods of the shape have room, if no probe objects.
+    /// How many pods of the shape have room, if no probe objects. It may stop counting at `enough`.
     pub(crate) fn slots(
         &mut self,
         model: &Model,
         framework: &Framework,
         shape: &Shape,
         scope: Option<&NodeSet>,
+        enough: u64,
     ) -> u64 {
         if scope.is_none()
             && let Some((index, spent)) = self.index_for(model, framework, shape)
         {
-            return index.slots(model, shape, spent);
+            *spent += 1;
+            return index.slots(model, shape, enough);
         }
         let scores = &self.current(model, framework, shape).scores;
         scope.map_or(scores.slots(), |scope| scope.nodes().iter().map(|node| scores.slots_on(*node)).sum())

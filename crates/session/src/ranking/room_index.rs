@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use basalt_model::{Model, NodeId, Resource, Resources, Shape};
+use basalt_model::{Model, Node, NodeId, Resource, Resources, Shape};
 use rustc_hash::FxHashMap;
 
 use super::accepted::Accepted;
@@ -54,22 +54,32 @@ impl RoomIndex {
         });
     }
 
-    /// The groups that may have room for the request, each with its first node. `steps` counts what it looks at.
-    fn candidates<'a>(&'a self, request: &Resources, steps: &mut usize) -> Vec<(NodeId, &'a BTreeSet<NodeId>)> {
+    /// The groups that have room for the request, each with its first node.
+    fn roomy<'a>(
+        &'a self,
+        model: &'a Model,
+        request: &'a Resources,
+    ) -> impl Iterator<Item = (&'a Node, &'a BTreeSet<NodeId>)> {
         let least = magnitudes(request);
-        let buckets =
-            self.groups.range(least..).filter(|(room, _)| room.iter().zip(least).all(|(have, need)| *have >= need));
+        let buckets = self
+            .groups
+            .range(least..)
+            .filter(move |(room, _)| room.iter().zip(least).all(|(have, need)| *have >= need));
         let groups = buckets.flat_map(|(_, bucket)| bucket.values());
-        let candidates: Vec<_> = groups.filter_map(|alike| Some((*alike.first()?, alike))).collect();
-        *steps += 1 + self.groups.len() / 8 + candidates.len();
-        candidates
+        groups
+            .filter_map(|alike| Some((&model.nodes[*alike.first()?], alike)))
+            .filter(|(first, _)| request.fits_in(&first.free))
     }
 
-    pub(super) fn slots(&self, model: &Model, shape: &Shape, steps: &mut usize) -> u64 {
-        let slots = |(first, alike): (NodeId, &BTreeSet<NodeId>)| {
-            u64::from(shape.request.times_in(&model.nodes[first].free).min(MOST_SLOTS)) * alike.len() as u64
-        };
-        self.candidates(&shape.request, steps).into_iter().map(slots).sum()
+    pub(super) fn slots(&self, model: &Model, shape: &Shape, enough: u64) -> u64 {
+        let mut slots = 0;
+        for (first, alike) in self.roomy(model, &shape.request) {
+            slots += u64::from(shape.request.times_in(&first.free).min(MOST_SLOTS)) * alike.len() as u64;
+            if slots >= enough {
+                return enough;
+            }
+        }
+        slots
     }
 
     /// The first node with the highest score among those that have room and pass the probes, which must not score.
@@ -80,10 +90,13 @@ impl RoomIndex {
         (shape, probes): (&Shape, &Probes<'_>),
         steps: &mut usize,
     ) -> Option<NodeId> {
-        let candidates = self.candidates(&shape.request, steps).into_iter();
-        let roomy = candidates.filter(|(first, _)| shape.request.fits_in(&model.nodes[*first].free));
-        let score = |first: NodeId| Reverse(OrderedScore::new(framework.score(shape, &model.nodes[first]) as f32));
-        let mut ranked: Vec<_> = roomy.map(|(first, alike)| (score(first), first, alike)).collect();
+        let score = |first: &Node| Reverse(OrderedScore::new(framework.score(shape, first) as f32));
+        let roomy = self.roomy(model, &shape.request);
+        let mut ranked: Vec<_> = roomy.map(|(first, alike)| (score(first), first.id, alike)).collect();
+        *steps += 1 + self.groups.len() / 8 + ranked.len();
+        if probes.filters().next().is_none() {
+            return ranked.iter().map(|(score, first, _)| (*score, *first)).min().map(|(_, first)| first);
+        }
         ranked.sort_unstable_by_key(|(score, first, _)| (*score, *first));
         ranked.chunk_by(|a, b| a.0 == b.0).find_map(|equals| {
             let first_to_pass = equals.iter().filter_map(|(.., alike)| {

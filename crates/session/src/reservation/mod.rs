@@ -19,7 +19,7 @@ use crate::{Outbox, QueueingHint, ReservedRoom};
 
 const PLUGIN: &str = "reservation";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Reservations {
     /// Oldest first.
     pub(crate) all: Vec<Reservation>,

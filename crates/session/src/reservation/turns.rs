@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 const LONGEST_TURN: Duration = Duration::from_secs(4 * 3600);
 
 /// For each job that has or has used a reservation, how long its run is safe from reclaim.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct EarnedTurns(FxHashMap<JobId, Duration>);
 
 impl EarnedTurns {

@@ -74,7 +74,8 @@ impl Scheduler {
 
     /// Plugins whose entry is unchanged stay, and the others are built up from the model.
     pub fn reconfigure(&mut self, plugins: Vec<LoadedPlugin>, options: Options) {
-        let Cycle { session, holds, .. } = &mut self.cycle;
+        let Cycle { session, holds, long_searches, .. } = &mut self.cycle;
+        *long_searches = Default::default();
         let is_among =
             |one: &LoadedPlugin, all: &[LoadedPlugin]| all.iter().any(|it| it.fingerprint == one.fingerprint);
         let dropped = session.framework.plugins.iter().filter(|old| !is_among(old, &plugins));
@@ -168,7 +169,7 @@ impl Scheduler {
     }
 
     fn take_note(&mut self, note: Note) {
-        let Cycle { session, backlog, holds, reporter, .. } = &mut self.cycle;
+        let Cycle { session, backlog, holds, long_searches, reporter, .. } = &mut self.cycle;
         match note {
             Note::TaskAdded(id) => {
                 let task = session.model.tasks.get(id).filter(|task| task.job.is_some() && !task.is_bound());
@@ -188,11 +189,13 @@ impl Scheduler {
             }
             Note::JobChanged(job) | Note::MemberRefused(job) | Note::EvictionRefused(job) => {
                 session.feasible_nodes.on_empty_nodes.remove(&job);
+                long_searches.job_changed(job);
                 backlog.retry(job);
                 reporter.changed.insert(job);
             }
             Note::JobRemoved(job) => {
                 session.feasible_nodes.on_empty_nodes.remove(&job);
+                long_searches.job_changed(job);
                 backlog.forget(job);
                 reporter.forget(job);
                 session.reserve(job, None);

@@ -66,10 +66,10 @@ impl Unchecked {
 
 impl Scheduler {
     pub fn new(plugins: Vec<LoadedPlugin>, options: Options) -> Self {
-        let (session, backlog, holds, reporter) = Default::default();
+        let (session, backlog, holds, long_searches, reporter) = Default::default();
         let framework = Framework::new(plugins, &options.registry);
         let mut scheduler = Self {
-            cycle: Cycle { session, options: options.clone(), backlog, holds, reporter, version: 0 },
+            cycle: Cycle { session, options: options.clone(), backlog, holds, long_searches, reporter, version: 0 },
             actions: Vec::new(),
             backoffs: Backoffs::default(),
             idle: IdleMeter::default(),
@@ -86,7 +86,8 @@ impl Scheduler {
 
     /// A scheduler on a copy of the model, with other plugins. Plans that have not been bound are left behind.
     pub fn fork(&self, plugins: Vec<LoadedPlugin>, options: Options) -> Self {
-        let mut fork = Self::new(plugins, options);
+        // No pod waits for a fork, so its searches need not give way.
+        let mut fork = Self::new(plugins, Options { search_slice: u64::MAX, ..options });
         let Session { model, framework, .. } = &mut fork.cycle.session;
         *model = self.model().without_plans();
         model.total -= &self.supplied;
@@ -137,26 +138,24 @@ impl Scheduler {
     /// Runs at [`Model::now`].
     pub fn cycle(&mut self, finished: &mut dyn FnMut(Stage)) -> Vec<Decision> {
         self.decide(finished);
-        let has_bound = self.cycle.holds.bind_ready(&mut self.cycle.session);
+        let Cycle { session, options, holds, long_searches, .. } = &mut self.cycle;
+        holds.evict_victims(session, options);
+        let has_bound = holds.bind_ready(session, |session, tasks| long_searches.holds_back(session, tasks));
         self.retry_failed_plans();
         self.cycle.holds.publish_nominations(&mut self.cycle.session);
         // What this cycle has changed may wake others, and only the plugins can tell.
         self.take_stock();
         // Skip status updates in a cycle that binds, but never in two cycles running.
         self.has_skipped_telling = has_bound && !self.has_skipped_telling;
-        let Cycle { session, options, backlog, reporter, version, .. } = &mut self.cycle;
+        let Cycle { session, options, backlog, long_searches, reporter, version, .. } = &mut self.cycle;
         if !self.has_skipped_telling {
+            // Why a job waits is not known while it searches.
+            let searching = long_searches.job().filter(|job| reporter.untold.remove(job));
             reporter.tell_untold(session, backlog, options);
+            reporter.untold.extend(searching);
             reporter.reword(session, backlog, options, *version);
         }
-        let Session { model, framework, .. } = session;
-        for index in &framework.phases.cycle_hooks {
-            let loaded = &mut framework.plugins[*index];
-            if let Some(hooks) = loaded.plugin.as_cycle_hooks_mut() {
-                hooks.close(model, &mut framework.out);
-            }
-            finished(Stage::Plugin { name: loaded.name(), closing: true });
-        }
+        session.framework.close_cycle(&session.model, &mut |name| finished(Stage::Plugin { name, closing: true }));
         self.idle.update(&mut self.cycle);
         self.next_wake = self.soonest_work();
         std::mem::take(&mut self.cycle.session.framework.out.decisions)
@@ -222,14 +221,7 @@ impl Scheduler {
         if session.model.refresh_total() {
             backlog.rerank_running(session);
         }
-        let Session { model, framework, .. } = session;
-        for index in &framework.phases.cycle_hooks {
-            let loaded = &mut framework.plugins[*index];
-            if let Some(hooks) = loaded.plugin.as_cycle_hooks_mut() {
-                hooks.open(model, &mut framework.out);
-            }
-            finished(Stage::Plugin { name: loaded.name(), closing: false });
-        }
+        session.framework.open_cycle(&session.model, &mut |name| finished(Stage::Plugin { name, closing: false }));
         self.absorb();
     }
 
@@ -300,6 +292,9 @@ impl Scheduler {
     }
 
     fn soonest_work(&mut self) -> Option<Time> {
+        if self.cycle.is_making_room() {
+            return Some(self.model().now);
+        }
         let Cycle { session, backlog, holds, .. } = &mut self.cycle;
         let (now, out) = (session.model.now, &session.framework.out);
         if backlog.has_work() || !out.raised.is_empty() || !out.freed.is_empty() || !out.retold.is_empty() {

@@ -123,6 +123,10 @@ impl Candidates {
         (self.known, self.likes, self.whole_jobs, self.protections) = Default::default();
     }
 
+    pub(super) fn forget_likes(&mut self) {
+        self.likes.clear();
+    }
+
     pub(super) fn verdicts(&self) -> usize {
         self.known.len()
     }

@@ -29,12 +29,12 @@ pub(crate) struct Plan {
 type Planned = Result<Plan, Box<PlacementFailure>>;
 
 /// Each way to plan leaves no trace if it fails.
-impl Search {
+impl Search<'_> {
     /// Takes the victims of lowest priority.
     pub(crate) fn plan(&mut self, session: &mut Session, claimant: &Claimant) -> Planned {
         self.candidates.hit_budget = false;
         let failure = match self.greedily(session, claimant, Preference::LowestPriority) {
-            Err(failure) if self.candidates.hit_budget => failure,
+            Err(failure) if self.candidates.hit_budget && !self.pace.has_stopped() => failure,
             outcome => return outcome,
         };
         self.start_afresh();
@@ -144,7 +144,9 @@ impl Search {
             let mut holders = self.candidates.line_up(session, holders, excess.clone());
             let mut took = false;
             while !(took && excess.is_zero()) {
-                let Some(holder) = self.candidates.next(session, &mut holders) else {
+                let Some(holder) =
+                    self.candidates.next(session, &mut holders).filter(|_| !self.pace.must_stop(session))
+                else {
                     return Err(PlacementFailure::refused(None, reason));
                 };
                 for victim in self.candidates.take(session, holder).into_iter().flatten() {
@@ -178,7 +180,15 @@ impl Search {
         };
         let mut sets: Vec<u32> = (1..1 << candidates.len()).collect();
         sets.sort_by_cached_key(|set| self.candidates.rules.cost(session, &members(*set)));
-        sets.into_iter().find_map(|set| self.plan_with(session, claimant, members(set)))
+        for set in sets {
+            if self.pace.must_stop(session) {
+                break;
+            }
+            if let Some(plan) = self.plan_with(session, claimant, members(set)) {
+                return Some(plan);
+            }
+        }
+        None
     }
 
     /// The plan that takes these victims, or as few of them as it needs.
@@ -213,7 +223,7 @@ impl Search {
         Some(())
     }
 
-    fn spare_victims(&self, session: &mut Session, claimant: &Claimant, scopes: &Scopes, victims: Vec<TaskId>) {
+    fn spare_victims(&mut self, session: &mut Session, claimant: &Claimant, scopes: &Scopes, victims: Vec<TaskId>) {
         let members: FxHashSet<TaskId> = claimant.tasks.iter().copied().collect();
         let looks_beyond_its_node = |task: &TaskId| {
             let task = &session.model.tasks[*task];
@@ -221,6 +231,9 @@ impl Search {
         };
         let is_entangled = claimant.tasks.iter().chain(&victims).any(looks_beyond_its_node);
         spare(session, &self.candidates.rules, victims, &mut |session, returning| {
+            if self.pace.must_stop(session) {
+                return false;
+            }
             // Most victims are needed by a neighbour or by a limit, which a few of the claimant's tasks show.
             let nodes = returning.iter().filter_map(|victim| session.model.tasks[*victim].assigned);
             let neighbours =

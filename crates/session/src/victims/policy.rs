@@ -66,10 +66,7 @@ impl EvictionPolicy {
                 max_lost_work_ratio: session.framework.max_lost_work_ratio,
             };
             let entitlement = session.framework.entitlement(model, &request);
-            let needs_none = cause == EvictionCause::Consolidate
-                || session.framework.victim_policies().any(|it| it.has_overtime())
-                || cause == EvictionCause::Preempt && session.reservations.has_overruns(model, job);
-            (entitlement.any() || needs_none).then_some((cause, entitlement))
+            (entitlement.any() || needs_no_entitlement(session, cause, [job])).then_some((cause, entitlement))
         });
         let causes: Vec<_> = entitled.collect();
         causes.first()?;
@@ -79,12 +76,8 @@ impl EvictionPolicy {
 
     /// Whether [`Self::for_claim`] might entitle any job of at most this priority.
     pub(crate) fn is_open_to_anybody(session: &Session, cause: EvictionCause, priority: i32) -> bool {
-        let Session { model, framework, reservations, .. } = session;
-        cause == EvictionCause::Consolidate
-            || framework.may_entitle_anybody(model, cause, priority)
-            || framework.victim_policies().any(|it| it.has_overtime())
-            || cause == EvictionCause::Preempt
-                && reservations.all.iter().any(|it| reservations.has_overruns(model, it.job))
+        session.framework.may_entitle_anybody(&session.model, cause, priority)
+            || needs_no_entitlement(session, cause, session.reservations.all.iter().map(|it| it.job))
     }
 
     pub(crate) fn for_moves(session: &Session, claimant: &Claimant) -> Option<Self> {
@@ -180,6 +173,14 @@ impl EvictionPolicy {
     fn is_overrun(&self, session: &Session, task: TaskId) -> bool {
         self.job.is_some_and(|job| session.reservations.is_overrun(&session.model, job, task))
     }
+}
+
+/// Whether any of the jobs may evict although no plugin entitles it.
+fn needs_no_entitlement(session: &Session, cause: EvictionCause, jobs: impl IntoIterator<Item = JobId>) -> bool {
+    let has_overruns = |job| session.reservations.has_overruns(&session.model, job);
+    cause == EvictionCause::Consolidate
+        || session.framework.victim_policies().any(|it| it.has_overtime())
+        || cause == EvictionCause::Preempt && jobs.into_iter().any(has_overruns)
 }
 
 fn protection(session: &Session, owner: &Job, id: TaskId, cause: EvictionCause) -> Option<&'static str> {

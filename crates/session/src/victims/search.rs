@@ -10,6 +10,7 @@ use basalt_model::{NodeId, Shape, TaskId, fingerprint};
 use rustc_hash::FxHashMap;
 
 use super::candidates::{Candidates, Preference};
+use super::pace::Pace;
 use super::policy::EvictionPolicy;
 use super::rules::Rules;
 use super::sparing::spare;
@@ -24,14 +25,15 @@ const MANY_VERDICTS: usize = 256;
 /// After so many trials in vain, the nodes that no victim can open are dropped in one sweep.
 const FEW_FAILURES: usize = 8;
 
-pub(crate) struct Search {
+pub(crate) struct Search<'a> {
+    pub(crate) pace: Pace<'a>,
     pub(crate) candidates: Candidates,
     surveys: FxHashMap<(u64, Need, Preference), Survey>,
 }
 
-impl Search {
+impl Search<'_> {
     pub(crate) fn new(rules: Rules) -> Self {
-        Self { candidates: Candidates::new(rules), surveys: FxHashMap::default() }
+        Self { pace: Pace::Unbroken, candidates: Candidates::new(rules), surveys: FxHashMap::default() }
     }
 
     /// Goes on for another claimant. If it has the same rights, what is known of the nodes is kept.
@@ -40,12 +42,17 @@ impl Search {
             Rules::Eviction(known) if known.has_same_entitlement(&policy) && self.candidates.excluded.is_empty() => {
                 **known = policy;
             }
-            _ => *self = Self::new(Rules::Eviction(Box::new(policy))),
+            _ => *self = Self { pace: self.pace, ..Self::new(Rules::Eviction(Box::new(policy))) },
         }
     }
 
     pub(crate) fn is_extensive(&self) -> bool {
         self.candidates.verdicts() > MANY_VERDICTS
+    }
+
+    /// Drops what would name pods that may be gone by the next cycle. What stays is only a guide.
+    pub(crate) fn outlast_cycle(&mut self) {
+        self.candidates.forget_likes();
     }
 
     /// The task is no victim for the present claimant.
@@ -64,16 +71,16 @@ impl Search {
         &mut self,
         session: &mut Session,
         (shape, need): (&Rc<Shape>, Need),
-        work: impl FnOnce(&mut Session, &mut Survey, &mut Candidates) -> T,
+        work: impl FnOnce(&mut Session, &mut Survey, &mut Candidates, &mut Pace) -> T,
     ) -> T {
         let key = (shape.id, need, self.candidates.preference);
         let survey = self.surveys.entry(key).or_insert_with(|| Survey::new(shape.clone(), need));
         survey.catch_up(session, &self.candidates);
-        work(session, survey, &mut self.candidates)
+        work(session, survey, &mut self.candidates, &mut self.pace)
     }
 }
 
-impl RoomMaker for Search {
+impl RoomMaker for Search<'_> {
     fn make_room(
         &mut self,
         session: &mut Session,
@@ -87,13 +94,15 @@ impl RoomMaker for Search {
         let key = fingerprint((probes.as_ref().map(|(keys, _)| keys).ok_or(task), scope.map(|scope| scope.id), avoid));
         let is_local = probes.is_some_and(|(_, roles)| !roles.is_empty() && !roles.contains(&Role::Global));
         let need = if is_local { Need::RoomAndOneVictim } else { Need::Room };
-        self.with_survey(session, (&shape, need), |session, survey, candidates| {
+        self.with_survey(session, (&shape, need), |session, survey, candidates, pace| {
             let mut heap = match survey.untried.take() {
                 Some(untried) if untried.key == key => untried.heap,
                 _ => in_scope(&session.model, scope).filter_map(|node| survey.entry(node)).collect(),
             };
             let (mut found, mut failures) = (None, 0);
-            while let Some(Reverse(entry @ Entry { cost: least, node, .. })) = heap.pop() {
+            while !pace.must_stop(session)
+                && let Some(Reverse(entry @ Entry { cost: least, node, .. })) = heap.pop()
+            {
                 let is_out = avoid.contains(&node) || scope.is_some_and(|scope| !scope.contains(node));
                 if is_out || !survey.is_current(entry) {
                     continue;
@@ -128,10 +137,10 @@ impl RoomMaker for Search {
     }
 
     fn slots(&mut self, session: &mut Session, shape: &Rc<Shape>, scope: Option<&NodeSet>, enough: u64) -> u64 {
-        self.with_survey(session, (shape, Need::Room), |session, survey, candidates| {
+        self.with_survey(session, (shape, Need::Room), |session, survey, candidates, pace| {
             let mut slots = 0;
             for node in in_scope(&session.model, scope) {
-                if slots >= enough {
+                if slots >= enough || pace.must_stop(session) {
                     break;
                 }
                 slots += survey.refine(session, candidates, node).map_or(0, |(_, slots)| u64::from(slots));
@@ -143,8 +152,15 @@ impl RoomMaker for Search {
     fn estimate(&mut self, session: &mut Session, tasks: &[TaskId], domain: &NodeSet) -> Option<Cost> {
         let shape = session.model.tasks[*tasks.first()?].shape().clone();
         let mut bounds: Vec<(Cost, u32)> =
-            self.with_survey(session, (&shape, Need::Room), |session, survey, candidates| {
-                domain.nodes().iter().filter_map(|node| survey.refine(session, candidates, *node)).collect()
+            self.with_survey(session, (&shape, Need::Room), |session, survey, candidates, pace| {
+                let mut bounds = Vec::new();
+                for node in domain.nodes() {
+                    if pace.must_stop(session) {
+                        break;
+                    }
+                    bounds.extend(survey.refine(session, candidates, *node));
+                }
+                bounds
             });
         bounds.sort_unstable();
         let mut sums = bounds.into_iter().scan((Cost::NOTHING, 0), |sum, (cost, slots)| {
@@ -156,6 +172,10 @@ impl RoomMaker for Search {
 
     fn cost(&self, session: &Session, victims: &[TaskId]) -> Cost {
         self.candidates.price(session, victims)
+    }
+
+    fn must_stop(&mut self, session: &Session) -> bool {
+        self.pace.must_stop(session)
     }
 
     fn forget_trials(&mut self) {

@@ -19,12 +19,13 @@ use crate::session::Session;
 /// The bounds on one cycle's work, so that telling never holds up deciding.
 const MOST_DIAGNOSES: usize = 64;
 const MOST_PODS: usize = 5000;
-const MOST_STEPS: usize = 100_000;
+const MOST_STEPS: usize = 20_000;
 /// Each diagnosis may look at every node.
 const NODES_PER_TICK: usize = 10_000;
 const REWORDINGS_PER_SECOND: i64 = 10;
-/// A round over more cohorts is repeated less often.
+/// A round over more cohorts, or one that has looked at more nodes, is repeated less often.
 const COHORTS_PER_SECOND: usize = 4;
+const STEPS_PER_SECOND: usize = 500;
 const LONGEST_ROUND: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_secs(1);
 
@@ -49,6 +50,8 @@ pub(crate) struct Reporter {
     round: VecDeque<(CohortId, Option<OrderKey>)>,
     /// The version of the cluster when the round began.
     round_version: Option<u64>,
+    /// When it began, and the steps that it has taken.
+    round_cost: (Time, usize),
     next_tick: Time,
     next_round: Time,
     pub(crate) telling: Telling,
@@ -120,9 +123,9 @@ impl Reporter {
         if self.round.is_empty() {
             self.round = backlog.cohorts.keys().map(|cohort| (*cohort, None)).collect();
             self.next_round = now + (TICK * (self.round.len() / COHORTS_PER_SECOND) as u32).min(LONGEST_ROUND);
-            self.round_version = Some(version);
+            (self.round_version, self.round_cost) = (Some(version), (now, 0));
         }
-        let (mut reworded, mut visits) = (0, 0);
+        let (mut reworded, mut visits, first_step) = (0, 0, session.steps);
         let diagnoses = (NODES_PER_TICK / session.model.nodes.len().max(1)).clamp(1, MOST_DIAGNOSES);
         for _ in 0..self.round.len().min(diagnoses) {
             let Some((id, after)) = self.round.pop_front_if(|_| reworded < REWORDINGS_PER_SECOND && visits < MOST_PODS)
@@ -146,6 +149,10 @@ impl Reporter {
             });
             self.round.extend(last.map(|key| (id, Some(key.clone()))));
         }
+        let (began, steps) = &mut self.round_cost;
+        *steps += session.steps - first_step;
+        let rest = Duration::from_secs((*steps / STEPS_PER_SECOND) as u64);
+        self.next_round = self.next_round.max(*began + rest.min(LONGEST_ROUND));
         // A large gang is reworded at once, and pays for it afterwards.
         self.next_tick = now + TICK.saturating_mul((reworded / REWORDINGS_PER_SECOND).max(1) as u32);
     }

@@ -22,14 +22,14 @@ struct World {
 }
 
 impl World {
-    fn new(rng: &mut Rng) -> Self {
+    fn new(rng: &mut Rng, settings: Settings) -> Self {
         let sharing = rng
             .choice([&["overcommit", "proportion"][..], &["capacity"], &["proportion", "reservation"], &[]])
             .unwrap();
         let policy = policy(if rng.u8(..4) == 0 { PLACE } else { EVICT }, sharing);
         let policy = policy.replace("enablePreemptable: false", &format!("enablePreemptable: {}", rng.u8(..4) == 0));
         let policy = if rng.u8(..4) == 0 { basalt_engine::DEFAULT_POLICY.to_owned() } else { policy };
-        let mut world = Self { lab: Lab::new(&policy), policy, names: 0, departed: Vec::new() };
+        let mut world = Self { lab: Lab::with_settings(&policy, settings), policy, names: 0, departed: Vec::new() };
         (world.lab.linger, world.lab.recreate) = (rng.bool(), rng.bool());
         for name in ["qa", "qb"] {
             let limits =
@@ -214,9 +214,18 @@ fn books(engine: &Engine) -> BTreeMap<String, Vec<Resources>> {
 /// Invariants 1, 2, 4, 5, 6 and 8.
 #[test]
 fn limits_hold_and_nothing_is_lost_under_random_events() {
+    churn(&Settings::default());
+}
+
+#[test]
+fn the_same_holds_when_the_events_come_in_the_middle_of_searches() {
+    churn(&slicing_finely());
+}
+
+fn churn(settings: &Settings) {
     let (mut binds, mut evictions, mut compared) = (0, 0, 0);
     for_seeds(60, |rng| {
-        let mut world = World::new(rng);
+        let mut world = World::new(rng, settings.clone());
         for _ in 0..40 {
             (0..rng.u8(1..3)).for_each(|_| world.step(rng));
             world.cycle_and_check();

@@ -7,7 +7,7 @@ mod ranking;
 mod sharing;
 mod victims;
 
-use basalt_api::{Kind, Pod};
+use basalt_api::{Kind, Pod, Settings};
 use basalt_testkit::Lab;
 
 /// Runs `case` on each seed, and names the one that fails. `SEEDS` in the environment sets how many there are.
@@ -18,6 +18,11 @@ fn for_seeds(count: u64, mut case: impl FnMut(&mut fastrand::Rng)) {
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| case(&mut fastrand::Rng::with_seed(seed))));
         assert!(outcome.is_ok(), "seed {seed} failed");
     }
+}
+
+/// So small a slice makes most searches of a small cluster long ones.
+fn slicing_finely() -> Settings {
+    Settings { search_slice: 2, ..Settings::default() }
 }
 
 fn pods(lab: &Lab) -> Vec<Pod> {

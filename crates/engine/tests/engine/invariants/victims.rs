@@ -61,11 +61,12 @@ impl Case {
         Self { nodes, jobs, pods, budget, whole_gangs, share, claim: (rng.u32(1..4), rng.u32(1..5)) }
     }
 
-    fn run(&self) -> Lab {
+    fn run(&self, settings: Settings) -> Lab {
         let action = if self.share.is_some() { "reclaim" } else { "preempt" };
         let arguments =
             format!("configurations: [{{name: {action}, arguments: {{allowWholeBundle: {}}}}}]", self.whole_gangs);
-        let mut lab = Lab::new(&(policy(&format!("allocate, {action}"), &["capacity", "pdb"]) + &arguments));
+        let mut lab =
+            Lab::with_settings(&(policy(&format!("allocate, {action}"), &["capacity", "pdb"]) + &arguments), settings);
         lab.recreate = true;
         self.nodes.iter().enumerate().for_each(|(index, size)| lab.add(node(&format!("n{index}")).cpu(size)));
         lab.add(queue("theirs").spec(json!({"deserved": {"cpu": self.share.unwrap_or(0)}})));
@@ -138,13 +139,27 @@ impl Case {
     }
 }
 
+/// Invariant 12 costs no victim.
+#[test]
+fn a_search_in_slices_takes_the_same_victims() {
+    for_seeds(200, |rng| {
+        let case = Case::random(rng);
+        let [whole, sliced] = [Settings::default(), slicing_finely()].map(|settings| {
+            let mut lab = case.run(settings);
+            lab.evicted.sort();
+            (lab.bound("claimant"), lab.evicted)
+        });
+        assert_eq!(whole, sliced, "{case:?}");
+    });
+}
+
 /// Invariants 3, 4 and 5, with the victims submitted again.
 #[test]
 fn every_owed_eviction_happens_and_no_other() {
     let (mut evicting, mut refusing) = (0, 0);
     for_seeds(500, |rng| {
         let case = Case::random(rng);
-        let (lab, lawful) = (case.run(), case.lawful_sets());
+        let (lab, lawful) = (case.run(Settings::default()), case.lawful_sets());
         let gone: u32 = lab
             .evicted
             .iter()

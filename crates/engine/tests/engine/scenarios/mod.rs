@@ -4,6 +4,7 @@ mod expediting;
 mod faults;
 mod gangs;
 mod layouts;
+mod long_searches;
 mod lost_work;
 mod membership;
 mod moves;

@@ -21,6 +21,7 @@ pub enum Relief {
     Imposers,
 }
 
+#[derive(Clone)]
 pub(super) struct TermCounts {
     pub(super) term: Rc<Term>,
     pub(super) partition: Serial,

@@ -14,12 +14,13 @@ use super::term::Term;
 type Key = Option<Text>;
 
 /// A pod has one value for a key, so it meets a term under at most one of these.
+#[derive(Clone)]
 pub(super) struct Anchor {
     key: Key,
     values: Vec<Text>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Index {
     /// It sleeps until the first term arrives.
     awake: bool,
@@ -28,7 +29,7 @@ pub(super) struct Index {
     adrift: Vec<Serial>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Facet {
     /// How many placed pods have the key.
     pods: usize,
@@ -36,7 +37,7 @@ struct Facet {
     buckets: Option<FxHashMap<Text, Bucket>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Bucket {
     pods: FxHashSet<TaskId>,
     terms: SmallVec<[Serial; 2]>,

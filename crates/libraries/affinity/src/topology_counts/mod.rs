@@ -27,6 +27,7 @@ use shared::{Serial, Shared};
 pub use term::{Purpose, Term};
 
 /// One of a pod's rules about other pods.
+#[derive(Clone)]
 pub struct Rule<D, T = Term> {
     pub term: T,
     /// Unless it is zero, the rule bears with this weight on the pods that it selects once its owner is placed.
@@ -35,6 +36,7 @@ pub struct Rule<D, T = Term> {
     pub detail: D,
 }
 
+#[derive(Clone)]
 pub struct TopologyCounts<D> {
     read_rules: fn(&Template) -> Vec<Rule<D>>,
     /// By the address of the template, which its tasks keep alive.
@@ -44,6 +46,7 @@ pub struct TopologyCounts<D> {
     index: Index,
 }
 
+#[derive(Clone)]
 struct Carriers<D> {
     tasks: usize,
     rules: Box<[Rule<D, Serial>]>,

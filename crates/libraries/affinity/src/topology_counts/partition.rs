@@ -51,6 +51,7 @@ impl Division {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Partition {
     division: Division,
     fingerprint: u64,

@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 /// Never reused.
 pub(super) type Serial = u64;
 
+#[derive(Clone)]
 pub(super) struct Shared<K, V> {
     serials: FxHashMap<Rc<K>, Serial>,
     entries: FxHashMap<Serial, Entry<K, V>>,
     next: Serial,
 }
 
+#[derive(Clone)]
 struct Entry<K, V> {
     key: Rc<K>,
     value: V,

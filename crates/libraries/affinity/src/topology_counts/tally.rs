@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::partition::DomainId;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     /// None is empty.
     crowds: FxHashMap<DomainId, Crowd>,
@@ -16,7 +16,7 @@ pub(super) struct Tally {
     sizes: BTreeMap<usize, usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Crowd {
     tasks: SmallVec<[TaskId; 2]>,
     weight: i64,

@@ -20,7 +20,7 @@ pub enum Purpose {
 }
 
 /// A rule with its owner's namespace and labels filled in, so that pods with equal terms share one count.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Term {
     pub(super) purpose: Purpose,
     /// A pod must pass them all.
@@ -29,7 +29,7 @@ pub struct Term {
     pub(super) division: Division,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct PodFilter {
     /// `None` selects no pod.
     pub(super) labels: Option<LabelSelector>,

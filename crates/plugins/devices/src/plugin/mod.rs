@@ -28,7 +28,7 @@ use crate::selector::Selectors;
 use crate::shares::Supply;
 use crate::taints::TaintRules;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Devices {
     pub(crate) inventory: Inventory,
     pub(crate) classes: Classes,

@@ -22,6 +22,7 @@ pub(super) struct Evaluator {
     meter: Meter,
 }
 
+#[derive(Clone)]
 pub(super) struct Program {
     tree: IdedExpr,
     depth: usize,

@@ -18,7 +18,7 @@ use self::evaluator::{Evaluator, Failure, Program};
 use crate::device::Device;
 
 /// Hands out one [`Selector`] for each distinct expression.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Selectors {
     known: Interner<Selector>,
     evaluator: Rc<LazyCell<Evaluator>>,
@@ -41,6 +41,7 @@ impl Selectors {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Selector {
     expression: Text,
     evaluator: Rc<LazyCell<Evaluator>>,

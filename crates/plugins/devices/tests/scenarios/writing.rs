@@ -16,7 +16,7 @@ fn intercept_allocation(lab: &mut Lab) -> Write {
         let held = decisions.iter().position(is_status).map(|index| decisions.remove(index));
         lab.carry_out(&decisions);
         if let Some(Decision::Write(write)) = held {
-            return write;
+            return *write;
         }
     }
     panic!("no allocation was written");
@@ -41,7 +41,7 @@ fn the_finalizer_and_the_allocation_land_before_the_bind() {
     let write = intercept_allocation(&mut lab);
     assert_eq!(lab.get(Kind::ResourceClaim, "p")["metadata"]["finalizers"], json!([FINALIZER]));
     assert_waits(&mut lab, "p", "is being reserved");
-    lab.carry_out(&[Decision::Write(write)]);
+    lab.carry_out(&[write.into()]);
     lab.settle();
     assert_eq!(lab.bound("p"), 1);
     assert_eq!(*status(&lab, "p"), allocated(&lab, "n1", "gpu-0", &["p"])["status"]);
@@ -109,7 +109,7 @@ fn a_gang_that_loses_a_member_releases_the_others_claims() {
     let write = intercept_allocation(&mut lab);
     assert_eq!(devices(&lab, "gang-1").len(), 1);
     lab.delete(Kind::Pod, "gang-0");
-    lab.carry_out(&[Decision::Write(write)]);
+    lab.carry_out(&[write.into()]);
     lab.settle();
     assert_eq!((lab.bound("gang"), devices(&lab, "gang-0").len(), devices(&lab, "gang-1").len()), (0, 0, 0));
 }

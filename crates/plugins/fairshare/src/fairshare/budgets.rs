@@ -15,7 +15,7 @@ use crate::usage::{Ledger, Spending};
 
 const NEARLY_SPENT: f64 = 0.9;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Budgets {
     /// By queue, as the annotations have them.
     pub(super) set: BTreeMap<Text, Result<Budget, String>>,

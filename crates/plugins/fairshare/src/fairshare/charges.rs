@@ -13,7 +13,7 @@ use crate::usage::{AccountKey, Holding, Ledger};
 /// A pod that was there before the books began is charged for no more of its past.
 const LONGEST_PAST: Duration = Duration::from_secs(366 * 24 * 3600);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Charges {
     /// With each pod's UID.
     booked: FxHashMap<TaskId, (Text, Holding)>,

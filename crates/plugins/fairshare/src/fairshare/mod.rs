@@ -29,6 +29,7 @@ const DEFAULT_HALF_LIFE_MINUTES: f64 = 240.0;
 const DEFAULT_FLUSH_SECONDS: f64 = 30.0;
 const LONGEST_SETTING: Duration = Duration::from_secs(10 * 366 * 24 * 3600);
 
+#[derive(Clone)]
 struct FairShare {
     /// Whether the policy lists it. If not, it counts only while some queue has a budget.
     orders: bool,

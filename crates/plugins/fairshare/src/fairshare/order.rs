@@ -15,7 +15,7 @@ use crate::usage::AccountKey;
 const AHEAD: Duration = Duration::from_secs(300);
 
 /// The weight that has been placed since the ledger was last brought up to date, in millionths.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Unbooked {
     accounts: FxHashMap<AccountKey, i128>,
     subtrees: FxHashMap<Text, i128>,

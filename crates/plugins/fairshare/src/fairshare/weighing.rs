@@ -7,6 +7,7 @@ const CORES_PER_ACCELERATOR: f64 = 1000.0;
 /// A MIG profile such as `3g.20gb` has so many sevenths of its card.
 const MIG_SLICES: f64 = 7.0;
 
+#[derive(Clone)]
 pub(super) enum Weighing {
     /// Of all kinds, with fractions of cards as fractions.
     Accelerators,

@@ -22,7 +22,7 @@ use crate::queue::{lineage, show, warn};
 
 pub(crate) const NAME: &str = "queuelimits";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct QueueLimits {
     /// Of the queues that set anything.
     settings: BTreeMap<Text, Settings>,

@@ -9,7 +9,7 @@ use basalt_model::Queue;
 use crate::keys::{MAX_RUNNING_JOBS, MAX_RUNTIME, MIN_RUNTIME, NAMESPACES};
 use crate::queue::setting;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Settings {
     pub(super) namespaces: Option<BTreeSet<Text>>,
     pub(super) min_runtime: Option<Duration>,

@@ -14,7 +14,7 @@ pub(super) struct Term {
     pub(super) overtime_from: Option<Time>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Terms {
     of_jobs: FxHashMap<JobId, Term>,
     /// `None` only marks where a search begins.

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 /// No object can have this name.
 const CLUSTER: &str = "<cluster>";
 
+#[derive(Clone)]
 pub(crate) struct Tree {
     /// By tier and name, so children come before their parents. The last stands for the whole cluster.
     pub(crate) switches: Vec<Switch>,
@@ -26,6 +27,7 @@ pub(crate) struct Tree {
     offline: Vec<Option<Text>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Switch {
     pub(crate) name: Text,
     pub(crate) tier: i64,
@@ -45,6 +47,7 @@ pub(crate) struct Switch {
 }
 
 /// The first thing that is wrong with a HyperNode, and how many more are.
+#[derive(Clone)]
 pub(crate) struct Fault {
     first: String,
     more: usize,

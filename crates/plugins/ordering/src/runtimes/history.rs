@@ -29,7 +29,7 @@ impl Mean {
 }
 
 /// Forgets the keys that have had no sample for two generations.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Table {
     young: BTreeMap<u64, Mean>,
     old: BTreeMap<u64, Mean>,
@@ -52,7 +52,7 @@ impl Table {
 
 /// The tables hold seconds or, for jobs that declare a time, multiples of it. So a tenant that declares too little is
 /// soon taken at what it really uses.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct History {
     twins: Table,
     namesakes: Table,

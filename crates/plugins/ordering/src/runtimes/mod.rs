@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use basalt_api::{EvictionCause, PolicyError, Time};
-use basalt_model::{Change, Job, JobId, Model, QueueId, Resources, State, TaskId};
+use basalt_model::{Change, Job, JobId, Model, QueueId, Resources, State, Table, TaskId};
 use basalt_session::{
     CycleHooks, Deferral, EventHandler, JobOrder, Outbox, OutcomeHandler, Plugin, Predict, Remember, Setup,
 };
@@ -24,14 +24,14 @@ const DEFAULT_STRETCH: f64 = 200.0;
 const MOST_STRETCH: f64 = 1e6;
 const DEFAULT_MAX_DEFERRAL: Duration = Duration::from_secs(14 * 24 * 3600);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Runtimes {
     stretch: f64,
     max_deferral: Duration,
     history: History,
     /// How many runs have been learned.
     revision: u64,
-    forecasts: FxHashMap<JobId, Forecast>,
+    forecasts: Table<JobId, Forecast>,
     congestion: FxHashMap<Line, Congestion>,
     outdated: BTreeSet<JobId>,
     /// Events carry no time, so these are timed when the next cycle opens.
@@ -44,6 +44,7 @@ struct Runtimes {
 /// A queue and a priority.
 type Line = (Option<QueueId>, i32);
 
+#[derive(Clone)]
 struct Forecast {
     profile: Profile,
     /// It is made once, so that the job keeps its place in line.
@@ -65,6 +66,7 @@ impl Forecast {
     }
 }
 
+#[derive(Clone)]
 struct EndedPod {
     task: TaskId,
     job: JobId,
@@ -95,7 +97,7 @@ impl Runtimes {
     fn note_end(&mut self, model: &Model, id: TaskId) {
         let task = &model.tasks[id];
         let (Some(job), Some(started)) = (task.job, task.running_since()) else { return };
-        if let Some(forecast) = self.forecasts.get(&job).filter(|it| !it.was_evicted && !it.is_service) {
+        if let Some(forecast) = self.forecasts.get(job).filter(|it| !it.was_evicted && !it.is_service) {
             let (serial, profile) = (model.jobs[job].serial, forecast.profile);
             self.ended.push(EndedPod { task: id, job, serial, profile, started });
         }
@@ -117,7 +119,7 @@ impl Runtimes {
     }
 
     fn forget(&mut self, job: JobId) -> Option<Forecast> {
-        let forecast = self.forecasts.remove(&job)?;
+        let forecast = self.forecasts.remove(job)?;
         if let Some(line) = forecast.line
             && let Some(congestion) = self.congestion.get_mut(&line)
         {
@@ -183,7 +185,7 @@ impl EventHandler for Runtimes {
 
 impl OutcomeHandler for Runtimes {
     fn evicted(&mut self, model: &Model, task: TaskId, _: EvictionCause, _: &mut Outbox) {
-        if let Some(forecast) = model.tasks[task].job.and_then(|job| self.forecasts.get_mut(&job)) {
+        if let Some(forecast) = model.tasks[task].job.and_then(|job| self.forecasts.get_mut(job)) {
             forecast.was_evicted = true;
         }
     }
@@ -196,7 +198,7 @@ impl CycleHooks for Runtimes {
             && has_drifted(&self.total, &model.total)
         {
             self.total = model.total.clone();
-            self.outdated.extend(self.forecasts.keys());
+            self.outdated.extend(model.jobs.ids());
             out.reorder();
         }
         let mut outdated: Vec<JobId> = std::mem::take(&mut self.outdated).into_iter().collect();
@@ -212,18 +214,18 @@ impl JobOrder for Runtimes {
     /// A virtual deadline: a job gives way to those that come soon after it, for longer the more work it is. It never
     /// changes as time passes, and in the end no newcomer is ahead of it.
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
-        let work = self.forecasts.get(&job).map(Forecast::work).unwrap_or_default();
+        let work = self.forecasts.get(job).map(Forecast::work).unwrap_or_default();
         Some((model.jobs[job].spec.created + work.mul_f64(self.stretch)).0)
     }
 }
 
 impl Predict for Runtimes {
     fn likely_run_time(&self, job: JobId) -> Option<Duration> {
-        self.forecasts.get(&job)?.run_time.or_else(|| self.history.typical())
+        self.forecasts.get(job)?.run_time.or_else(|| self.history.typical())
     }
 
     fn deferral(&self, model: &Model, job: JobId) -> Option<Deferral> {
-        let forecast = self.forecasts.get(&job)?;
+        let forecast = self.forecasts.get(job)?;
         let is_gang = model.jobs[job].spec.min_member > 1;
         let applicant = Applicant { share: forecast.share, is_gang, found: forecast.backlog_found? };
         Some(self.congestion.get(&forecast.line?)?.deferral(&applicant, self.history.typical()?, self.max_deferral))

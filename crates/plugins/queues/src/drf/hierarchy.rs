@@ -13,7 +13,7 @@ use crate::sharing::{MAX_DEPTH, NOT_RECLAIMABLE, is_reclaimable};
 pub(crate) const PATH: &str = "volcano.sh/hierarchy";
 pub(crate) const WEIGHTS: &str = "volcano.sh/hierarchy-weights";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Hierarchy {
     branches: Vec<Branch>,
     /// Each queue's branches, from the top down to one that is its own.
@@ -25,6 +25,7 @@ pub(super) struct Hierarchy {
     counted_at: (u64, Resources),
 }
 
+#[derive(Clone)]
 struct Branch {
     weight: f64,
     staying: Resources,

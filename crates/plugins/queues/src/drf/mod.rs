@@ -22,6 +22,7 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
     }))
 }
 
+#[derive(Clone)]
 struct Drf {
     /// The jobs that could lose a pod and run on. Kept only if the plugin votes on preemption.
     with_surplus: Option<BTreeSet<JobId>>,

@@ -16,6 +16,7 @@ const FEATURE: &str = "SchedulingGatesQueueAdmission";
 /// How many jobs of a queue that do not fit are looked past for one that does.
 const MOST_MISSES: usize = 256;
 
+#[derive(Clone)]
 pub(super) struct Gates {
     can_preempt: bool,
     /// By queue, the jobs that had gated pods when they last changed.

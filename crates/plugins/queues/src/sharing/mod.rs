@@ -65,6 +65,7 @@ struct Rule {
     ancestor_levels: usize,
 }
 
+#[derive(Clone)]
 struct Sharing {
     rule: Rule,
     reclaim: Reclaim,
@@ -110,6 +111,20 @@ impl Sharing {
 
     /// What the queue's use is measured against.
     fn shares(&self, at: At) -> impl Iterator<Item = (&Resource, Share)> {
+        self.stated_shares_or(at, move |resource| self.share(at, resource))
+    }
+
+    /// The same, but by weight the queue gets what it would if it wanted more.
+    fn entitlements(&self, at: At) -> impl Iterator<Item = (&Resource, Share)> {
+        let entitlement = move |resource: &Resource| self.weights.entitlement(&self.tree, at, resource);
+        self.stated_shares_or(at, move |resource| entitlement(resource).or_else(|| self.share(at, resource)))
+    }
+
+    fn stated_shares_or(
+        &self,
+        at: At,
+        by_weight: impl Fn(&Resource) -> Option<Share>,
+    ) -> impl Iterator<Item = (&Resource, Share)> {
         let promise = &self.ledger.accounts[at].terms.promise;
         let is_stated = move |resource: &Resource| {
             !self.rule.reads_weights || self.tree.branches[at].spec.deserved.get(resource).is_some()
@@ -117,7 +132,7 @@ impl Sharing {
         let stated = promise.iter().filter(move |(resource, _)| is_stated(resource));
         let weighted = self.weights.resources(at).filter(move |resource| !is_stated(resource));
         (stated.map(|(resource, amount)| (resource, Share::exactly(amount))))
-            .chain(weighted.filter_map(move |resource| Some((resource, self.share(at, resource)?))))
+            .chain(weighted.filter_map(move |resource| Some((resource, by_weight(resource)?))))
     }
 
     /// The largest ratio of use to share. Where only `deserved` makes shares, a queue that has none counts as full.

@@ -21,9 +21,7 @@ impl QueueOrder for Sharing {
         }
         let top = rank.len();
         for at in path {
-            let entitled =
-                |(resource, share)| (resource, self.weights.entitlement(&self.tree, at, resource).unwrap_or(share));
-            rank.insert(top, rank_of_share(self.fullness(at, self.shares(at).map(entitled))));
+            rank.insert(top, rank_of_share(self.fullness(at, self.entitlements(at))));
         }
     }
 }

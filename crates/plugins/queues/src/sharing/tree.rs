@@ -23,6 +23,7 @@ pub(super) struct Branch {
     pub(super) fault: Option<Text>,
 }
 
+#[derive(Clone)]
 pub(super) struct Tree {
     rule: Rule,
     /// By account.

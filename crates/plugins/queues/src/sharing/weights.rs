@@ -75,7 +75,10 @@ impl Weights {
 
     /// What it would get if it wanted more. It orders queues, as that needs no guess at which pods could start.
     pub(super) fn entitlement(&self, tree: &Tree, at: At, resource: &Resource) -> Option<Share> {
-        let bidder = self.bidders.get(at).filter(|_| tree.branches[at].spec.deserved.get(resource).is_none())?;
+        let bidder = self
+            .bidders
+            .get(at)
+            .filter(|_| is_counted(resource) && tree.branches[at].spec.deserved.get(resource).is_none())?;
         let level = self.bidders[bidder.parent?].levels.get(resource)?;
         Some(level.share(Bid { want: i128::MAX, ..*bidder.bids.get(resource)? }))
     }

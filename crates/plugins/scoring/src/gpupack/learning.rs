@@ -12,6 +12,7 @@ use basalt_session::{CycleHooks, EventHandler, Outbox, Score};
 /// The labels in which the makers' own feature discovery names a node's model of GPU.
 const MODEL_LABELS: [&str; 2] = ["nvidia.com/gpu.product", "amd.com/gpu.product-name"];
 
+#[derive(Clone)]
 pub(super) struct LearningGpuPack {
     weight: f64,
     /// Each kind of accelerator, with an outlook for each of its models.

@@ -15,6 +15,7 @@ const DEFAULT_RESOURCES: &str = "nvidia.com/gpu, amd.com/gpu";
 /// Breaks ties towards the node whose CPU is fuller.
 const FULLNESS_BONUS: f64 = 0.5;
 
+#[derive(Clone)]
 struct GpuPack {
     weight: f64,
     accelerators: Vec<Resource>,

@@ -13,6 +13,7 @@ const REQUIRED_SCORE: f64 = 100.0;
 const PREFERRED_SCORE: f64 = 50.0;
 const AVOIDED_SCORE: f64 = -1.0;
 
+#[derive(Clone)]
 pub(super) struct Options {
     /// Whether a queue with no affinity is kept off unlabelled nodes too.
     pub(super) strict: bool,
@@ -23,6 +24,7 @@ pub(super) struct Options {
     pub(super) inherits: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Affinities {
     options: Options,
     /// Only the queues that name some group.
@@ -30,7 +32,7 @@ pub(super) struct Affinities {
     outdated: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Groups {
     /// Of the groups that the queue may use.
     scores: BTreeMap<Text, f64>,

@@ -11,7 +11,7 @@ use super::{NAME, group_of};
 
 pub(crate) const ANNOTATION: &str = "volcano.sh/nodegroup-resource-limits";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Limits {
     /// Only the queues that have the annotation. An error says why it cannot be read.
     by_queue: FxHashMap<QueueId, Result<Accounts, Text>>,
@@ -23,6 +23,7 @@ pub(super) struct Limits {
 
 type Accounts = BTreeMap<Text, Account>;
 
+#[derive(Clone)]
 struct Account {
     /// Unlike in [`Resources`], zero differs from absent.
     limits: Vec<(Resource, i128)>,

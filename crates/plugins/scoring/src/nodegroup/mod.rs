@@ -13,6 +13,7 @@ use limits::Limits;
 pub(crate) const NAME: &str = "nodegroup";
 const GROUP_LABEL: &str = "volcano.sh/nodegroup-name";
 
+#[derive(Clone)]
 struct NodeGroup {
     affinities: Affinities,
     limits: Limits,

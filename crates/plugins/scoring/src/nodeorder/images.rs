@@ -11,6 +11,7 @@ const MIB: f64 = (1 << 20) as f64;
 const NEGLIGIBLE_BYTES: f64 = 23.0 * MIB;
 const AMPLE_BYTES_PER_CONTAINER: f64 = 1000.0 * MIB;
 
+#[derive(Clone)]
 pub(super) struct Images {
     weight: f64,
     nodes: i64,

@@ -15,6 +15,7 @@ use preferences::Preferences;
 use resources::ResourceWeights;
 
 /// A part whose weight is zero is absent, and keeps no books.
+#[derive(Clone)]
 struct NodeOrder {
     resources: ResourceWeights,
     preferences: Preferences,

@@ -13,6 +13,7 @@ use crate::usage::FULL_MARKS;
 /// What a placed pod's required affinity adds for the pods that it selects.
 const REQUIRED_AFFINITY_WEIGHT: i32 = 1;
 
+#[derive(Clone)]
 pub(super) struct PodAffinity {
     weight: f64,
     /// A rule's detail is what each selected pod nearby adds to its owner's score.
@@ -55,6 +56,7 @@ fn affinity_rules(pod: &Template) -> Vec<Rule<i32>> {
     required.chain(liked.chain(disliked).map(|(it, weight)| rule(&it.pod_affinity_term, weight, weight))).collect()
 }
 
+#[derive(Clone)]
 pub(super) struct Spread {
     weight: f64,
     /// A rule's detail is its `maxSkew`.

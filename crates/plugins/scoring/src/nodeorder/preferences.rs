@@ -16,6 +16,7 @@ use crate::usage::FULL_MARKS;
 
 const MOST_CACHED_SHAPES: usize = 4096;
 
+#[derive(Clone)]
 pub(super) struct Preferences {
     affinity_weight: f64,
     taint_weight: f64,

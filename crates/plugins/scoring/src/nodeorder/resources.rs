@@ -5,6 +5,7 @@ use basalt_model::{Node, Resource, Shape};
 use super::truncated;
 use crate::usage::{FULL_MARKS, taken_after, weighted_mean};
 
+#[derive(Clone)]
 pub(super) struct ResourceWeights {
     pub(super) least: f64,
     pub(super) most: f64,

@@ -16,6 +16,7 @@ use table::Table;
 
 pub(crate) const NAME: &str = "resource-strategy-fit";
 
+#[derive(Clone)]
 struct StrategyFit {
     weight: f64,
     table: Table,

@@ -21,8 +21,10 @@ struct Section {
     resource_proportion: BTreeMap<Text, f64>,
 }
 
+#[derive(Clone)]
 pub(super) struct Proportional(Vec<Reserve>);
 
+#[derive(Clone)]
 struct Reserve {
     scarce: Resource,
     per_unit: [(Resource, f64); 2],

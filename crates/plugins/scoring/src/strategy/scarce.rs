@@ -17,6 +17,7 @@ struct Section {
     resource_weight: BTreeMap<Text, u32>,
 }
 
+#[derive(Clone)]
 pub(super) struct Scarce {
     weight: f64,
     resources: Vec<(Resource, f64)>,

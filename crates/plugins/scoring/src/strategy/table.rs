@@ -26,7 +26,7 @@ struct Entry {
     weight: u32,
 }
 
-#[derive(Default, Hash)]
+#[derive(Clone, Default, Hash)]
 pub(super) struct Table {
     exact: Vec<(Resource, Entry)>,
     /// Longest first.
