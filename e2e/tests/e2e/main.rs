@@ -6,5 +6,6 @@ mod differential;
 mod lab;
 mod lifecycle;
 mod monitoring;
+mod reading;
 mod scheduling;
 mod tour;

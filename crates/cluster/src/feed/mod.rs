@@ -4,6 +4,7 @@ mod decode;
 mod ledger;
 mod list;
 mod mirror;
+mod protobuf;
 mod selection;
 
 use std::collections::BTreeMap;

@@ -6,6 +6,7 @@ use kube::core::ApiResource;
 use kube::runtime::watcher;
 
 use super::decode::Sighting;
+use super::protobuf;
 
 /// The server is asked to end each watch this soon, because that is how a dead connection is told from a quiet one.
 const WATCH_SECONDS: Range<u32> = 20..30;
@@ -55,6 +56,7 @@ impl Selection {
             kind: self.kind.name().to_owned(),
             plural: self.kind.plural().to_owned(),
         };
+        let client = protobuf::client_for(self.kind, client);
         let api = match &self.namespace {
             Some(namespace) if self.kind.namespaced() => kube::Api::namespaced_with(client, namespace, &resource),
             _ => kube::Api::all_with(client, &resource),

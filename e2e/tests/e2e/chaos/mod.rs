@@ -2,6 +2,7 @@
 //!
 //! The seed fixes the order of the faults and the gangs' sizes. The timing is the machine's.
 
+mod encoding;
 mod proxy;
 mod workload;
 

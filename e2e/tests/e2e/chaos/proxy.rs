@@ -11,6 +11,8 @@ use basalt_e2e::Api;
 use serde_json::json;
 use ureq::http::Request;
 
+use super::encoding::Encoding;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mischief {
     /// Binds reach the server, but their answers are lost.
@@ -33,8 +35,13 @@ struct Shared {
     mischief: Mutex<Option<Mischief>>,
     random: Mutex<fastrand::Rng>,
     harmed: AtomicUsize,
-    watches: Mutex<Vec<Weak<Mutex<TcpStream>>>>,
+    watches: Mutex<Vec<Weak<Mutex<Watcher>>>>,
     closed: AtomicBool,
+}
+
+struct Watcher {
+    client: TcpStream,
+    encoding: Encoding,
 }
 
 impl Proxy {
@@ -70,11 +77,10 @@ impl Proxy {
 
     /// Ends every watch with "410 Gone", which forces new lists, and returns how many there were.
     pub(super) fn expire_watches(&self) -> usize {
-        let expired = json!({"type": "ERROR", "object": status(410, "Expired")});
         let watches = std::mem::take(&mut *self.shared.watches.lock().unwrap());
-        let expire = |watch: &Arc<Mutex<TcpStream>>| {
-            let mut client = watch.lock().unwrap();
-            writeln!(client, "{expired}").and_then(|()| client.shutdown(Shutdown::Both)).is_ok()
+        let expire = |watch: &Arc<Mutex<Watcher>>| {
+            let Watcher { client, encoding } = &mut *watch.lock().unwrap();
+            client.write_all(&encoding.expiry()).and_then(|()| client.shutdown(Shutdown::Both)).is_ok()
         };
         watches.iter().filter_map(Weak::upgrade).filter(expire).count()
     }
@@ -99,21 +105,30 @@ impl Shared {
             Some(Mischief::LoseRequests) => return Ok(()),
             Some(Mischief::Hang) => return Ok(io::copy(&mut client, &mut io::sink()).map(drop)?),
             Some(Mischief::Throttle) => {
-                let answer = format!("{}{}", head(429, "retry-after: 1\r\n"), status(429, "TooManyRequests"));
+                let answer = format!(
+                    "{}{}",
+                    head(429, "application/json", "retry-after: 1\r\n"),
+                    status(429, "TooManyRequests")
+                );
                 return Ok(client.write_all(answer.as_bytes())?);
             }
             None => {}
         }
 
         let response = self.api.forward(request)?;
-        client.write_all(head(response.status().as_u16(), "").as_bytes())?;
+        let media_type = response.headers().get("content-type").context("no content type")?.to_str()?.to_owned();
+        client.write_all(head(response.status().as_u16(), &media_type, "").as_bytes())?;
         let mut body = BufReader::new(response.into_body().into_reader());
         if !is_watch {
             return Ok(io::copy(&mut body, &mut client).map(drop)?);
         }
-        let client = Arc::new(Mutex::new(client));
-        self.watches.lock().unwrap().push(Arc::downgrade(&client));
-        body.lines().try_for_each(|event| Ok(client.lock().unwrap().write_all((event? + "\n").as_bytes())?))
+        let encoding = Encoding::of(&media_type);
+        let watcher = Arc::new(Mutex::new(Watcher { client, encoding }));
+        self.watches.lock().unwrap().push(Arc::downgrade(&watcher));
+        while let Some(event) = encoding.next_event(&mut body)? {
+            watcher.lock().unwrap().client.write_all(&event)?;
+        }
+        Ok(())
     }
 
     fn mischief_for(&self, request: &Request<Vec<u8>>) -> Option<Mischief> {
@@ -151,8 +166,8 @@ fn read_request(client: &TcpStream) -> Result<Request<Vec<u8>>> {
     Ok(request.body(body)?)
 }
 
-fn head(code: u16, more_headers: &str) -> String {
-    format!("HTTP/1.1 {code} \r\nconnection: close\r\ncontent-type: application/json\r\n{more_headers}\r\n")
+fn head(code: u16, media_type: &str, more_headers: &str) -> String {
+    format!("HTTP/1.1 {code} \r\nconnection: close\r\ncontent-type: {media_type}\r\n{more_headers}\r\n")
 }
 
 fn status(code: u16, reason: &str) -> serde_json::Value {
