@@ -35,7 +35,7 @@ impl Default for Settings {
             feature_gates: Vec::new(),
             state_namespace: None,
             time_zone: TimeZone::UTC,
-            search_slice: 6000,
+            search_slice: 4000,
         }
     }
 }

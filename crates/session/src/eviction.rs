@@ -20,6 +20,7 @@ pub(crate) fn plan(
     search: &mut Search,
     causes: &[EvictionCause],
 ) -> Result<Victims, Box<PlacementFailure>> {
+    search.pace.expect(claimant.tasks.len());
     let victims = session.attempt(|session| {
         let planned = plan_by_causes(session, claimant, options, search, causes);
         if search.pace.has_stopped() { Err(PlacementFailure::new(None, Obstacle::NoNode(None))) } else { planned }

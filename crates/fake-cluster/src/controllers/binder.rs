@@ -8,6 +8,7 @@ use basalt_api::{
     PersistentVolume, PersistentVolumeClaim, Quantity, StorageClass, Text, VolumeNodeAffinity,
 };
 use basalt_storage::stock::{capacity, request};
+use basalt_storage::{claim_class, volume_class};
 use rustc_hash::FxHashMap;
 
 use super::storage_pools::{SELECTED_NODE, StoragePools};
@@ -26,6 +27,8 @@ pub(super) struct Binder {
     due: BTreeSet<ObjectRef>,
     /// Claims that a new volume, class or node could bind.
     unmatched: BTreeSet<ObjectRef>,
+    /// Claims that wait for their first pod. Only a change of their class could bind them sooner.
+    delayed: BTreeSet<ObjectRef>,
     /// Unclaimed volumes by class, smallest first.
     free: FxHashMap<Text, BTreeSet<(Quantity, Text)>>,
     /// The volume whose `claimRef` names the claim.
@@ -59,7 +62,10 @@ impl Binder {
                     self.due.extend(std::mem::take(&mut self.unmatched));
                 }
             },
-            Some(Object::StorageClass(_)) => self.due.extend(std::mem::take(&mut self.unmatched)),
+            Some(Object::StorageClass(_)) => {
+                self.due.append(&mut self.unmatched);
+                self.due.append(&mut self.delayed);
+            }
             Some(Object::Node(_)) if update.before.is_none() => self.due.extend(std::mem::take(&mut self.unmatched)),
             _ => {}
         }
@@ -82,9 +88,8 @@ impl Binder {
                     }
                     bind(server, claim, volume);
                 }
-                None => {
-                    self.unmatched.insert(key.clone());
-                }
+                None if awaits_a_pod(server, &claim) => _ = self.delayed.insert(key.clone()),
+                None => _ = self.unmatched.insert(key.clone()),
             }
         }
     }
@@ -107,8 +112,7 @@ impl Binder {
         if let Some(volume) = self.promised.get(key).and_then(open_volume) {
             return Some(volume);
         }
-        let class_name =
-            claim.metadata.annotations.get(CLASS).or(claim.spec.storage_class_name.as_deref()).unwrap_or("");
+        let class_name = claim_class(claim);
         let class = lookup!(server, StorageClass, "", class_name);
         if class.as_ref().is_some_and(|class| class.volume_binding_mode == "WaitForFirstConsumer") {
             return provision(server, claim, &*class?, Some(claim.metadata.annotations.get(SELECTED_NODE)?));
@@ -130,12 +134,15 @@ pub fn default_storage_class<'a>(objects: impl Iterator<Item = &'a Object>) -> O
         .map(|class| class.name.clone())
 }
 
-fn is_bound(claim: &PersistentVolumeClaim) -> bool {
-    !claim.spec.volume_name.is_empty() && claim.metadata.annotations.contains_key(BIND_COMPLETED)
+fn awaits_a_pod(server: &ApiServer, claim: &PersistentVolumeClaim) -> bool {
+    let class = lookup!(server, StorageClass, "", claim_class(claim));
+    claim.spec.volume_name.is_empty()
+        && !claim.metadata.annotations.contains_key(SELECTED_NODE)
+        && class.is_some_and(|class| class.volume_binding_mode == "WaitForFirstConsumer")
 }
 
-fn volume_class(volume: &PersistentVolume) -> &str {
-    volume.metadata.annotations.get(CLASS).unwrap_or(&volume.spec.storage_class_name)
+fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+    !claim.spec.volume_name.is_empty() && claim.metadata.annotations.contains_key(BIND_COMPLETED)
 }
 
 fn free_entry(volume: &PersistentVolume) -> (Quantity, Text) {

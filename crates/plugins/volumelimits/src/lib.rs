@@ -114,7 +114,9 @@ impl PreFilter for VolumeLimits {
             probes.add(same_node);
         }
         if !volumes.disks.is_empty() || !volumes.unmatched.is_empty() {
-            probes.add(FreeSlots { model, plugin: self, horizon, volumes, nominated: &task.nominated });
+            let has_slot = |disk: &Disk| self.slots.places(disk).next().is_some();
+            let is_attached = !volumes.unmatched.is_empty() || volumes.disks.iter().any(has_slot);
+            probes.add(FreeSlots { model, plugin: self, horizon, volumes, nominated: &task.nominated, is_attached });
         }
         Verdict::Fits
     }

@@ -22,6 +22,8 @@ pub(crate) struct FreeSlots<'a> {
     pub(crate) volumes: Volumes<'a>,
     /// The node on which the pod already waits for its victims' volumes to detach.
     pub(crate) nominated: &'a str,
+    /// Whether any of the disks may have a slot somewhere.
+    pub(crate) is_attached: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +71,9 @@ impl FreeSlots<'_> {
     fn shortage(&self, node: &Node, driver: &str, disks: &[Disk]) -> Option<Shortage> {
         let (slots, (limit, tally)) = (&self.plugin.slots, self.tight_limit(node, driver, disks)?);
         let exceeds = |counted: Tenure| {
-            let has_slot = |disk: &Disk| slots.tenure(&node.name, disk).is_some_and(|tenure| tenure <= counted);
+            let has_slot = |disk: &Disk| {
+                self.is_attached && slots.tenure(&node.name, disk).is_some_and(|tenure| tenure <= counted)
+            };
             let new = disks.iter().filter(|disk| !has_slot(disk)).count();
             new > 0 && tally.up_to(counted) as usize + new > limit
         };
@@ -133,7 +137,7 @@ impl Probe for FreeSlots<'_> {
         (self.horizon, self.nominated, self.plugin.doubts).hash(&mut hasher);
         for (driver, disks) in by_driver(&self.volumes.disks) {
             (driver, disks.len(), self.must_be_installed(driver)).hash(&mut hasher);
-            for disk in disks.iter().filter(|disk| self.identity_matters(disk, disks)) {
+            for disk in disks.iter().filter(|disk| self.is_attached && self.identity_matters(disk, disks)) {
                 disk.hash(&mut hasher);
             }
         }
@@ -144,9 +148,7 @@ impl Probe for FreeSlots<'_> {
     }
 
     fn anonymous_key(&self) -> Option<u64> {
-        let Volumes { disks, unmatched, .. } = &self.volumes;
-        let is_unattached = |disk: &Disk| self.plugin.slots.places(disk).next().is_none();
-        let is_anonymous = self.nominated.is_empty() && unmatched.is_empty() && disks.iter().all(is_unattached);
+        let (disks, is_anonymous) = (&self.volumes.disks, self.nominated.is_empty() && !self.is_attached);
         is_anonymous.then(|| disks.iter().fold(0, |key, disk| fingerprint((key, &disk.driver))))
     }
 

@@ -7,6 +7,7 @@ use basalt_model::Model;
 use basalt_session::{Outbox, QueueingHint, RELEASE_PATIENCE};
 use basalt_storage::{Disk, Index};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::NAME;
 
@@ -82,7 +83,7 @@ impl Slot {
 #[derive(Clone, Default)]
 struct NodeSlots {
     slots: FxHashMap<Disk, Slot>,
-    tallies: Vec<(Text, Tally)>,
+    tallies: SmallVec<[(Text, Tally); 1]>,
 }
 
 impl NodeSlots {

@@ -27,6 +27,7 @@ pub(super) struct VictimPass {
     round: Option<(u64, usize)>,
     next_round: Time,
     shared: SharedSearch,
+    has_given_way: bool,
 }
 
 /// Tries to make room for a job. If it cannot, it says which other jobs would fail too.
@@ -53,6 +54,12 @@ impl VictimPass {
     pub(super) fn evict_by_right(&mut self, cycle: &mut Cycle, budget: &Budget, cause: EvictionCause) {
         let earlier = cycle.options.causes.iter().copied().take_while(|other| *other != cause);
         let causes: Vec<EvictionCause> = std::iter::once(cause).chain(earlier).collect();
+        // Work that is left over from the last cycle lets new binds go first, but never twice running.
+        let is_left_over = !self.due.is_empty();
+        self.has_given_way = is_left_over && cycle.holds.any_new() && !self.has_given_way;
+        if self.has_given_way {
+            return;
+        }
         match cycle.long_searches.resume(&mut cycle.session, &mut cycle.holds, cause) {
             // The other actions get their turn before this one begins another.
             Some(ending) => self.conclude(cycle, cause, ending),
@@ -77,7 +84,8 @@ impl VictimPass {
         }
         let first_step = cycle.session.steps;
         cycle.session.lift_leaving();
-        let budget = budget.with_changes(&cycle.session, cycle.options.search_slice);
+        // Small searches cost about twice as much for each change as a long one.
+        let budget = budget.with_changes(&cycle.session, cycle.options.search_slice / 2);
         // Each action makes one search at least, so that an earlier one cannot keep it out for good.
         while let Some((job, cohort)) = agenda.pop(&cycle.session) {
             let user = (cohort, cycle.session.model.jobs[job].spec.priority);

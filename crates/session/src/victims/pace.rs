@@ -4,6 +4,7 @@ use crate::session::Session;
 
 /// So many of the session's steps cost as much as one change of a node.
 const STEPS_PER_CHANGE: usize = 4;
+const CHANGES_PER_TASK: u64 = 10;
 
 /// It counts changes of nodes and not time, so that the engine stays deterministic.
 #[derive(Clone, Copy)]
@@ -24,6 +25,13 @@ pub(crate) enum Pace<'a> {
 impl<'a> Pace<'a> {
     pub(crate) fn sliced(session: &Session, slice: u64, pause: &'a dyn Fn()) -> Self {
         Self::Sliced { pause, slice, paused_at: work(session) }
+    }
+
+    /// Takes what so many tasks are likely to need off the allowance, so that a huge gang does not search in vain first.
+    pub(crate) fn expect(&mut self, tasks: usize) {
+        if let Self::Until(limit) = self {
+            *limit = limit.saturating_sub((tasks as u64).saturating_sub(1) * CHANGES_PER_TASK);
+        }
     }
 
     /// Call it between any two steps of a search.

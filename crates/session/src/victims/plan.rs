@@ -101,6 +101,9 @@ impl Search<'_> {
     /// Nominates the claimant. Returns where its tasks may be moved to, and whether a limit took victims of its own.
     fn seat(&mut self, session: &mut Session, claimant: &Claimant) -> Result<(Scopes, bool), Box<PlacementFailure>> {
         self.check_limits_can_yield(session, claimant)?;
+        if self.pace.must_stop(session) {
+            return Err(PlacementFailure::new(None, Obstacle::NoNode(None)));
+        }
         let mut placer = Placer { search: Some(self), ..Placer::default() };
         placer.place(session, claimant)?;
         let scopes = placer.scopes;

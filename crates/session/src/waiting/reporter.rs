@@ -46,8 +46,8 @@ pub(crate) struct Reporter {
     pub(crate) changed: BTreeSet<JobId>,
     /// Why each group that is below its minimums waits.
     pub(crate) headlines: FxHashMap<JobId, Box<str>>,
-    /// The cohorts whose wording is being checked, each with the last member that was.
-    round: VecDeque<(CohortId, Option<OrderKey>)>,
+    /// The cohorts whose wording is being checked, each with how far that has come.
+    round: VecDeque<(CohortId, Option<Progress>)>,
     /// The version of the cluster when the round began.
     round_version: Option<u64>,
     /// When it began, and the steps that it has taken.
@@ -55,6 +55,14 @@ pub(crate) struct Reporter {
     next_tick: Time,
     next_round: Time,
     pub(crate) telling: Telling,
+}
+
+/// A cohort that takes several ticks to reword.
+struct Progress {
+    last_told: OrderKey,
+    diagnosis: Diagnosis,
+    /// A costly diagnosis serves for several ticks.
+    is_good_until: Time,
 }
 
 impl Reporter {
@@ -128,12 +136,21 @@ impl Reporter {
         let (mut reworded, mut visits, first_step) = (0, 0, session.steps);
         let diagnoses = (NODES_PER_TICK / session.model.nodes.len().max(1)).clamp(1, MOST_DIAGNOSES);
         for _ in 0..self.round.len().min(diagnoses) {
-            let Some((id, after)) = self.round.pop_front_if(|_| reworded < REWORDINGS_PER_SECOND && visits < MOST_PODS)
+            let Some((id, progress)) =
+                self.round.pop_front_if(|_| reworded < REWORDINGS_PER_SECOND && visits < MOST_PODS)
             else {
                 break;
             };
             let Some(head) = backlog.head(id) else { continue };
-            let Some(diagnosis) = diagnose(session, backlog, id, head.job, options) else { continue };
+            let after = progress.as_ref().map(|progress| progress.last_told.clone());
+            let (diagnosis, is_good_until) = match progress.filter(|progress| progress.is_good_until > now) {
+                Some(known) => (known.diagnosis, known.is_good_until),
+                None => {
+                    let before = session.steps;
+                    let Some(diagnosis) = diagnose(session, backlog, id, head.job, options) else { continue };
+                    (diagnosis, now + rest_after(session.steps - before))
+                }
+            };
             let words = diagnosis.fingerprint(session, head.job);
             let Some(cohort) =
                 backlog.cohorts.get_mut(&id).filter(|cohort| after.is_some() || cohort.told != Some(words))
@@ -147,12 +164,12 @@ impl Reporter {
                 visits += 1 + session.model.jobs[key.job].counts.waiting as usize;
                 reworded >= REWORDINGS_PER_SECOND || visits >= MOST_PODS
             });
-            self.round.extend(last.map(|key| (id, Some(key.clone()))));
+            self.round
+                .extend(last.map(|key| (id, Some(Progress { last_told: key.clone(), diagnosis, is_good_until }))));
         }
         let (began, steps) = &mut self.round_cost;
         *steps += session.steps - first_step;
-        let rest = Duration::from_secs((*steps / STEPS_PER_SECOND) as u64);
-        self.next_round = self.next_round.max(*began + rest.min(LONGEST_ROUND));
+        self.next_round = self.next_round.max(*began + rest_after(*steps));
         // A large gang is reworded at once, and pays for it afterwards.
         self.next_tick = now + TICK.saturating_mul((reworded / REWORDINGS_PER_SECOND).max(1) as u32);
     }
@@ -199,6 +216,10 @@ impl Reporter {
         }
         reworded
     }
+}
+
+fn rest_after(steps: usize) -> Duration {
+    Duration::from_secs((steps / STEPS_PER_SECOND) as u64).min(LONGEST_ROUND)
 }
 
 /// A job may have met a limit, or lost the nodes that it needs, while it slept. So its outlook is brought up to date too.
