@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use basalt_api::{Event, Kind, ObjectRef};
 use basalt_engine::DEFAULT_POLICY;
-use basalt_testkit::{EVICT, HOST, Manifest, group, node, object, pod, policy, queue};
+use basalt_testkit::{EVICT, GPU, HOST, Manifest, group, node, object, pod, policy, queue};
 use serde_json::json;
 
 use crate::cases::{self, Case, DRIVER, milliseconds, tree, typed, within};
@@ -20,6 +20,12 @@ pub(crate) const CASES: &[Case] = &[
     Case { name: "hard: sub-groups preempt rack by rack", sizes: SIZES, run: rack_by_rack },
     Case { name: "hard: a backlog of shapes finds no victim", sizes: SIZES, run: outranked_backlog },
     Case { name: "hard: many queues reclaim", sizes: SIZES, run: many_queues_reclaim },
+    Case { name: "hard: a backlog of shapes on a full cluster", sizes: SIZES, run: full_cluster },
+    Case { name: "hard: many queues", sizes: SIZES, run: many_queues },
+    Case { name: "hard: many quotas", sizes: SIZES, run: many_quotas },
+    Case { name: "hard: a reservation follows a busy cluster", sizes: SIZES, run: reservation },
+    Case { name: "hard: claims arrive one by one", sizes: SIZES, run: late_claims },
+    Case { name: "hard: elastic jobs outrun the cluster", sizes: SIZES, run: elastic_jobs },
     Case { name: "hard: a backlog drains through attach slots", sizes: SIZES, run: attach_slots },
     Case { name: "hard: fractions of GPUs", sizes: SIZES, run: fractions },
     Case { name: "hard: fair share among namespaces", sizes: SIZES, run: fair_share },
@@ -128,29 +134,131 @@ fn many_queues_reclaim(rig: &mut Rig, nodes: usize) -> String {
     report(&beside_bystanders(rig), nodes * 2)
 }
 
-/// Each node has two slots, and there are six pods to a node. They end one by one.
-fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
+fn full_cluster(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
-    let drivers = json!({"drivers": [{"name": DRIVER, "allocatable": {"count": 2}}]});
+    fill(rig, nodes, |_, pod| pod);
+    for index in 0..nodes {
+        add(rig, &pod(&format!("waiting-{index}")).gpu(1).resource("memory", (1 << 20) + index));
+    }
+    report(&beside_bystanders(rig), 0)
+}
+
+/// As many queues as nodes wait with twice the pods that fit.
+fn many_queues(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    for index in 0..nodes {
+        rig.add(queue(&format!("queue-{index}")).spec(json!({"weight": 1 + index % 5})));
+    }
+    for index in 0..nodes * GPUS * 2 {
+        add(rig, &pod(&format!("pod-{index}")).gpu(1).queue(&format!("queue-{}", index / 16)));
+    }
+    report(&beside_bystanders(rig), nodes * GPUS)
+}
+
+fn many_quotas(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    for index in 0..nodes {
+        rig.add(object(Kind::ElasticQuota, &format!("quota-{index}")).spec(json!({"min": {GPU: 4}, "max": {GPU: 32}})));
+    }
+    for index in 0..nodes * GPUS * 2 {
+        let quota = format!("quota-{}", index / 16);
+        add(rig, &pod(&format!("pod-{index}")).gpu(1).label("quota.scheduling.koordinator.sh/name", &quota));
+    }
+    report(&beside_bystanders(rig), nodes * GPUS)
+}
+
+/// A tenth of a second passes, and the engine comes to rest.
+fn go_on(rig: &mut Rig, run: &mut Run) {
+    rig.now = rig.now + Duration::from_millis(100);
+    let next = rig.settle();
+    run.in_all += next.in_all;
+    run.longest_wait = run.longest_wait.max(next.opening).max(next.longest_wait);
+    run.binds.extend(next.binds);
+}
+
+fn end(rig: &mut Rig, name: &str) {
+    rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", name)));
+}
+
+/// A gang has waited for a day for a quarter of the nodes, while one pod on each node ends.
+fn reservation(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    fill(rig, nodes, |index, pod| pod.annotation("basalt.sh/expected-runtime", &format!("{}m", 1500 + index % 97)));
+    rig.add(group("wide", nodes as u32 / 4));
+    for index in 0..nodes / 4 {
+        add(rig, &pod(&format!("wide-{index}")).gpu(8).group("wide"));
+    }
+    let mut run = beside_bystanders(rig);
+    rig.now = rig.now + Duration::from_secs(24 * 3600);
+    for node in 0..nodes {
+        end(rig, &format!("old-{}", node * GPUS));
+        go_on(rig, &mut run);
+    }
+    assert_eq!(rig.engine.reserved_nodes().len(), 1);
+    report(&run, 0)
+}
+
+/// Jobs of eight pods fill the cluster. Then each asks for two more, and one of its pods ends.
+fn elastic_jobs(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    for job in 0..nodes {
+        rig.add(group(&format!("app-{job}"), 1));
+    }
+    fill(rig, nodes, |index, pod| pod.group(&format!("app-{}", index / GPUS)));
+    let mut run = Run::default();
+    for job in 0..nodes {
+        for index in 0..2 {
+            add(rig, &pod(&format!("more-{job}-{index}")).gpu(1).group(&format!("app-{job}")));
+        }
+        end(rig, &format!("old-{}", job * GPUS));
+        go_on(rig, &mut run);
+    }
+    report(&run, nodes)
+}
+
+fn add_slots(rig: &mut Rig, nodes: usize, slots: usize) {
+    let drivers = json!({"drivers": [{"name": DRIVER, "allocatable": {"count": slots}}]});
     for index in 0..nodes {
         rig.add(object(Kind::CsiNode, &format!("node-{index}")).spec(drivers.clone()));
     }
+}
+
+/// A volume and the claim that is bound to it.
+fn add_disk(rig: &mut Rig, name: &str) {
+    let claim_ref = json!({"namespace": "default", "name": name});
+    let csi = json!({"driver": DRIVER, "volumeHandle": name});
+    rig.add(object(Kind::PersistentVolume, name).spec(json!({"csi": csi, "claimRef": claim_ref})));
+    let claim = object(Kind::PersistentVolumeClaim, name).annotation("pv.kubernetes.io/bind-completed", "yes");
+    rig.add(claim.spec(json!({"volumeName": name})).with(json!({"status": {"phase": "Bound"}})));
+}
+
+fn late_claims(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    add_slots(rig, nodes, 8);
+    let names: Vec<String> = (0..nodes * 2).map(|index| format!("disk-{index}")).collect();
+    for name in &names {
+        add(rig, &pod(name).claim(name));
+    }
+    let mut run = beside_bystanders(rig);
+    for name in &names {
+        add_disk(rig, name);
+        go_on(rig, &mut run);
+    }
+    report(&run, names.len())
+}
+
+/// Each node has two slots, and there are six pods to a node. They end one by one.
+fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, nodes);
+    add_slots(rig, nodes, 2);
     for name in (0..nodes * 6).map(|index| format!("disk-{index}")) {
-        let claim_ref = json!({"namespace": "default", "name": name});
-        let csi = json!({"driver": DRIVER, "volumeHandle": name});
-        rig.add(object(Kind::PersistentVolume, &name).spec(json!({"csi": csi, "claimRef": claim_ref})));
-        let claim = object(Kind::PersistentVolumeClaim, &name).annotation("pv.kubernetes.io/bind-completed", "yes");
-        rig.add(claim.spec(json!({"volumeName": name})).with(json!({"status": {"phase": "Bound"}})));
+        add_disk(rig, &name);
         add(rig, &pod(&name).claim(&name));
     }
     let mut run = beside_bystanders(rig);
     for ended in 0..nodes * 4 {
-        rig.now = rig.now + Duration::from_millis(100);
-        rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", run.binds[ended].pod.name.clone())));
-        let next = rig.settle();
-        run.in_all += next.in_all;
-        run.longest_wait = run.longest_wait.max(next.opening).max(next.longest_wait);
-        run.binds.extend(next.binds);
+        end(rig, &run.binds[ended].pod.name);
+        go_on(rig, &mut run);
     }
     report(&run, nodes * 6)
 }
