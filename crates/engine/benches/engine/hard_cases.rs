@@ -12,6 +12,7 @@ use crate::rig::{Rig, Run};
 
 const SIZES: &[usize] = &[500, 5000];
 const GPUS: usize = 8;
+const MOMENT: Duration = Duration::from_millis(100);
 const SPARE: &str = "spare";
 
 pub(crate) const CASES: &[Case] = &[
@@ -167,9 +168,9 @@ fn many_quotas(rig: &mut Rig, nodes: usize) -> String {
     report(&beside_bystanders(rig), nodes * GPUS)
 }
 
-/// A tenth of a second passes, and the engine comes to rest.
-fn go_on(rig: &mut Rig, run: &mut Run) {
-    rig.now = rig.now + Duration::from_millis(100);
+/// Time passes, and the engine comes to rest.
+fn go_on(rig: &mut Rig, run: &mut Run, time: Duration) {
+    rig.now = rig.now + time;
     let next = rig.settle();
     run.in_all += next.in_all;
     run.longest_wait = run.longest_wait.max(next.opening).max(next.longest_wait);
@@ -180,7 +181,7 @@ fn end(rig: &mut Rig, name: &str) {
     rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", name)));
 }
 
-/// A gang has waited for a day for a quarter of the nodes, while one pod on each node ends.
+/// A gang has waited for a day for a quarter of the nodes. Within 500 seconds, one pod on each node ends.
 fn reservation(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
     fill(rig, nodes, |index, pod| pod.annotation("basalt.sh/expected-runtime", &format!("{}m", 1500 + index % 97)));
@@ -192,7 +193,7 @@ fn reservation(rig: &mut Rig, nodes: usize) -> String {
     rig.now = rig.now + Duration::from_secs(24 * 3600);
     for node in 0..nodes {
         end(rig, &format!("old-{}", node * GPUS));
-        go_on(rig, &mut run);
+        go_on(rig, &mut run, Duration::from_secs(500) / nodes as u32);
     }
     assert_eq!(rig.engine.reserved_nodes().len(), 1);
     report(&run, 0)
@@ -211,7 +212,7 @@ fn elastic_jobs(rig: &mut Rig, nodes: usize) -> String {
             add(rig, &pod(&format!("more-{job}-{index}")).gpu(1).group(&format!("app-{job}")));
         }
         end(rig, &format!("old-{}", job * GPUS));
-        go_on(rig, &mut run);
+        go_on(rig, &mut run, MOMENT);
     }
     report(&run, nodes)
 }
@@ -242,7 +243,7 @@ fn late_claims(rig: &mut Rig, nodes: usize) -> String {
     let mut run = beside_bystanders(rig);
     for name in &names {
         add_disk(rig, name);
-        go_on(rig, &mut run);
+        go_on(rig, &mut run, MOMENT);
     }
     report(&run, names.len())
 }
@@ -258,7 +259,7 @@ fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
     let mut run = beside_bystanders(rig);
     for ended in 0..nodes * 4 {
         end(rig, &run.binds[ended].pod.name);
-        go_on(rig, &mut run);
+        go_on(rig, &mut run, MOMENT);
     }
     report(&run, nodes * 6)
 }

@@ -23,7 +23,7 @@ const MOST_STEPS: usize = 20_000;
 /// Each diagnosis may look at every node.
 const NODES_PER_TICK: usize = 10_000;
 const REWORDINGS_PER_SECOND: i64 = 10;
-/// A round over more cohorts, or one that has looked at more nodes, is repeated less often.
+/// A round over more cohorts, or one that has looked at more nodes and pods, is repeated less often.
 const COHORTS_PER_SECOND: usize = 4;
 const STEPS_PER_SECOND: usize = 500;
 const LONGEST_ROUND: Duration = Duration::from_secs(120);
@@ -168,7 +168,7 @@ impl Reporter {
                 .extend(last.map(|key| (id, Some(Progress { last_told: key.clone(), diagnosis, is_good_until }))));
         }
         let (began, steps) = &mut self.round_cost;
-        *steps += session.steps - first_step;
+        *steps += session.steps - first_step + visits;
         self.next_round = self.next_round.max(*began + rest_after(*steps));
         // A large gang is reworded at once, and pays for it afterwards.
         self.next_tick = now + TICK.saturating_mul((reworded / REWORDINGS_PER_SECOND).max(1) as u32);

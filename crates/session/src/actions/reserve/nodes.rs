@@ -9,7 +9,7 @@ use basalt_model::{JobId, Model, NodeId, Resource, Resources, State, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draining::{Drain, plain_shape};
-use crate::placement::{Claimant, Obstacle, PlacementFailure, Turn, Turns};
+use crate::placement::{Claimant, Obstacle, PlacementFailure, Placer, Turn, Turns};
 use crate::ranking::in_scope;
 use crate::reservation::{Footing, Reservation, Timing, account_of, awaits_admission};
 use crate::session::Session;
@@ -88,7 +88,7 @@ impl Planner {
         staying: &FxHashSet<TaskId>,
     ) -> Planned {
         let Some(shape) = plain_shape(session, claimant).filter(|_| staying.is_empty()) else {
-            return self.search(session, claimant, nodes, staying);
+            return self.on_free_room(session, claimant).or_else(|_| self.search(session, claimant, nodes, staying));
         };
         let (Self { job, footing, .. }, known) = (*self, session.reservations.of(self.job));
         let drain = Drain { timing: session.timing(), job, footing, shape, pods: claimant.tasks.len(), known };
@@ -96,6 +96,17 @@ impl Planner {
         let plan = drain.plan(in_scope(model, nodes.as_deref()).filter_map(|node| model.nodes.get(node)), &mut steps);
         session.steps += steps;
         plan.ok_or_else(|| PlacementFailure::new(claimant.tasks.first().copied(), Obstacle::NoNode(None)))
+    }
+
+    /// The plan that awaits nobody, if there is one. It saves a look at every pod.
+    fn on_free_room(&self, session: &mut Session, claimant: &Claimant) -> Planned {
+        let limit = session.framework.admit(&session.model, self.job, &claimant.tasks, &claimant.charge, Horizon::Now);
+        PlacementFailure::of(None, limit).map_or(Ok(()), Err)?;
+        session.suppose(|session| {
+            Placer { is_in_a_hurry: true, ..Placer::default() }.place(session, claimant)?;
+            let empty = Reservation::empty(&session.model, self.job, self.footing);
+            Ok(Reservation { room: room_of(session, claimant), start: Some(Time(0)), ..empty })
+        })
     }
 
     /// A node may be shut to the job by the time that it comes free, as for maintenance. It is then planned as of that time.
