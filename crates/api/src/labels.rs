@@ -10,18 +10,25 @@ use crate::Text;
 
 /// A copy of the whole manifest, environment included, which scheduling never reads.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Among so few keys a scan is quickest, as most differ from the wanted one in length.
+const FEW: usize = 8;
 
 /// Labels, annotations or parameters, sorted by key.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Labels(ThinVec<(Text, Text)>);
 
 impl Labels {
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.position(key).ok().map(|index| self.0[index].1.as_str())
+        let pair = match &self.0[..] {
+            pairs if pairs.len() <= FEW => pairs.iter().find(|(other, _)| other.as_str() == key),
+            pairs => pairs.get(self.position(key).ok()?),
+        };
+        pair.map(|(_, value)| value.as_str())
     }
 
     pub fn contains_key(&self, key: &str) -> bool {
-        self.position(key).is_ok()
+        self.get(key).is_some()
     }
 
     pub fn insert(&mut self, key: impl Into<Text>, value: impl Into<Text>) {

@@ -129,9 +129,7 @@ impl Resources {
     /// The amount as a float, for scores and shares.
     #[inline]
     pub fn approximate(&self, resource: &Resource) -> f64 {
-        let amount = self.get(resource);
-        // Converting 128 bits takes a library call, and 64 bits one instruction.
-        i64::try_from(amount).map_or_else(|_| huge_to_float(amount), |amount| amount as f64)
+        to_float(self.get(resource))
     }
 
     pub fn set(&mut self, resource: &Resource, amount: i128) {
@@ -263,12 +261,21 @@ impl Resources {
     /// Adds `other`, or with a `sign` of -1 takes it away.
     #[inline]
     pub fn shift(&mut self, other: &Self, sign: i8) {
-        let signed = |amount: i128| if sign < 0 { -amount } else { amount };
-        for (mine, theirs) in self.common.iter_mut().zip(other.common) {
-            *mine += signed(theirs);
+        let pairs = self.common.iter_mut().zip(&other.common);
+        if sign < 0 {
+            pairs.for_each(|(mine, theirs)| *mine -= theirs);
+        } else {
+            pairs.for_each(|(mine, theirs)| *mine += theirs);
         }
-        for (resource, amount) in other.others() {
-            self.set(resource, self.get(resource) + signed(*amount));
+        if let Some(others) = &other.others {
+            self.shift_others(others, sign);
+        }
+    }
+
+    #[inline(never)]
+    fn shift_others(&mut self, others: &[(Resource, i128)], sign: i8) {
+        for (resource, amount) in others {
+            self.set(resource, self.get(resource) + if sign < 0 { -amount } else { *amount });
         }
     }
 
@@ -280,6 +287,12 @@ impl Resources {
     fn position(&self, resource: &Resource) -> Result<usize, usize> {
         self.others().binary_search_by(|(other, _)| other.cmp(resource))
     }
+}
+
+/// Converting 128 bits takes a library call, and 64 bits one instruction.
+#[inline]
+pub fn to_float(amount: i128) -> f64 {
+    i64::try_from(amount).map_or_else(|_| huge_to_float(amount), |amount| amount as f64)
 }
 
 #[cold]

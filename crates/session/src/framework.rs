@@ -506,7 +506,8 @@ fn combine(classes: impl Iterator<Item = u64>) -> Option<u64> {
 
 impl Observer for Framework {
     fn observe(&mut self, model: &Model, change: Change<'_>) {
-        for index in self.phases.handlers.iter().filter(|index| !self.muted.contains(index)) {
+        let muted = &self.muted;
+        for index in self.phases.handlers.iter().filter(|index| muted.is_empty() || !muted.contains(index)) {
             if let Some(handler) = self.plugins[*index].plugin.as_event_handler_mut() {
                 handler.observe(model, change, &mut self.out);
             }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use basalt_api::Time;
 use basalt_model::{Job, JobId, Model, QueueId, Resources};
@@ -35,12 +36,12 @@ pub(crate) struct JobBooks {
     pub(crate) line: BTreeSet<Place>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct Entry {
     at: At,
     place: Option<Place>,
     /// What is promised and what is elastic, unless both are nothing.
-    amounts: Option<Box<[Resources; 2]>>,
+    amounts: Option<Rc<[Resources; 2]>>,
 }
 
 /// What the booking of a job's pods depends on.
@@ -77,7 +78,13 @@ impl Ledger {
     /// Books the job in that account as it is now, or in none.
     pub fn book_job(&mut self, model: &Model, id: JobId, at: Option<At>) {
         let new = at.and_then(|at| self.entry(at, id, &model.jobs[id]));
-        let old = self.jobs.entries.remove(&id);
+        let old = match (self.jobs.entries.get_mut(&id), &new) {
+            (None, None) => return,
+            (Some(old), Some(new)) if old == new => return self.mark(new.at),
+            (Some(old), Some(new)) => Some(std::mem::replace(old, new.clone())),
+            (None, Some(new)) => self.jobs.entries.insert(id, new.clone()),
+            (Some(_), None) => self.jobs.entries.remove(&id),
+        };
         let place = |entry: &Option<Entry>| entry.as_ref().and_then(|entry| Some((entry.at, entry.place?)));
         if place(&old) != place(&new) {
             if let Some((at, place)) = place(&old) {
@@ -87,12 +94,10 @@ impl Ledger {
                 self.accounts[at].jobs.line.insert(place);
             }
         }
-        if let Some(old) = old {
-            self.count_job(&old, -1);
-        }
-        if let Some(new) = new {
-            self.count_job(&new, 1);
-            self.jobs.entries.insert(id, new);
+        for (entry, sign) in [(&old, -1), (&new, 1)] {
+            if let Some(entry) = entry {
+                self.count_job(entry, sign);
+            }
         }
     }
 
@@ -101,7 +106,7 @@ impl Ledger {
         let lines_up = job.counts.waiting > 0 && terms.any(|terms| !terms.limit.is_empty() || terms.obstacle.is_some());
         let promised = if job.spec.min_resources.is_some() { job.inqueue() } else { Resources::ZERO };
         let elastic = if job.counts.placed() > 0 { job.elastic() } else { Resources::ZERO };
-        let amounts = (!promised.is_zero() || !elastic.is_zero()).then(|| Box::new([promised, elastic]));
+        let amounts = (!promised.is_zero() || !elastic.is_zero()).then(|| Rc::new([promised, elastic]));
         (lines_up || amounts.is_some()).then(|| Entry { at, place: lines_up.then(|| Place::of(id, job)), amounts })
     }
 

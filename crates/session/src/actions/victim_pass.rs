@@ -185,7 +185,7 @@ fn claim(
         backlog.retry(job);
         return Ok(());
     }
-    let (mut turns, mut has_won) = (Turns::of(job), false);
+    let (mut turns, mut has_won, knew_much) = (Turns::of(job), false, search.is_extensive());
     while session.model.jobs[job].counts.waiting > 0 && !(has_won && budget.is_spent(session)) {
         let was_whole = session.is_whole(&session.model.jobs[job]);
         search.pace = long_searches.pace_for(session, job, options);
@@ -204,6 +204,11 @@ fn claim(
     if has_won {
         backlog.retry(job);
         return Ok(());
+    }
+    if search.pace.has_stopped() && knew_much {
+        // Checking what others have learnt can cost more than looking afresh.
+        *search = Search::new(Rules::Nobody);
+        return claim(cycle, budget, job, search, causes);
     }
     if search.pace.has_stopped() {
         let rules = std::mem::replace(&mut search.candidates.rules, Rules::Nobody);

@@ -4,7 +4,7 @@ use crate::session::Session;
 
 /// So many of the session's steps cost as much as one change of a node.
 const STEPS_PER_CHANGE: usize = 4;
-const CHANGES_PER_TASK: u64 = 10;
+const CHANGES_PER_TASK: u64 = 40;
 
 /// It counts changes of nodes and not time, so that the engine stays deterministic.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ mod tree;
 mod weights;
 
 use basalt_api::{PolicyError, Text};
-use basalt_model::{JobId, Model, Resource};
+use basalt_model::{JobId, Model, Resource, to_float};
 use basalt_session::{Plugin, Setup};
 use basalt_shares::{At, Ledger, Reclaim, Share, Words};
 
@@ -143,7 +143,7 @@ impl Sharing {
             0 => 0.0,
             held if held == share.floor && held < share.ceiling => NEARLY_FULL,
             _ if share.floor == 0 => 1.0,
-            held => held as f64 / share.floor as f64,
+            held => to_float(held) / to_float(share.floor),
         };
         shares.map(ratio).reduce(f64::max).unwrap_or(if self.rule.reads_weights { 0.0 } else { 1.0 })
     }
