@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use basalt_api::{Kind, Node, Notice, ObjectRef, Text};
+use rustc_hash::FxHashMap;
 
 use super::branches::Branches;
 use super::chain::{self, Chain, Refusal};
@@ -24,7 +25,7 @@ struct Member {
 
 #[derive(Clone, Default)]
 pub(super) struct Plan {
-    nodes: BTreeMap<Text, Member>,
+    nodes: FxHashMap<Text, Member>,
     /// Holds each node's standing chain.
     forest: Forest,
     branches: Branches,
@@ -81,12 +82,15 @@ impl Plan {
     /// Has every node looked at again, and drops the standing chains that no longer hold.
     pub(super) fn start_over(&mut self, seen: &Seen) {
         self.forest = Forest::default();
-        for (name, member) in &mut self.nodes {
+        // The order of names settles which of two chains that disagree stands.
+        let mut members: Vec<_> = self.nodes.iter_mut().collect();
+        members.sort_unstable_by_key(|(name, _)| *name);
+        self.changed = members.iter().map(|(name, _)| Text::clone(name)).collect();
+        for (name, member) in members {
             member
                 .standing
                 .take_if(|chain| names_are_free(chain, seen).and_then(|()| self.forest.join(chain)).is_err());
             self.branches.remove(name, &std::mem::take(&mut member.branch));
-            self.changed.insert(name.clone());
         }
     }
 
