@@ -4,7 +4,7 @@ mod congestion;
 mod history;
 mod profile;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use basalt_api::{EvictionCause, PolicyError, Time};
@@ -33,8 +33,7 @@ struct Runtimes {
     revision: u64,
     forecasts: Table<JobId, Forecast>,
     congestion: FxHashMap<Line, Congestion>,
-    /// With repeats, and with jobs that have gone since.
-    outdated: Vec<JobId>,
+    outdated: BTreeSet<JobId>,
     /// Events carry no time, so these are timed when the next cycle opens.
     ended: Vec<EndedPod>,
     /// The cluster's total when the shares were last all computed.
@@ -95,12 +94,6 @@ fn has_drifted(before: &Resources, after: &Resources) -> bool {
 }
 
 impl Runtimes {
-    fn outdate(&mut self, job: JobId) {
-        if self.outdated.last() != Some(&job) {
-            self.outdated.push(job);
-        }
-    }
-
     fn note_end(&mut self, model: &Model, id: TaskId) {
         let task = &model.tasks[id];
         let (Some(job), Some(started)) = (task.job, task.running_since()) else { return };
@@ -171,15 +164,18 @@ basalt_session::plugin!(Runtimes);
 impl EventHandler for Runtimes {
     fn observe(&mut self, model: &Model, change: Change<'_>, _: &mut Outbox) {
         match change {
-            Change::JobChanged(job) => self.outdate(job),
-            Change::JobRemoving(job) => _ = self.forget(job),
+            Change::JobChanged(job) => _ = self.outdated.insert(job),
+            Change::JobRemoving(job) => {
+                self.outdated.remove(&job);
+                self.forget(job);
+            }
             Change::TaskEnding { task, .. } | Change::TaskRemoving(task) => self.note_end(model, task),
             // A pod that only changed is removed and added in one breath.
             Change::TaskAdded(task) => _ = self.ended.pop_if(|pod| pod.task == task && model.tasks[task].is_bound()),
             Change::Placed(task, _) | Change::Unplaced(task, _) | Change::DemandChanged(task) => {
                 let task = &model.tasks[task];
-                if let Some(job) = task.job.filter(|_| !matches!(task.state, State::Bound)) {
-                    self.outdate(job);
+                if !matches!(task.state, State::Bound) {
+                    self.outdated.extend(task.job);
                 }
             }
             _ => {}
@@ -205,12 +201,10 @@ impl CycleHooks for Runtimes {
             self.outdated.extend(model.jobs.ids());
             out.reorder();
         }
+        let mut outdated: Vec<JobId> = std::mem::take(&mut self.outdated).into_iter().collect();
         // After a restart, each job finds the backlog of those that are older.
-        let with_age = |id| model.jobs.get(id).map(|job| (job.spec.created, job.serial, id));
-        let mut outdated: Vec<_> = std::mem::take(&mut self.outdated).into_iter().filter_map(with_age).collect();
-        outdated.sort_unstable_by_key(|(created, serial, _)| (*created, *serial));
-        outdated.dedup();
-        for (_, _, job) in outdated {
+        outdated.sort_unstable_by_key(|job| (model.jobs[*job].spec.created, model.jobs[*job].serial));
+        for job in outdated {
             self.foresee(model, job);
         }
     }
