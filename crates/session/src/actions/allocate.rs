@@ -22,7 +22,7 @@ enum Item {
 
 impl Action for Allocate {
     fn run(&mut self, cycle: &mut Cycle, budget: &mut Budget) {
-        let mut agenda = Agenda::new();
+        let mut agenda = Agenda::default();
         let awake: Vec<CohortId> = cycle.backlog.awake().collect();
         for cohort in &awake {
             push_head(cycle, &mut agenda, *cohort);

@@ -45,7 +45,7 @@ impl Action for Consolidate {
         if *rests_until > cycle.session.model.now {
             return;
         }
-        pass.run(cycle, budget, EvictionCause::Consolidate, &mut |cycle, _, job, search| {
+        pass.run(cycle, budget, &[EvictionCause::Consolidate], &mut |cycle, _, job, search| {
             let now = cycle.session.model.now;
             let moved = if *rests_until > now { Err(Sharing::Alike) } else { make_room(cycle, job, search) }?;
             *rests_until = now + Duration::from_secs(60) * moved / cycle.options.max_moves_per_minute;

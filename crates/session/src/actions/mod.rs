@@ -3,6 +3,7 @@
 mod action;
 mod allocate;
 mod consolidate;
+mod due_cohorts;
 mod moves;
 mod preempt;
 mod reclaim;

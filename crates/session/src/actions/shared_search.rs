@@ -3,7 +3,7 @@
 use basalt_api::EvictionCause;
 
 use crate::placement::Sharing;
-use crate::victims::{Rules, Search};
+use crate::victims::{Pace, Rules, Search};
 use crate::waiting::CohortId;
 
 pub(super) struct SharedSearch {
@@ -38,8 +38,12 @@ impl SharedSearch {
                 *self = Self::default();
             }
         }
+        self.search.pace = Pace::Unbroken;
+        let knew_much = self.search.is_extensive();
         let mut outcome = claim(&mut self.search);
-        if outcome.is_err() && self.is_inherited && !self.search.pace.has_stopped() {
+        // Checking what others have learnt can also cost more than looking afresh.
+        let may_be_misled = if self.search.pace.has_stopped() { knew_much } else { self.is_inherited };
+        if outcome.is_err() && may_be_misled {
             *self = Self::default();
             outcome = claim(&mut self.search);
         }

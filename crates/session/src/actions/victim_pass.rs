@@ -1,10 +1,9 @@
 //! The pass over waiting jobs that preempt, reclaim and consolidate share.
 
-use std::collections::BTreeSet;
-
 use basalt_api::{Arguments, EvictionCause, PolicyError, Time};
 use basalt_model::{AdmissionState, JobId};
 
+use super::due_cohorts::DueCohorts;
 use super::shared_search::SharedSearch;
 use crate::admission::enqueue;
 use crate::cycle::{Budget, Cycle, pause_after};
@@ -14,13 +13,11 @@ use crate::options::Options;
 use crate::placement::{Claimant, Sharing, Turn, Turns};
 use crate::session::Session;
 use crate::victims::{EvictionPolicy, Protections, Rules, Search};
-use crate::waiting::{Agenda, CohortId};
 
 /// A cohort looks for victims as soon as it forms. After that, all look again in rounds, when the cluster has changed.
 #[derive(Default)]
 pub(super) struct VictimPass {
-    /// The cohorts that have yet to look. They stay from one cycle to the next if the budget runs out.
-    due: BTreeSet<CohortId>,
+    due: DueCohorts,
     /// How many cohorts had turned curable when it last looked.
     seen: u64,
     /// The version of the cluster when the round began, and the steps that it has taken.
@@ -63,47 +60,41 @@ impl VictimPass {
         match cycle.long_searches.resume(&mut cycle.session, &mut cycle.holds, cause) {
             // The other actions get their turn before this one begins another.
             Some(ending) => self.conclude(cycle, cause, ending),
-            None => self.run(cycle, budget, cause, &mut |cycle, budget, job, search| {
+            None => self.run(cycle, budget, &causes, &mut |cycle, budget, job, search| {
                 claim(cycle, budget, job, search, &causes)
             }),
         }
     }
 
-    pub(super) fn run(&mut self, cycle: &mut Cycle, budget: &Budget, cause: EvictionCause, claim: &mut Claim<'_>) {
-        if cycle.is_making_room() {
-            return;
-        }
+    /// The first of the causes is the action's own. A search that its pace stops begins again as a long one.
+    pub(super) fn run(&mut self, cycle: &mut Cycle, budget: &Budget, causes: &[EvictionCause], claim: &mut Claim<'_>) {
+        let Some(&cause) = causes.first().filter(|_| !cycle.is_making_room()) else { return };
         self.find_due(cycle, cause);
         let mut shared = std::mem::take(&mut self.shared);
         if self.due.is_empty() {
             return;
-        }
-        let mut agenda = Agenda::new();
-        for (cohort, head) in self.due.iter().filter_map(|cohort| Some((*cohort, cycle.backlog.head(*cohort)?))) {
-            agenda.push(&cycle.session, head, cohort);
         }
         let first_step = cycle.session.steps;
         cycle.session.lift_leaving();
         // Small searches cost about twice as much for each change as a long one.
         let budget = budget.with_changes(&cycle.session, cycle.options.search_slice / 2);
         // Each action makes one search at least, so that an earlier one cannot keep it out for good.
-        while let Some((job, cohort)) = agenda.pop(&cycle.session) {
+        while let Some((job, cohort)) = self.due.next(cycle) {
             let user = (cohort, cycle.session.model.jobs[job].spec.priority);
             let may_evict = cycle.session.framework.may_evict(&cycle.session.model, job);
             let outcome = shared.claim(user, cause, |search| {
                 if may_evict { claim(cycle, &budget, job, search) } else { Err(Sharing::Alike) }
             });
-            if cycle.is_making_room() {
-                break;
+            match outcome {
+                Err(_) if shared.search.pace.has_stopped() => {
+                    let rules = std::mem::replace(&mut shared.search.candidates.rules, Rules::Nobody);
+                    cycle.long_searches.begin(&cycle.session, &cycle.options, job, causes, rules);
+                }
+                Err(sharing) => self.note_failure(cycle, job, cause, sharing, &shared.search.candidates.protections),
+                Ok(()) => {}
             }
-            if let Err(sharing) = outcome {
-                self.note_failure(cycle, job, cause, sharing, &shared.search.candidates.protections);
-            }
-            match cycle.backlog.head(cohort).filter(|_| self.due.contains(&cohort)) {
-                Some(head) => agenda.push(&cycle.session, head, cohort),
-                None => _ = self.due.remove(&cohort),
-            }
-            if budget.is_spent(&cycle.session) {
+            self.due.line_up(cycle, cohort);
+            if cycle.is_making_room() || budget.is_spent(&cycle.session) {
                 break;
             }
         }
@@ -136,7 +127,7 @@ impl VictimPass {
             if sharing == Sharing::Personal { cycle.backlog.isolate(job) } else { cycle.backlog.cohort_of(job) };
         if let Some(failed) = failed {
             cycle.backlog.note_protections(failed, cause, found);
-            self.due.remove(&failed);
+            self.due.remove(failed);
         }
     }
 
@@ -155,21 +146,21 @@ impl VictimPass {
         if is_outdated && may_repeat || self.round.is_none() {
             (self.round, self.seen) = (Some((cycle.version, 0)), 0);
         }
-        self.due.extend(cycle.backlog.curable_since(self.seen));
+        self.due.add(cycle.backlog.curable_since(self.seen));
         self.seen = cycle.backlog.curable_count();
         let highest = cycle.backlog.curable_from_priority(i32::MIN).next().map(|cohort| cohort.wake.priority);
         let highest = highest.filter(|_| !self.due.is_empty());
         if highest.is_some_and(|priority| !EvictionPolicy::is_open_to_anybody(&cycle.session, cause, priority)) {
-            for cohort in std::mem::take(&mut self.due) {
+            for cohort in self.due.take_all() {
                 cycle.backlog.note_protections(cohort, cause, &Protections::default());
             }
             self.next_round = cycle.session.model.now + pause_after(0);
         }
-        self.due.retain(|cohort| cycle.backlog.head(*cohort).is_some());
+        self.due.put_in_order(cycle);
     }
 }
 
-/// Evicts for as many of the job's claimants as it can. If the first needs a long search, it begins that.
+/// Evicts for as many of the job's claimants as it can.
 fn claim(
     cycle: &mut Cycle,
     budget: &Budget,
@@ -185,7 +176,7 @@ fn claim(
         backlog.retry(job);
         return Ok(());
     }
-    let (mut turns, mut has_won, knew_much) = (Turns::of(job), false, search.is_extensive());
+    let (mut turns, mut has_won) = (Turns::of(job), false);
     while session.model.jobs[job].counts.waiting > 0 && !(has_won && budget.is_spent(session)) {
         let was_whole = session.is_whole(&session.model.jobs[job]);
         search.pace = long_searches.pace_for(session, job, options);
@@ -204,15 +195,6 @@ fn claim(
     if has_won {
         backlog.retry(job);
         return Ok(());
-    }
-    if search.pace.has_stopped() && knew_much {
-        // Checking what others have learnt can cost more than looking afresh.
-        *search = Search::new(Rules::Nobody);
-        return claim(cycle, budget, job, search, causes);
-    }
-    if search.pace.has_stopped() {
-        let rules = std::mem::replace(&mut search.candidates.rules, Rules::Nobody);
-        long_searches.begin(session, options, job, causes, rules);
     }
     Err(turns.sharing())
 }

@@ -202,7 +202,7 @@ impl Scheduler {
             }
             Note::NodeChanged(node) => {
                 self.unchecked.changed.insert(node);
-                session.feasible_nodes.nodes_changed();
+                session.feasible_nodes.on_empty_nodes.clear();
                 // The node that refused a task's bind may accept it now, so the task may have victims again.
                 let Session { evicted_for, refusals, .. } = session;
                 evicted_for.retain(|task| refusals.get(task).is_none_or(|nodes| !nodes.contains(&node)));

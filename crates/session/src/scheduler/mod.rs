@@ -13,7 +13,7 @@ use crate::cycle::{Budget, Cycle};
 use crate::framework::{Framework, Note};
 use crate::idle::IdleMeter;
 use crate::session::Session;
-use crate::waiting::Telling;
+use crate::waiting::{CohortId, Telling};
 use crate::{LoadedPlugin, Options, QueueingHint};
 
 mod inspection;
@@ -21,6 +21,7 @@ mod intake;
 
 /// Every cohort is tried this often while the cluster changes, in case a plugin failed to name a hint.
 const SWEEP_PERIOD: Duration = Duration::from_secs(300);
+const COHORTS_SWEPT_PER_CYCLE: usize = 500;
 /// How often a nomination is checked for victims that have overstayed.
 const NOMINATION_CHECK: Duration = Duration::from_secs(10);
 
@@ -43,6 +44,7 @@ pub struct Scheduler {
     supplied: Resources,
     /// The version and the time of the last sweep. `None` before the first cycle.
     swept: Option<(u64, Time)>,
+    unswept: Vec<CohortId>,
     /// The version at which the holds were last reviewed.
     reviewed: u64,
     has_skipped_telling: bool,
@@ -76,6 +78,7 @@ impl Scheduler {
             unchecked: Unchecked::default(),
             supplied: Resources::ZERO,
             swept: None,
+            unswept: Vec::new(),
             reviewed: 0,
             has_skipped_telling: false,
             next_wake: None,
@@ -121,6 +124,12 @@ impl Scheduler {
     /// The jobs whose group's status may be out of date. Some may have been removed.
     pub fn take_changed_jobs(&mut self) -> BTreeSet<JobId> {
         std::mem::take(&mut self.cycle.reporter.changed)
+    }
+
+    /// Takes those of them that have been removed.
+    pub fn take_removed_jobs(&mut self) -> Vec<JobId> {
+        let Cycle { session, reporter, .. } = &mut self.cycle;
+        reporter.changed.extract_if(.., |job| session.model.jobs.get(*job).is_none()).collect()
     }
 
     /// Waiting pods are told nothing until [`Self::resume_messages`].
@@ -202,9 +211,10 @@ impl Scheduler {
         let (swept, at) = *self.swept.get_or_insert((*version, now));
         if swept != *version && at + SWEEP_PERIOD <= now {
             self.swept = Some((*version, now));
-            for cohort in backlog.cohorts.keys().copied().collect::<Vec<_>>() {
-                backlog.wake(cohort);
-            }
+            self.unswept = backlog.cohorts.keys().copied().collect();
+        }
+        for cohort in self.unswept.drain(self.unswept.len().saturating_sub(COHORTS_SWEPT_PER_CYCLE)..) {
+            backlog.wake(cohort);
         }
         if self.reviewed != *version {
             holds.drop_broken(session);
@@ -292,7 +302,7 @@ impl Scheduler {
     }
 
     fn soonest_work(&mut self) -> Option<Time> {
-        if self.cycle.is_making_room() {
+        if self.cycle.is_making_room() || !self.unswept.is_empty() {
             return Some(self.model().now);
         }
         let Cycle { session, backlog, holds, .. } = &mut self.cycle;

@@ -44,11 +44,13 @@ pub(crate) struct Agenda<T> {
     repairs: BTreeMap<(Reverse<i32>, OrderKey), T>,
 }
 
-impl<T> Agenda<T> {
-    pub(crate) fn new() -> Self {
+impl<T> Default for Agenda<T> {
+    fn default() -> Self {
         Self { queues: BinaryHeap::new(), jobs: FxHashMap::default(), repairs: BTreeMap::new() }
     }
+}
 
+impl<T> Agenda<T> {
     pub(crate) fn push(&mut self, session: &Session, key: OrderKey, item: T) {
         let job = &session.model.jobs[key.job];
         if session.framework.features.enforces_gangs && job.is_broken() {
@@ -62,10 +64,11 @@ impl<T> Agenda<T> {
         jobs.push(session, key, item);
     }
 
+    /// If the agenda has outlasted a cycle, the job may have been removed.
     pub(crate) fn pop(&mut self, session: &Session) -> Option<(JobId, T)> {
         let lanes = self.best_queue(session).and_then(|queue| self.jobs.get_mut(&queue));
         let best = lanes.and_then(|lanes| Some((lanes.best(session)?, lanes)));
-        let priority = best.as_ref().map(|(job, _)| session.model.jobs[*job].spec.priority);
+        let priority = best.as_ref().and_then(|(job, _)| session.model.jobs.get(*job)).map(|job| job.spec.priority);
         match self.repairs.first_entry() {
             Some(repair) if priority.is_none_or(|priority| repair.key().0.0 >= priority) => {
                 let ((_, key), item) = repair.remove_entry();
@@ -124,7 +127,7 @@ impl<T> Lanes<T> {
             let lane = self.heads.first()?.2;
             let (head, jobs) = self.jobs.get_mut(&lane)?;
             let (key, _) = jobs.first_key_value()?;
-            if self.heads.len() == 1 {
+            if self.heads.len() == 1 || session.model.jobs.get(key.job).is_none() {
                 return Some(key.job);
             }
             let current = (session.framework.lane_rank(&session.model, key.job), key.clone(), lane);
@@ -151,7 +154,9 @@ impl<T> Lanes<T> {
 }
 
 fn queue_key(session: &Session, queue: Option<QueueId>) -> QueueKey {
-    let Some(id) = queue else { return QueueKey::default() };
+    let Some(id) = queue.filter(|id| session.model.queues.get(*id).is_some()) else {
+        return (Rank::new(), Time::default(), queue);
+    };
     let created = session.model.queues[id].object.as_ref().and_then(|queue| queue.metadata.creation_timestamp);
     (session.framework.queue_rank(&session.model, id), created.unwrap_or_default(), queue)
 }

@@ -1,5 +1,6 @@
 //! Waiting jobs, asleep in cohorts until something happens that could help them.
 
+mod seekers;
 mod subscriptions;
 mod waking;
 
@@ -9,6 +10,7 @@ use basalt_api::{EvictionCause, Time};
 use basalt_model::{Job, JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::seekers::Seekers;
 use self::subscriptions::Subscriptions;
 use super::agenda::OrderKey;
 use super::outlook::Outlook;
@@ -61,8 +63,7 @@ pub(crate) struct Backlog {
     subscribers: Subscriptions<CohortId>,
     /// The members of a cohort with anonymous probes each sleep on their own hints.
     own_hints: Subscriptions<JobId>,
-    /// The cohorts that wait for room on a node.
-    seekers: FxHashSet<CohortId>,
+    seekers: Seekers,
     awake: BTreeMap<CohortId, Waker>,
     /// The nodes for which the awake cohorts woke.
     offered: Vec<NodeId>,
@@ -150,7 +151,7 @@ impl Backlog {
         }
         self.has_changed_demand = true;
         let members = &session.model.jobs[job];
-        let tasks: Vec<_> = if is_blocked { members.waiting_tasks().collect() } else { members.tasks.clone() };
+        let tasks: Vec<_> = if is_blocked { members.waiting_tasks().collect() } else { members.tasks.to_vec() };
         for task in tasks {
             session.model.set_blocked(task, is_blocked, &mut session.framework);
         }
@@ -197,11 +198,8 @@ impl Backlog {
         } else {
             self.subscribers.add(id, hints);
         }
-        if wake.wants_room.is_empty() {
-            self.seekers.remove(&id);
-        } else {
-            self.seekers.insert(id);
-        }
+        self.seekers.remove(id, &cohort.wake.wants_room);
+        self.seekers.add(id, &wake.wants_room);
         if wake.is_curable && cohort.curable_at.is_none() {
             cohort.curable_at = Some(self.curable_count);
             self.curable.insert(self.curable_count, id);
@@ -279,7 +277,7 @@ impl Backlog {
             && let Some(cohort) = self.cohorts.remove(&id)
         {
             self.subscribers.remove(id);
-            self.seekers.remove(&id);
+            self.seekers.remove(id, &cohort.wake.wants_room);
             self.awake.remove(&id);
             self.withheld.remove(&id);
             self.curable_by_priority.remove(&(cohort.wake.priority, id));

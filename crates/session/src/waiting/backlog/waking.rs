@@ -81,10 +81,8 @@ impl Backlog {
             self.retry_where_hope_changed(session, changed);
         }
         let nodes: Vec<NodeId> = freed.union(changed).copied().collect();
-        for (id, cohort) in self.seekers.iter().filter_map(|id| Some((*id, self.cohorts.get(id)?))) {
-            if self.awake.contains_key(&id) {
-                continue;
-            }
+        for id in self.seekers.with_room_on(session, &nodes) {
+            let Some(cohort) = self.cohorts.get(&id).filter(|_| !self.awake.contains_key(&id)) else { continue };
             let mut learnt = Vec::new();
             if let Some(node) = first_fit(session, cohort, &nodes, &mut learnt) {
                 *self.wake_ups.entry((if changed.contains(&node) { "Node" } else { "Pod" }, CORE)).or_default() += 1;
