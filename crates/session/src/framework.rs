@@ -8,7 +8,7 @@ use basalt_model::{
 use crate::outbox::Outbox;
 use crate::plugin::{
     Admission, Applicant, CycleHooks, Demand, Entitle, EvictionRequest, Lack, LaneOrder, Plugin, Predict, Rank,
-    Registration, ReservationLimits, Reserve, Topology, VictimPolicy, Vote,
+    Registration, ReservationLimits, Reserve, ShapeRange, Topology, VictimPolicy, Vote,
 };
 use crate::probe::Probes;
 use crate::verdict::{CORE, Horizon, QueueingHint, Reason, Verdict};
@@ -258,6 +258,10 @@ impl Framework {
 
     pub(crate) fn score(&self, shape: &Shape, node: &Node) -> f64 {
         self.each(&self.phases.scorers, Plugin::as_score).map(|scorer| scorer.score(shape, node)).sum()
+    }
+
+    pub(crate) fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.each(&self.phases.scorers, Plugin::as_score).map(|scorer| scorer.highest_score(shapes, node)).sum()
     }
 
     /// `Err` rejects the task on all nodes, and prefers a rejection that is final.

@@ -9,7 +9,7 @@ use basalt_api::{HyperNode, Kind, Notice, Object, ObjectRef, PolicyError, Sample
 use basalt_model::{Change, Model, Node, NodeId, NodeSpec, Shape};
 use basalt_session::{
     CycleHooks, Domain, DomainQuery, EventHandler, Filter, NodeSet, Outbox, Plugin, QueueingHint, Reason, Report,
-    Score, Setup, Topology,
+    Score, Setup, ShapeRange, Topology,
 };
 use basalt_views::Views;
 
@@ -201,6 +201,10 @@ impl Filter for NetworkTopology {
 }
 
 impl Score for NetworkTopology {
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.score(&shapes.least, node)
+    }
+
     fn score_basis(&self, node: &Node) -> u64 {
         self.packing.bonus(node.id).to_bits()
     }

@@ -2,7 +2,7 @@
 
 use basalt_api::{EvictionCause, PolicyError, Right, Text, Ticket, Time};
 use basalt_model::{Model, Node, Shape, TaskId};
-use basalt_session::{ConfiguredNeeds, Move, Outbox, OutcomeHandler, Plugin, Rebalance, Score, Setup};
+use basalt_session::{ConfiguredNeeds, Move, Outbox, OutcomeHandler, Plugin, Rebalance, Score, Setup, ShapeRange};
 use basalt_usage::Meter;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -95,6 +95,10 @@ impl OutcomeHandler for Rescheduling {
 }
 
 impl Score for Rescheduling {
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.score(&shapes.least, node)
+    }
+
     fn score(&self, _: &Shape, node: &Node) -> f64 {
         if self.relieved.contains_key(&node.name) { RELIEVED_SCORE } else { 0.0 }
     }

@@ -2,7 +2,7 @@
 
 use basalt_api::PolicyError;
 use basalt_model::{Node, Resource, Shape};
-use basalt_session::{Plugin, Score, Setup};
+use basalt_session::{Plugin, Score, Setup, ShapeRange};
 
 use crate::usage::{FULL_MARKS, resources_in, taken_after, weighted_mean};
 
@@ -27,6 +27,10 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 basalt_session::plugin!(Binpack);
 
 impl Score for Binpack {
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.score(&shapes.most, node)
+    }
+
     fn score_basis(&self, _: &Node) -> u64 {
         0
     }

@@ -6,6 +6,7 @@ use basalt_api::{PolicyError, Right, Sample, Ticket, Time};
 use basalt_model::{Change, Model, Node, NodeId, Shape};
 use basalt_session::{
     ConfiguredNeeds, CycleHooks, EventHandler, Filter, Outbox, OutcomeHandler, Plugin, Reason, Report, Score, Setup,
+    ShapeRange,
 };
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -141,6 +142,10 @@ impl Filter for Usage {
 }
 
 impl Score for Usage {
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.score(&shapes.least, node)
+    }
+
     fn score(&self, _: &Shape, node: &Node) -> f64 {
         self.loads.get(&node.id).map_or(0.0, |load| self.settings.weight * FULL_MARKS * (1.0 - load.expected))
     }

@@ -24,11 +24,23 @@ pub trait Score {
     /// [`crate::Outbox::rescore`] names it, and is the hottest hook of all.
     fn score(&self, shape: &Shape, node: &Node) -> f64;
 
+    /// No less than [`Self::score`] for any shape in the range. The closer it is, the fewer nodes a new shape scores.
+    fn highest_score(&self, _shapes: &ShapeRange, _node: &Node) -> f64 {
+        f64::INFINITY
+    }
+
     /// Stands for all that [`Self::score`] reads of the node besides `allocatable`, `free` and `scoring_used`. For a
     /// new shape, nodes that are equal in all four are scored once.
     fn score_basis(&self, node: &Node) -> u64 {
         node.id.index() as u64
     }
+}
+
+/// The shapes whose CPU and memory lie between those of two. All ask for the same resources, and for as much of the others.
+pub struct ShapeRange {
+    /// Only their amounts are set.
+    pub least: Shape,
+    pub most: Shape,
 }
 
 /// Filters and scores that depend on more than a shape and a node. Switches: `enablePredicate`, `enableNodeOrder`.

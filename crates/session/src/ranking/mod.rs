@@ -7,6 +7,7 @@ mod max_tree;
 mod node_scores;
 mod ranked_nodes;
 mod room_index;
+mod shortlist;
 
 use std::cmp::Reverse;
 
@@ -119,7 +120,12 @@ impl Rankings {
     }
 
     /// The index that answers for the shape while it has no ranking, and the steps that the shape has cost there.
-    fn index_for(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Option<(&RoomIndex, &mut usize)> {
+    fn index_for(
+        &mut self,
+        model: &Model,
+        framework: &Framework,
+        shape: &Shape,
+    ) -> Option<(&mut RoomIndex, &mut usize)> {
         if self.shapes.contains_key(&shape.id) {
             return None;
         }
@@ -136,7 +142,7 @@ impl Rankings {
         Some(self.index(model, framework, shape)).filter(|(_, spent)| **spent < model.nodes.len())
     }
 
-    fn index(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> (&RoomIndex, &mut usize) {
+    fn index(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> (&mut RoomIndex, &mut usize) {
         if self.spent.len() > MOST_SHAPES {
             self.spent.clear();
         }

@@ -1,5 +1,6 @@
 //! The cached rankings, against a scan of every node.
 
+use basalt_api::{Decision, Policy};
 use basalt_testkit::*;
 use serde_json::json;
 
@@ -95,4 +96,40 @@ fn so_does_each_pod_with_a_shape_of_its_own_and_its_message_counts_every_node() 
             }
         }
     });
+}
+
+/// A fork has no shortlist, and scores every node for its first shape.
+#[test]
+fn a_shape_that_is_like_earlier_ones_gets_the_node_that_a_fresh_ranking_gives() {
+    let most = "{name: nodeorder, arguments: {leastrequested.weight: 0, mostrequested.weight: 1}}";
+    for scorers in ["{name: gpupack}", "{name: nodeorder}", most, "{name: nodeorder}, {name: binpack}"] {
+        let text = format!("{{actions: allocate, tiers: [{{plugins: [{{name: predicates}}, {scorers}]}}]}}");
+        let policy = Policy::parse("policy", &text).unwrap();
+        for_seeds(1, |rng| {
+            let mut lab = Lab::new(&text);
+            for index in 0..40 {
+                let memory = format!("{}Gi", rng.u8(1..4) * 16);
+                lab.add(
+                    node(&format!("n{index}")).cpu(rng.u8(1..4) * 8).resource("memory", memory).gpu(rng.u32(..2) * 8),
+                );
+            }
+            for name in (0..200).map(|step| format!("p{step}")) {
+                let running: Vec<String> = lab.placed("").into_keys().map(str::to_owned).collect();
+                if let Some(ended) = rng.choice(running).filter(|_| rng.u8(..3) == 0) {
+                    lab.delete(Kind::Pod, &ended);
+                }
+                let (cpu, memory) = (format!("{}m", rng.u32(1800..2400)), format!("{}Mi", rng.u32(3600..4700)));
+                let ports = json!([{"containerPort": 80, "hostPort": 80 * i32::from(rng.u8(..12) == 0)}]);
+                let mut manifest = pod(&name).cpu(cpu).resource("memory", memory).gpu(u32::from(rng.u8(..3) == 0));
+                manifest.value["spec"]["containers"][0]["ports"] = ports;
+                lab.add(manifest);
+                let expected = lab.engine.fork(&policy).unwrap().cycle(lab.now).into_iter().find_map(|it| match it {
+                    Decision::Bind(bind) => Some(bind.node),
+                    _ => None,
+                });
+                lab.settle();
+                assert_eq!(lab.node_of(&name), Some(expected.unwrap().as_str()), "{name} under {scorers}");
+            }
+        });
+    }
 }

@@ -5,7 +5,7 @@ mod learning;
 use basalt_api::PolicyError;
 use basalt_model::{Node, Resource, Shape};
 use basalt_packing::{Accelerators, ENTRY, cost};
-use basalt_session::{Plugin, Score, Setup};
+use basalt_session::{Plugin, Score, Setup, ShapeRange};
 
 use self::learning::LearningGpuPack;
 use crate::usage::{resources_in, taken_after};
@@ -39,6 +39,18 @@ impl Score for GpuPack {
     }
 
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
+        self.score_of(shape, shape, node)
+    }
+
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.score_of(&shapes.least, &shapes.most, node)
+    }
+}
+
+impl GpuPack {
+    /// A larger `shape` strands more accelerators, and a larger `filling` shape leaves the node fuller.
+    #[inline]
+    fn score_of(&self, shape: &Shape, filling: &Shape, node: &Node) -> f64 {
         let present = self.accelerators.iter().filter(|resource| node.spec.allocatable.get(resource) > 0);
         let counts = present.map(|resource| Accelerators {
             installed: node.spec.allocatable.approximate(resource),
@@ -46,7 +58,7 @@ impl Score for GpuPack {
             wanted: shape.request.approximate(resource),
         });
         let gain = counts.map(|counts| -cost(&shape.request, node, counts)).reduce(|a, b| a + b).unwrap_or(ENTRY);
-        let fullness = taken_after(shape, node, &Resource::Cpu).unwrap_or(0.0);
+        let fullness = taken_after(filling, node, &Resource::Cpu).unwrap_or(0.0);
         self.weight * (gain + FULLNESS_BONUS * fullness)
     }
 }

@@ -7,7 +7,7 @@ mod resources;
 
 use basalt_api::PolicyError;
 use basalt_model::{Change, Model, Node, Shape, TaskId};
-use basalt_session::{EventHandler, Horizon, Outbox, Plugin, PreFilter, Probes, Score, Setup, Verdict};
+use basalt_session::{EventHandler, Horizon, Outbox, Plugin, PreFilter, Probes, Score, Setup, ShapeRange, Verdict};
 
 use images::Images;
 use peers::{PodAffinity, Spread};
@@ -66,7 +66,11 @@ impl Score for NodeOrder {
     }
 
     fn score(&self, shape: &Shape, node: &Node) -> f64 {
-        self.resources.score(shape, node)
+        self.resources.highest_score(shape, shape, node)
+    }
+
+    fn highest_score(&self, shapes: &ShapeRange, node: &Node) -> f64 {
+        self.resources.highest_score(&shapes.least, &shapes.most, node)
     }
 }
 

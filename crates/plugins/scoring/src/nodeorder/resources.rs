@@ -13,16 +13,18 @@ pub(super) struct ResourceWeights {
 }
 
 impl ResourceWeights {
-    pub(super) fn score(&self, shape: &Shape, node: &Node) -> f64 {
+    /// For the shapes from `least` to `most`. It is exact if those are the same.
+    #[inline]
+    pub(super) fn highest_score(&self, least: &Shape, most: &Shape, node: &Node) -> f64 {
         let mut score = 0.0;
         if self.least > 0.0 {
-            score += self.least * allocation(shape, node, |used, allocatable| allocatable - used);
+            score += self.least * allocation(least, node, |used, allocatable| allocatable - used);
         }
         if self.most > 0.0 {
-            score += self.most * allocation(shape, node, |used, _| used);
+            score += self.most * allocation(most, node, |used, _| used);
         }
         if self.balanced > 0.0 {
-            score += self.balanced * balance(shape, node);
+            score += self.balanced * balance(least, most, node);
         }
         score
     }
@@ -42,7 +44,7 @@ fn allocation(shape: &Shape, node: &Node, part: impl Fn(f64, f64) -> f64) -> f64
 }
 
 /// Falls with the standard deviation of the node's usage across resources.
-fn balance(shape: &Shape, node: &Node) -> f64 {
+fn balance(shape: &Shape, most: &Shape, node: &Node) -> f64 {
     let asks_for = |resource| shape.request.get(resource) > 0;
     if !(asks_for(&Resource::Cpu) || asks_for(&Resource::Memory) || asks_for(&Resource::Gpu)) {
         return 0.0;
@@ -54,5 +56,9 @@ fn balance(shape: &Shape, node: &Node) -> f64 {
         (Some(a), Some(b), None) | (Some(a), None, Some(b)) | (None, Some(a), Some(b)) => (a - b).abs() / 2.0,
         _ => 0.0,
     };
-    truncated((1.0 - deviation) * FULL_MARKS)
+    // A larger shape lessens the deviation by at most half of what it takes more.
+    let more =
+        |resource| taken_after(most, node, resource).zip(taken(resource)).map_or(0.0, |(most, least)| most - least);
+    let slack = if std::ptr::eq(shape, most) { 0.0 } else { (more(&Resource::Cpu) + more(&Resource::Memory)) / 2.0 };
+    truncated((1.0 - (deviation - slack).max(0.0)) * FULL_MARKS)
 }
