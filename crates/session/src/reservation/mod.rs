@@ -46,6 +46,8 @@ pub(crate) struct Reservation {
     pub(crate) awaited: FxHashSet<TaskId>,
     /// When the last of them ends, as far as the footing goes. Others may use the room until then.
     pub(crate) start: Option<Time>,
+    /// Whether the end of any of them is a guess.
+    pub(crate) is_guessed: bool,
     /// For the job's message, if the start is unknown or a guess.
     pub(crate) predicted_start: Option<Time>,
     /// The job also waits for its queue or quota, which others of its queue must then not fill.
@@ -65,9 +67,21 @@ pub(crate) struct Amount {
 
 impl Reservation {
     pub(crate) fn empty(model: &Model, job: JobId, footing: Footing) -> Self {
-        let (priority, (room, awaited, start, predicted_start, rivals)) =
+        let (priority, (room, awaited, start, is_guessed, predicted_start, is_limited, rivals)) =
             (model.jobs[job].spec.priority, Default::default());
-        Self { job, priority, footing, room, awaited, start, predicted_start, is_limited: false, rivals, amount: None }
+        Self {
+            job,
+            priority,
+            footing,
+            room,
+            awaited,
+            start,
+            is_guessed,
+            predicted_start,
+            is_limited,
+            rivals,
+            amount: None,
+        }
     }
 
     pub(crate) fn summary(&self) -> ReservedRoom {

@@ -47,7 +47,8 @@ fn job_ended(queue: &str) -> QueueingHint {
 impl QueueLimits {
     /// The settings that bind the job, each with the name of its queue.
     fn binding(&self, model: &Model, job: JobId) -> impl Iterator<Item = (&Text, &Settings)> {
-        let names = model.jobs[job].spec.queue.and_then(|queue| self.bound_by.get(&queue));
+        let queue = if self.bound_by.is_empty() { None } else { model.jobs[job].spec.queue };
+        let names = queue.and_then(|queue| self.bound_by.get(&queue));
         names.into_iter().flatten().filter_map(|name| self.settings.get_key_value(name))
     }
 

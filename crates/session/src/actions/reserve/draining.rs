@@ -17,7 +17,7 @@ use crate::{Horizon, rank_of_share};
 /// A guess must be this much better before a reservation moves, since a node that is let go fills up again at once.
 const LOYALTY: f64 = 0.75;
 /// What looking at a pod costs, in the session's steps.
-const STEPS_PER_POD: usize = 2;
+const STEPS_PER_POD: usize = 6;
 
 /// The claimant's one shape, if nothing but room is in its way.
 pub(super) fn plain_shape<'a>(session: &'a Session, claimant: &Claimant) -> Option<&'a Shape> {
@@ -58,6 +58,8 @@ struct Draining {
     /// In milliseconds: until the last sure end, and the sum of the guessed times.
     sure: i64,
     guessed: i64,
+    /// Whether any of those ends is other than the pod has declared.
+    is_guessed: bool,
 }
 
 impl Drain<'_> {
@@ -78,6 +80,7 @@ impl Drain<'_> {
                 awaited.insert(task);
                 start = start.max(end);
             }
+            plan.is_guessed |= node.is_guessed;
             *plan.room.entry(node.node).or_default() += &self.shape.request;
             node.room -= &self.shape.request;
             cheapest.extend(self.make_room(node).map(|cost| Reverse((cost, index))));
@@ -96,7 +99,15 @@ impl Drain<'_> {
         in_order.sort_unstable();
         let ending = in_order.into_iter().rev().map(|(end, _, id)| (end, id)).collect();
         let room = node.spec.allocatable.clone() - &node.used;
-        Draining { node: node.id, room, ending, awaited: SmallVec::new(), sure: i64::MIN, guessed: 0 }
+        Draining {
+            node: node.id,
+            room,
+            ending,
+            awaited: SmallVec::new(),
+            sure: i64::MIN,
+            guessed: 0,
+            is_guessed: false,
+        }
     }
 
     /// Lets pods end until one more fits, and returns the cost: a time, then the pods in the way, then a change of node.
@@ -107,7 +118,9 @@ impl Drain<'_> {
             let helps = |task: TaskId| request.shortages(&node.room).any(|it| model.tasks[task].request().get(it) > 0);
             let (end, id) = node.ending.remove(node.ending.iter().rposition(|(_, task)| helps(*task))?);
             let (task, left) = (&model.tasks[id], end.0.saturating_sub(model.now.0));
-            if self.footing == Footing::Tentative && self.timing.declared_end(task).is_none() {
+            let declared = if self.footing == Footing::Tentative { self.timing.declared_end(task) } else { Some(end) };
+            node.is_guessed |= declared != Some(end);
+            if declared.is_none() {
                 node.guessed = node.guessed.saturating_add(left);
             } else {
                 node.sure = node.sure.max(if end.0 == i64::MAX { i64::MAX } else { left });

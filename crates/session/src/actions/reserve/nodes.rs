@@ -147,8 +147,10 @@ impl Planner {
         };
         let plan = Search::new(Rules::Ending(endings.clone())).plan(session, claimant)?;
         let last_end = plan.victims.iter().filter_map(|task| endings.times.get(task).copied()).max().unwrap_or(0);
+        let (timing, mut awaited) = (session.timing(), plan.victims.iter().map(|task| &session.model.tasks[*task]));
         Ok(Reservation {
             room: room_of(session, claimant),
+            is_guessed: awaited.any(|task| timing.end(task, self.footing) != timing.declared_end(task)),
             awaited: plan.victims.into_iter().collect(),
             start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
             is_limited: plan.is_limited,
@@ -159,14 +161,11 @@ impl Planner {
 
     fn predict_start(&self, session: &Session, plan: &mut Reservation) {
         let (timing, now) = (session.timing(), session.model.now);
-        let awaited = plan.awaited.iter().map(|task| &session.model.tasks[*task]);
-        let is_declared = || awaited.clone().all(|task| timing.end(task, plan.footing) == timing.declared_end(task));
+        let mut awaited = plan.awaited.iter().map(|task| &session.model.tasks[*task]);
         let guess = match self.footing {
-            Footing::Tentative => plan.start.filter(|_| !is_declared()),
+            Footing::Tentative => plan.start.filter(|_| plan.is_guessed),
             Footing::Firm { .. } if plan.start.is_some() => None,
-            Footing::Firm { .. } => {
-                awaited.clone().try_fold(now, |last, task| Some(last.max(timing.likely_end(task)?)))
-            }
+            Footing::Firm { .. } => awaited.try_fold(now, |last, task| Some(last.max(timing.likely_end(task)?))),
         };
         let Some(guess) = guess else { return };
         let is_near = |known: &Time| known.0.abs_diff(guess.0) as f64 <= DRIFT * guess.since(now).as_millis() as f64;
