@@ -1,10 +1,13 @@
 //! A compact string map.
 
+use std::cell::RefCell;
 use std::fmt;
+use std::hash::BuildHasher;
 
+use rustc_hash::FxBuildHasher;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use thin_vec::ThinVec;
+use triomphe::ThinArc;
 
 use crate::Text;
 
@@ -13,14 +16,18 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Among so few keys a scan is quickest, as most differ from the wanted one in length.
 const FEW: usize = 8;
 
-/// Labels, annotations or parameters, sorted by key.
+/// How many of the maps that a thread has decoded it remembers, and the most bytes of text in one.
+const RECENT_MAPS: usize = 256;
+const LARGEST_RECENT_MAP: usize = 2048;
+
+/// Labels, annotations or parameters, sorted by key. Copies share their pairs.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Labels(ThinVec<(Text, Text)>);
+pub struct Labels(Option<ThinArc<(), (Text, Text)>>);
 
 impl Labels {
     #[inline]
     pub fn get(&self, key: &str) -> Option<&str> {
-        let pair = match &self.0[..] {
+        let pair = match self.pairs() {
             pairs if pairs.len() <= FEW => pairs.iter().find(|(other, _)| other.as_str() == key),
             pairs => pairs.get(self.position(key).ok()?),
         };
@@ -32,27 +39,31 @@ impl Labels {
     }
 
     pub fn insert(&mut self, key: impl Into<Text>, value: impl Into<Text>) {
-        let (key, value) = (key.into(), value.into());
+        let (key, value, mut pairs) = (key.into(), value.into(), self.pairs().to_vec());
         match self.position(&key) {
-            Ok(index) => self.0[index].1 = value,
-            Err(index) => self.0.insert(index, (key, value)),
+            Ok(index) => pairs[index].1 = value,
+            Err(index) => pairs.insert(index, (key, value)),
         }
+        *self = Self::from_pairs(pairs);
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Text> {
-        self.position(key).ok().map(|index| self.0.remove(index).1)
+        let (index, mut pairs) = (self.position(key).ok()?, self.pairs().to_vec());
+        let (_, value) = pairs.remove(index);
+        *self = Self::from_pairs(pairs);
+        Some(value)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Text, &Text)> + Clone {
-        self.0.iter().map(|(key, value)| (key, value))
+        self.pairs().iter().map(|(key, value)| (key, value))
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.pairs().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.is_none()
     }
 
     /// Whether every pair of `wanted` is here, as a `nodeSelector` asks.
@@ -60,8 +71,13 @@ impl Labels {
         wanted.iter().all(|(key, value)| self.get(key) == Some(value))
     }
 
+    #[inline]
+    fn pairs(&self) -> &[(Text, Text)] {
+        self.0.as_ref().map_or(&[], |shared| &shared.slice)
+    }
+
     fn position(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|(other, _)| other.as_str().cmp(key))
+        self.pairs().binary_search_by(|(other, _)| other.as_str().cmp(key))
     }
 
     /// The last of equal keys wins.
@@ -71,9 +87,22 @@ impl Labels {
             pairs.sort_by(|a, b| a.0.cmp(&b.0));
             pairs.dedup_by(|a, b| a.0 == b.0);
         }
-        let mut exact = ThinVec::with_capacity(pairs.len());
-        exact.extend(pairs);
-        Self(exact)
+        Self((!pairs.is_empty()).then(|| ThinArc::from_header_and_iter((), pairs.into_iter())))
+    }
+
+    /// An equal map that was decoded lately, or else this one. The volumes of a zone, or the pods of a job, have the same.
+    fn shared(self) -> Self {
+        thread_local!(static RECENT: RefCell<Vec<Labels>> = RefCell::new(vec![Labels::default(); RECENT_MAPS]));
+        if self.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > LARGEST_RECENT_MAP {
+            return self;
+        }
+        RECENT.with_borrow_mut(|recent| {
+            let known = &mut recent[FxBuildHasher.hash_one(&self) as usize % RECENT_MAPS];
+            if *known != self {
+                *known = self;
+            }
+            known.clone()
+        })
     }
 }
 
@@ -117,6 +146,6 @@ impl<'de> Visitor<'de> for Pairs {
                 pairs.push((key, value.unwrap_or_default()));
             }
         }
-        Ok(Labels::from_pairs(pairs))
+        Ok(Labels::from_pairs(pairs).shared())
     }
 }

@@ -23,6 +23,7 @@ mod protocol;
 mod quantity;
 mod selector;
 mod settings;
+mod text;
 mod text_file;
 mod time;
 mod yaml;
@@ -40,9 +41,7 @@ pub use protocol::*;
 pub use quantity::*;
 pub use selector::*;
 pub use settings::*;
+pub use text::*;
 pub use text_file::*;
 pub use time::*;
 pub use yaml::*;
-
-/// A string that is cheap to clone.
-pub type Text = smol_str::SmolStr;

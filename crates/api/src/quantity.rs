@@ -13,6 +13,8 @@ pub type ResourceList = BTreeMap<Text, Quantity>;
 
 /// An amount in units of 10⁻⁹. It saturates at ±`i64::MAX` whole units.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Aligned to 16 bytes, it would pad every claim and volume.
+#[repr(Rust, packed(8))]
 pub struct Quantity(i128);
 
 const MILLI: i128 = 1_000_000;

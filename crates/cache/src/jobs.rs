@@ -17,8 +17,6 @@ impl Cache {
         let id = observed.model.ensure_job(key);
         let job = &mut observed.model.jobs[id];
         if job.tasks.is_empty() {
-            // Most jobs never have a second task, and a vector would begin with room for four.
-            job.tasks.reserve_exact(1);
             if job.reference().is_none() {
                 Rc::make_mut(&mut job.spec).created = task.created;
             }

@@ -160,9 +160,7 @@ pub(crate) fn claims(pod: &Pod) -> Option<Box<Claims>> {
         };
         Some(DeviceClaim { entry: entry.name.clone(), claim, generated })
     });
-    let mut claims =
+    let claims =
         Claims { volumes: pod.spec.volumes.iter().filter(matters).cloned().collect(), devices: devices.collect() };
-    claims.volumes.shrink_to_fit();
-    claims.devices.shrink_to_fit();
     (claims != Claims::default()).then(|| Box::new(claims))
 }

@@ -57,7 +57,6 @@ pub(crate) fn finish(pod: &mut Pod) {
 
 pub(crate) fn terminate(pod: &mut Pod, now: Time) {
     let grace = pod.spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS).max(0);
-    pod.metadata.deletion_grace_period_seconds = Some(grace);
     pod.metadata.deletion_timestamp = Some(now + Duration::from_secs(grace.unsigned_abs()));
 }
 
@@ -68,6 +67,5 @@ pub fn replacement(pod: &Pod) -> Pod {
     let metadata = &mut pod.metadata;
     metadata.uid = Text::default();
     (metadata.creation_timestamp, metadata.deletion_timestamp) = (None, None);
-    metadata.deletion_grace_period_seconds = None;
     pod
 }

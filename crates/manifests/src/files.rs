@@ -59,7 +59,7 @@ pub(crate) fn parse(origin: &Text, text: &str, documents: &mut Vec<Document>) ->
     LIMITS.check_size(origin, text.len())?;
     let values = match serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>() {
         Ok(values) => values,
-        Err(error) if has_extension(Path::new(origin), "json") => {
+        Err(error) if has_extension(Path::new(origin.as_str()), "json") => {
             from_yaml(origin, text, &LIMITS).map_err(|_| Problem::new(&Place::file(origin), error.to_string()))?
         }
         Err(_) => from_yaml(origin, text, &LIMITS)?,

@@ -269,7 +269,7 @@ impl Model {
             State::Bound => &mut counts.bound,
         });
         if stays {
-            job.allocated.shift(task.charge(), sign);
+            job.allocated.shift(task, sign);
         } else if task.is_waiting() {
             if task.hopeless {
                 step(&mut counts.hopeless);

@@ -1,5 +1,7 @@
 //! Typed ids.
 
+use std::num::NonZeroU32;
+
 pub trait Id: Copy + PartialEq {
     fn new(index: usize, generation: u32) -> Self;
     fn index(self) -> usize;
@@ -12,7 +14,8 @@ macro_rules! ids {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name {
             index: u32,
-            generation: u32,
+            /// Counted from 1, so that an absent id takes no more room.
+            generation: NonZeroU32,
         }
 
         impl $name {
@@ -26,7 +29,7 @@ macro_rules! ids {
         impl Id for $name {
             #[inline]
             fn new(index: usize, generation: u32) -> Self {
-                Self { index: index as u32, generation }
+                Self { index: index as u32, generation: NonZeroU32::new(generation).unwrap_or(NonZeroU32::MIN) }
             }
 
             #[inline]
@@ -36,7 +39,7 @@ macro_rules! ids {
 
             #[inline]
             fn generation(self) -> u32 {
-                self.generation
+                self.generation.get()
             }
         }
     )*};

@@ -1,5 +1,6 @@
 //! A group of pods that is scheduled together.
 
+mod allocated;
 mod waiting;
 
 use std::collections::BTreeMap;
@@ -7,8 +8,10 @@ use std::fmt;
 use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
+use smallvec::SmallVec;
 use thin_vec::ThinVec;
 
+use self::allocated::Allocated;
 pub use self::waiting::{TaskClass, TaskLine, Turn, Waiting};
 use crate::{Model, NodeId, QueueId, Resources, Task, TaskId};
 
@@ -166,11 +169,10 @@ pub struct Job {
     /// Its place in the order of arrival.
     pub serial: u64,
     pub spec: Rc<JobSpec>,
-    pub tasks: Vec<TaskId>,
+    pub tasks: SmallVec<[TaskId; 2]>,
     pub waiting: Waiting,
     pub counts: Counts,
-    /// By tasks that hold room and stay.
-    pub allocated: Resources,
+    pub(crate) allocated: Allocated,
     admission: AdmissionState,
     /// The UIDs of the pods that own members, with how many each owns.
     pub(crate) pod_owners: ThinVec<(Text, u32)>,
@@ -186,10 +188,10 @@ impl Job {
             key,
             serial,
             spec,
-            tasks: Vec::new(),
+            tasks: SmallVec::new(),
             waiting: Waiting::default(),
             counts: Counts::default(),
-            allocated: Resources::ZERO,
+            allocated: Allocated::default(),
             admission: AdmissionState::Pending,
             pod_owners: ThinVec::new(),
             parts: None,
@@ -203,6 +205,11 @@ impl Job {
         let Origin::Declared(uid) = &self.spec.origin else { return None };
         let JobKey { namespace, name, kind } = self.key.clone();
         Some(ObjectRef { kind, namespace, name, uid: uid.clone() })
+    }
+
+    /// By tasks that hold room and stay.
+    pub fn allocated(&self) -> &Resources {
+        &self.allocated
     }
 
     pub fn admission(&self) -> AdmissionState {
@@ -330,7 +337,7 @@ impl Job {
                     self.allocated.map(|amount| amount - amount / i128::from(placed) * i128::from(least))
                 }
             },
-            (None, _) => self.allocated.clone(),
+            (None, _) => self.allocated().clone(),
         }
     }
 

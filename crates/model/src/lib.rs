@@ -29,7 +29,7 @@ pub use node::{Node, NodeSpec, image_key};
 pub use objects::Objects;
 pub use queue::Queue;
 pub use request::*;
-pub use resources::{Resource, Resources, to_float};
+pub use resources::{Resource, Resources, quotient, to_float};
 pub use table::Table;
 pub use task::{Claims, DeviceClaim, State, Task};
 pub use template::*;

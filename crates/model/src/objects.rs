@@ -1,13 +1,16 @@
 //! The latest of every object that is neither a pod, a node nor a queue.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use basalt_api::{self as api, Kind, Object, ObjectRef, Text};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-type ByName = FxHashMap<Text, Object>;
+/// By the hash of the name that the object itself holds.
+type ByName = HashTable<Object>;
 type ByNamespace = FxHashMap<Text, ByName>;
 
 #[derive(Clone, Default)]
@@ -51,17 +54,17 @@ impl Objects {
 
     /// The namespace of a cluster-scoped object is empty.
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
-        self.of_kind(kind)?.get(namespace)?.get(name)
+        self.of_kind(kind)?.get(namespace)?.find(FxBuildHasher.hash_one(name), |it| it.metadata().name == name)
     }
 
     /// In no particular order.
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.of_kind(kind).into_iter().flat_map(FxHashMap::values).flat_map(ByName::values)
+        self.of_kind(kind).into_iter().flat_map(FxHashMap::values).flatten()
     }
 
     /// In no particular order.
     pub fn in_namespace(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
-        self.of_kind(kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flat_map(ByName::values)
+        self.of_kind(kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flatten()
     }
 
     lookups! {
@@ -78,7 +81,7 @@ impl Objects {
             .map(Rc::as_ref)
             .chain(self.custom.values())
             .flat_map(FxHashMap::values)
-            .flat_map(ByName::values)
+            .flatten()
             .collect();
         objects.sort_by_key(|object| (object.kind(), &object.metadata().namespace, &object.metadata().name));
         objects
@@ -114,17 +117,23 @@ impl Objects {
     pub fn insert(&mut self, object: Object) -> Option<Object> {
         let metadata = object.metadata();
         let in_namespace = self.of_kind_mut(object.kind()).entry(metadata.namespace.clone()).or_default();
-        in_namespace.insert(metadata.name.clone(), object)
+        let hash = |object: &Object| FxBuildHasher.hash_one(object.metadata().name.as_str());
+        if let Some(known) = in_namespace.find_mut(hash(&object), |it| it.metadata().name == metadata.name) {
+            return Some(std::mem::replace(known, object));
+        }
+        in_namespace.insert_unique(hash(&object), object, hash);
+        None
     }
 
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) -> Option<Object> {
         let namespaces = self.of_kind_mut(kind);
         let in_namespace = namespaces.get_mut(namespace)?;
-        let removed = in_namespace.remove(name);
+        let entry = in_namespace.find_entry(FxBuildHasher.hash_one(name), |it| it.metadata().name == name);
+        let (removed, _) = entry.ok()?.remove();
         if in_namespace.is_empty() {
             namespaces.remove(namespace);
         }
-        removed
+        Some(removed)
     }
 }
 

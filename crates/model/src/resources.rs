@@ -196,12 +196,7 @@ impl Resources {
 
     /// How many times this fits in `room`, at most `u32::MAX`.
     pub fn times_in(&self, room: &Self) -> u32 {
-        let times = |(resource, need): (&Resource, i128)| match (u64::try_from(room.get(resource)), u64::try_from(need))
-        {
-            // Dividing 128 bits takes a library call.
-            (Ok(have), Ok(need)) => i128::from(have / need),
-            _ => room.get(resource).max(0) / need,
-        };
+        let times = |(resource, need): (&Resource, i128)| quotient(room.get(resource).max(0), need);
         let least = self.iter().filter(|(_, need)| *need > 0).map(times).min();
         least.map_or(u32::MAX, |times| u32::try_from(times).unwrap_or(u32::MAX))
     }
@@ -286,6 +281,15 @@ impl Resources {
 
     fn position(&self, resource: &Resource) -> Result<usize, usize> {
         self.others().binary_search_by(|(other, _)| other.cmp(resource))
+    }
+}
+
+/// Dividing 128 bits takes a library call, and 64 bits one instruction.
+#[inline]
+pub fn quotient(amount: i128, divisor: i128) -> i128 {
+    match (u64::try_from(amount), u64::try_from(divisor)) {
+        (Ok(amount), Ok(divisor)) => i128::from(amount / divisor),
+        _ => amount / divisor,
     }
 }
 

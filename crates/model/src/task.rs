@@ -27,8 +27,8 @@ pub enum State {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Claims {
     /// Only those that scheduling reads: claims, ephemeral volumes and inline disks.
-    pub volumes: Vec<Volume>,
-    pub devices: Vec<DeviceClaim>,
+    pub volumes: Box<[Volume]>,
+    pub devices: Box<[DeviceClaim]>,
 }
 
 /// An entry of `spec.resourceClaims`. Entries that need no claim are left out.

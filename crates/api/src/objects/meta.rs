@@ -17,7 +17,6 @@ wire! {
         finalizers: ThinVec<Text>,
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
-        deletion_grace_period_seconds: Option<i64>,
     }
 
     struct OwnerReference {

@@ -19,7 +19,7 @@ wire! {
         storage_class_name: Text,
         volume_mode: Text,
         volume_attributes_class_name: Text,
-        node_affinity: Option<VolumeNodeAffinity>,
+        node_affinity: Option<Box<VolumeNodeAffinity>>,
         csi: Option<Box<CsiVolumeSource>>,
         aws_elastic_block_store: Option<Box<AwsElasticBlockStoreVolumeSource>>,
         gce_persistent_disk: Option<Box<GcePersistentDiskVolumeSource>>,
@@ -101,7 +101,7 @@ wire! {
     }
 
     struct CsiNodeSpec {
-        drivers: Vec<CsiNodeDriver>,
+        drivers: Box<[CsiNodeDriver]>,
     }
 
     struct CsiNodeDriver {

@@ -203,7 +203,7 @@ fn provision(
     spec.access_modes = claim.spec.access_modes.clone();
     spec.volume_mode = claim.spec.volume_mode.clone();
     spec.storage_class_name = class.metadata.name.clone();
-    spec.node_affinity = (!place.is_empty()).then(|| pinned_to(place));
+    spec.node_affinity = (!place.is_empty()).then(|| pinned_to(place)).map(Box::new);
     Some(Arc::new(volume))
 }
 

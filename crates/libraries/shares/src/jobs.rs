@@ -85,6 +85,10 @@ impl Ledger {
             (None, Some(new)) => self.jobs.entries.insert(id, new.clone()),
             (Some(_), None) => self.jobs.entries.remove(&id),
         };
+        // A backlog that has started leaves no room behind.
+        if self.jobs.entries.capacity() > 4 * self.jobs.entries.len().max(1024) {
+            self.jobs.entries.shrink_to_fit();
+        }
         let place = |entry: &Option<Entry>| entry.as_ref().and_then(|entry| Some((entry.at, entry.place?)));
         if place(&old) != place(&new) {
             if let Some((at, place)) = place(&old) {

@@ -134,7 +134,7 @@ impl Contest<'_> {
         let request = self.request;
         let standing = |at: At| {
             let held = |resource: &Resource| {
-                let placed = request.job.map_or(0, |job| self.model.jobs[job].allocated.get(resource));
+                let placed = request.job.map_or(0, |job| self.model.jobs[job].allocated().get(resource));
                 let promised = if request.admitting { self.ledger.promised(at).get(resource) } else { 0 };
                 self.ledger.accounts[at].branch.staying(resource) + promised + request.allocated_after.get(resource)
                     - placed

@@ -1,7 +1,7 @@
 //! The way from a pod to its claims, and from a claim to its volume or class.
 
 use basalt_api::{Kind, ObjectMeta, PersistentVolume, PersistentVolumeClaim, StorageClass, Text};
-use basalt_model::{Objects, Task};
+use basalt_model::{Objects, Task, fingerprint};
 use basalt_session::{QueueingHint, Reason};
 use smallvec::SmallVec;
 
@@ -20,6 +20,9 @@ pub struct ClaimName {
     pub name: Text,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ClaimDigest(u64);
+
 impl ClaimName {
     pub fn of(claim: &ObjectMeta) -> Self {
         Self { namespace: claim.namespace.clone(), name: claim.name.clone() }
@@ -27,6 +30,11 @@ impl ClaimName {
 
     pub fn find<'a>(&self, objects: &'a Objects) -> Option<&'a PersistentVolumeClaim> {
         objects.claim(&self.namespace, &self.name).map(|claim| &**claim)
+    }
+
+    /// Stands for the name in indexes that have an entry for each claim.
+    pub fn digest(&self) -> ClaimDigest {
+        ClaimDigest(fingerprint(self))
     }
 
     /// Any change of the claim.
@@ -48,7 +56,7 @@ pub fn mounts(task: &Task) -> SmallVec<[Mount<'_>; 2]> {
     for volume in task.volumes() {
         let (name, owner) = match &volume.persistent_volume_claim {
             Some(source) => (source.claim_name.clone(), None),
-            None if volume.ephemeral.is_some() => (Text::from_iter([&*task.name, "-", &volume.name]), Some(task)),
+            None if volume.ephemeral.is_some() => (format!("{}-{}", task.name, volume.name).into(), Some(task)),
             None => continue,
         };
         mounts.push(Mount { claim: ClaimName { namespace: task.namespace().clone(), name }, owner });

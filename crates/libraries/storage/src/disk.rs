@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use basalt_api::{Labels, PersistentVolumeClaim, PersistentVolumeSpec, StorageClass, Text, Volume};
+use rustc_hash::FxBuildHasher;
 
 use crate::migration::{BETA_ZONE, ZONE};
 
@@ -40,6 +41,12 @@ macro_rules! migrated {
 }
 
 impl Disk {
+    /// Stands for the disk in indexes that have an entry for each.
+    #[inline]
+    pub fn digest(&self) -> u64 {
+        FxBuildHasher.hash_one(self)
+    }
+
     /// `None` for a volume that is never attached, such as a local or NFS one.
     pub fn of_volume(spec: &PersistentVolumeSpec, labels: &Labels) -> Option<Self> {
         match &spec.csi {

@@ -12,8 +12,8 @@ use basalt_api::Kind;
 use basalt_session::QueueingHint;
 
 pub use claims::{
-    ANNOTATIONS, Binding, ClaimName, Mount, SELECTED_NODE, binding, claim_class, is_bound, mounts, selected_node,
-    spans_nodes, unbound, unreadable, volume_class,
+    ANNOTATIONS, Binding, ClaimDigest, ClaimName, Mount, SELECTED_NODE, binding, claim_class, is_bound, mounts,
+    selected_node, spans_nodes, unbound, unreadable, volume_class,
 };
 pub use disk::{Disk, class_driver, provisions};
 pub use index::Index;

@@ -107,7 +107,7 @@ impl ElasticQuotas {
         let account = &self.ledger.accounts[at];
         let is_protected = |task: &TaskId| self.ledger.class_of(*task) == Some(Class::NonPreemptible);
         let is_held_by_others = |(resource, min): (&Resource, i128)| {
-            let placed = request.job.map_or(0, |job| model.jobs[job].allocated.get(resource));
+            let placed = request.job.map_or(0, |job| model.jobs[job].allocated().get(resource));
             request.charge.get(resource) > 0
                 && account.own.amount(STAYING, PREEMPTIBLE, resource) > 0
                 && account.own.staying(resource) + request.allocated_after.get(resource) - placed > min

@@ -84,7 +84,7 @@ impl ElasticQuotas {
             job: Some(applicant.job),
             tasks: &[],
             charge: applicant.need,
-            allocated_after: &(model.jobs[applicant.job].allocated.clone() + applicant.need),
+            allocated_after: &(model.jobs[applicant.job].allocated().clone() + applicant.need),
             admitting: true,
         };
         let shares = &|at, resource: &Resource| self.share(at, resource);

@@ -161,7 +161,7 @@ fn job(model: &Model, job: &Job) -> Value {
         "MinAvailable": spec.min_member,
         "Tasks": tasks,
         "TaskStatusIndex": by_status,
-        "Allocated": resources(&job.allocated),
+        "Allocated": resources(job.allocated()),
         "TotalRequest": resources(&job.tasks.iter().map(|id| model.tasks[*id].request()).sum()),
         "PodGroup": {
             "metadata": {"name": job.key.name, "namespace": job.key.namespace, "annotations": spec.annotations},

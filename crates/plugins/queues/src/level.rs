@@ -112,11 +112,7 @@ impl Level {
             None => (0, 1),
         };
         let exact = amount * bid.weight;
-        // Dividing 128 bits takes a library call.
-        let floor = match (u64::try_from(exact), u64::try_from(weight)) {
-            (Ok(exact), Ok(weight)) => i128::from(exact / weight),
-            _ => exact / weight,
-        };
+        let floor = basalt_model::quotient(exact, weight);
         let ceiling = floor + i128::from(floor * weight < exact);
         Share { floor: floor.clamp(bid.floor, bid.want), ceiling: ceiling.clamp(bid.floor, bid.want) }
     }

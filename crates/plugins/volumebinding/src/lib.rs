@@ -20,7 +20,7 @@ use basalt_session::{
     EventHandler, Horizon, Outbox, OutcomeHandler, Plugin, PreBind, PreFilter, Probes, QueueingHint, Readiness,
     Registration, Setup, Verdict,
 };
-use basalt_storage::{ClaimName, Index, mounts};
+use basalt_storage::{ClaimDigest, ClaimName, Index, mounts};
 
 use crate::fit::Fit;
 use crate::needs::Want;
@@ -60,7 +60,7 @@ fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
 #[derive(Clone)]
 struct VolumeBinding {
     /// The tasks that mount each claim, placed or not.
-    users: Index<ClaimName, TaskId>,
+    users: Index<ClaimDigest, TaskId>,
     /// By task index.
     progress: Vec<Progress>,
     supply: Supply,
@@ -106,8 +106,8 @@ impl EventHandler for VolumeBinding {
             Change::TaskAdded(task) if !model.tasks[task].volumes().is_empty() => {
                 for mount in mounts(&model.tasks[task]) {
                     // The claim's first pod now has company.
-                    let first = self.users.get(&mount.claim).next().copied();
-                    self.users.insert(mount.claim, task);
+                    let first = self.users.get(&mount.claim.digest()).next().copied();
+                    self.users.insert(mount.claim.digest(), task);
                     if let Some(first) = first {
                         self.reassess(model, first);
                     }
@@ -116,7 +116,7 @@ impl EventHandler for VolumeBinding {
             }
             Change::TaskRemoving(task) => {
                 for mount in mounts(&model.tasks[task]) {
-                    self.users.remove(&mount.claim, &task);
+                    self.users.remove(&mount.claim.digest(), &task);
                 }
                 self.preparations.forget(task);
             }

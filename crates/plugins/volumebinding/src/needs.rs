@@ -96,7 +96,7 @@ impl VolumeBinding {
         if let Some(node) = selected_node(claim) {
             return (provisioned(node), false);
         }
-        let mut promised = self.supply.promised.get(name).filter_map(|volume| model.objects.volume(volume));
+        let mut promised = self.supply.promised.get(&name.digest()).filter_map(|volume| model.objects.volume(volume));
         if let Some(volume) = promised.find(|volume| stock::is_promised_to(volume, claim)) {
             return (Want::Matched(volume), false);
         }

@@ -177,7 +177,7 @@ impl VolumeBinding {
     }
 
     fn set_back(&mut self, claim: &ClaimName, setback: &Setback) {
-        for task in self.users.get(claim) {
+        for task in self.users.get(&claim.digest()) {
             if let Some(preparation) = self.preparations.tasks.get_mut(task)
                 && !matches!(preparation.setback, Some(Setback::Final(_)))
             {

@@ -40,7 +40,8 @@ impl VolumeBinding {
         if stock::claimant(volume).as_ref() != Some(&need.name) {
             return Progress::Open;
         }
-        let has_mates = !spans_nodes(&need.claim.spec.access_modes) && self.users.get(&need.name).nth(1).is_some();
+        let has_mates =
+            !spans_nodes(&need.claim.spec.access_modes) && self.users.get(&need.name.digest()).nth(1).is_some();
         if has_mates || stock::affinity(volume).is_some() || restrictions::is_for_one_pod(need.claim) {
             Progress::Bound
         } else {
@@ -49,7 +50,7 @@ impl VolumeBinding {
     }
 
     pub(crate) fn reassess_users(&mut self, model: &Model, claim: &ClaimName) {
-        for task in self.users.get(claim).copied().collect::<Vec<_>>() {
+        for task in self.users.get(&claim.digest()).copied().collect::<Vec<_>>() {
             self.reassess(model, task);
         }
     }

@@ -3,7 +3,7 @@
 use basalt_api::{PersistentVolumeClaim, Text, Volume};
 use basalt_model::{Model, Node, Task, TaskId, fingerprint};
 use basalt_session::{Horizon, Probe, Probes, Reason, Role, Verdict};
-use basalt_storage::{ClaimName, Index};
+use basalt_storage::{ClaimDigest, ClaimName, Index};
 use rustc_hash::FxHashMap;
 
 use crate::needs::Need;
@@ -21,11 +21,11 @@ pub(crate) fn check_exclusive(
     model: &Model,
     task: TaskId,
     needs: &[Need<'_>],
-    users: &Index<ClaimName, TaskId>,
+    users: &Index<ClaimDigest, TaskId>,
     horizon: Horizon,
 ) -> Verdict {
     let holds = |other: &TaskId| *other != task && model.tasks[*other].node().is_some();
-    let holders = |need: &Need<'_>| users.get(&need.name).copied().filter(holds);
+    let holders = |need: &Need<'_>| users.get(&need.name.digest()).copied().filter(holds);
     let in_use = || needs.iter().filter(|need| is_for_one_pod(need.claim) && holders(need).next().is_some());
     let Some(first) = in_use().next() else { return Verdict::Fits };
     let text = "PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod: \"{}\"";

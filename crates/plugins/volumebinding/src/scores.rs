@@ -3,7 +3,7 @@
 use basalt_api::{Arguments, Labels, PolicyError, Text};
 use basalt_model::{Model, Node, Resources, TaskId, fingerprint};
 use basalt_session::{Probe, Probes, Role, Scoring};
-use basalt_storage::{ClaimName, Index, spans_nodes};
+use basalt_storage::{ClaimDigest, ClaimName, Index, spans_nodes};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
@@ -87,7 +87,7 @@ impl Preferences {
         model: &Model,
         task: TaskId,
         needs: &[Need<'_>],
-        users: &Index<ClaimName, TaskId>,
+        users: &Index<ClaimDigest, TaskId>,
         probes: &mut Probes<'_>,
     ) {
         let mut outlook = Outlook::default();
@@ -100,7 +100,8 @@ impl Preferences {
             let job = model.tasks[task].job;
             if !spans_nodes(&need.claim.spec.access_modes) && model.job_of(task).is_some_and(|job| job.tasks.len() > 1)
             {
-                let others = users.get(&need.name).filter(|other| **other != task).map(|other| &model.tasks[*other]);
+                let others =
+                    users.get(&need.name.digest()).filter(|other| **other != task).map(|other| &model.tasks[*other]);
                 let mates = others.filter(|other| other.job == job && other.is_waiting()).take(MOST_MATES);
                 let sums = mates.scan(model.tasks[task].request().clone(), |sum, mate| {
                     *sum += mate.request();

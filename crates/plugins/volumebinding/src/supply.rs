@@ -6,7 +6,7 @@ use basalt_api::{CsiStorageCapacity, Kind, PersistentVolume, Text};
 use basalt_model::{Model, NodeId};
 use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::stock::{self, Stock};
-use basalt_storage::{Anchors, ClaimName, Index, NodesByLabel, volume_class};
+use basalt_storage::{Anchors, ClaimDigest, ClaimName, Index, NodesByLabel, volume_class};
 use rustc_hash::FxHashMap;
 
 use crate::NAME;
@@ -18,7 +18,7 @@ pub(crate) struct Supply {
     pub(crate) stock: Stock,
     pub(crate) nodes: NodesByLabel,
     /// The names of the volumes whose `claimRef` names each claim.
-    pub(crate) promised: Index<ClaimName, Text>,
+    pub(crate) promised: Index<ClaimDigest, Text>,
     /// Rises when the supply grows on more than a few nodes.
     pub(crate) epoch: u64,
     /// What plans have taken, with the volume's latest state while that is available.
@@ -69,7 +69,7 @@ impl Supply {
         if let Some(old) = old {
             self.nodes.untrack(&stock::anchors(old));
             if let Some(claim) = stock::claimant(old) {
-                self.promised.remove(&claim, &old.metadata.name);
+                self.promised.remove(&claim.digest(), &old.metadata.name);
             }
             if stock::is_available(old) {
                 self.stock.remove(old);
@@ -77,7 +77,7 @@ impl Supply {
         }
         let Some(name) = new.or(old).map(|volume| &volume.metadata.name) else { return };
         if let Some(claim) = new.and_then(|new| stock::claimant(new)) {
-            self.promised.insert(claim, name.clone());
+            self.promised.insert(claim.digest(), name.clone());
         }
         let [old, new] = [old, new].map(|volume| volume.filter(|volume| stock::is_available(volume)));
         if let Some((_, latest)) = self.taken.get_mut(name) {

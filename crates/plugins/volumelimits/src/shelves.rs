@@ -7,7 +7,7 @@ use basalt_api::{PersistentVolume, PersistentVolumeClaim, Text};
 use basalt_model::{Node, Objects};
 use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::stock::{self, Stock};
-use basalt_storage::{ClaimName, Disk, Index, volume_class};
+use basalt_storage::{ClaimDigest, ClaimName, Disk, Index, volume_class};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -26,7 +26,7 @@ pub(crate) struct Shelves {
     drivers: FxHashMap<Text, BTreeMap<Option<Text>, u32>>,
     stock: Stock,
     /// The volumes that name a claim, and are not bound to it yet.
-    promised: Index<ClaimName, Text>,
+    promised: Index<ClaimDigest, Text>,
     /// By volume: its claim, and how many placed pods mount that.
     picked: FxHashMap<Text, (ClaimName, u32)>,
     /// Rises when [`Self::best`] may answer otherwise.
@@ -62,14 +62,14 @@ impl Shelves {
             if stock::is_available(old) {
                 self.stock.remove(old);
             } else if let Some(claim) = promise(old) {
-                self.promised.remove(&claim, &old.metadata.name);
+                self.promised.remove(&claim.digest(), &old.metadata.name);
             }
         }
         if let Some(new) = new {
             if stock::is_available(new) {
                 self.stock.insert(new);
             } else if let Some(claim) = promise(new) {
-                self.promised.insert(claim, new.metadata.name.clone());
+                self.promised.insert(claim.digest(), new.metadata.name.clone());
             }
         }
         if old.into_iter().chain(new).any(|volume| stock::is_available(volume) || promise(volume).is_some()) {
@@ -115,7 +115,7 @@ impl Shelves {
         earlier: &[Pick],
     ) -> Option<&'a Arc<PersistentVolume>> {
         let name = ClaimName::of(&claim.metadata);
-        let mut promised = self.promised.get(&name).filter_map(|volume| objects.volume(volume));
+        let mut promised = self.promised.get(&name.digest()).filter_map(|volume| objects.volume(volume));
         let is_taken = |volume: &Text| {
             earlier.iter().any(|pick| pick.volume == *volume)
                 || self.picked.get(volume).is_some_and(|(taker, _)| *taker != name)

@@ -82,7 +82,8 @@ impl Slot {
 
 #[derive(Clone, Default)]
 struct NodeSlots {
-    slots: FxHashMap<Disk, Slot>,
+    /// By [`Disk::digest`], as are the places.
+    slots: FxHashMap<u64, Slot>,
     tallies: SmallVec<[(Text, Tally); 1]>,
 }
 
@@ -102,7 +103,7 @@ impl NodeSlots {
 #[derive(Clone, Default)]
 pub(crate) struct Slots {
     nodes: FxHashMap<Text, NodeSlots>,
-    places: Index<Disk, Text>,
+    places: Index<u64, Text>,
     /// Attachments that lost or gained their only pod, perhaps in a plan that will be undone.
     unsettled: BTreeSet<(Text, Disk)>,
     orphans: BTreeSet<(Time, Text, Disk)>,
@@ -125,12 +126,12 @@ impl Slots {
     }
 
     pub(crate) fn tenure(&self, node: &str, disk: &Disk) -> Option<Tenure> {
-        self.nodes.get(node)?.slots.get(disk)?.tenure()
+        self.nodes.get(node)?.slots.get(&disk.digest())?.tenure()
     }
 
     /// The nodes on which the disk has a slot.
     pub(crate) fn places(&self, disk: &Disk) -> impl Iterator<Item = &Text> {
-        self.places.get(disk)
+        self.places.get(&disk.digest())
     }
 
     pub(crate) fn take(&mut self, node: &Text, disk: &Disk, user: User, out: &mut Outbox) {
@@ -188,8 +189,8 @@ impl Slots {
 
     /// Keeps the tallies and indexes in step with one slot. Returns its earlier tenure.
     fn change(&mut self, node: &Text, disk: &Disk, change: impl FnOnce(&mut Slot)) -> Option<Tenure> {
-        let books = self.nodes.entry(node.clone()).or_default();
-        let slot = books.slots.entry(disk.clone()).or_default();
+        let (books, digest) = (self.nodes.entry(node.clone()).or_default(), disk.digest());
+        let slot = books.slots.entry(digest).or_default();
         let (before, was_due) = (slot.tenure(), slot.due);
         change(slot);
         let after = slot.tenure();
@@ -210,13 +211,13 @@ impl Slots {
             books.count(&disk.driver, before, -1);
         }
         if after.is_none() {
-            books.slots.remove(disk);
-            self.places.remove(disk, node);
+            books.slots.remove(&digest);
+            self.places.remove(&digest, node);
             if books.slots.is_empty() {
                 self.nodes.remove(node);
             }
         } else if before.is_none() {
-            self.places.insert(disk.clone(), node.clone());
+            self.places.insert(digest, node.clone());
         }
         before
     }

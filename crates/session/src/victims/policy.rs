@@ -54,7 +54,7 @@ impl EvictionPolicy {
         if !claimant.spec.may_preempt || tasks.iter().any(|task| !model.tasks[*task].template.may_preempt) {
             return None;
         }
-        let (allocated_after, admitting) = (claimant.allocated.clone() + charge, purpose == Purpose::Admitting);
+        let (allocated_after, admitting) = (claimant.allocated().clone() + charge, purpose == Purpose::Admitting);
         let entitled = causes.iter().filter_map(|&cause| {
             let request = EvictionRequest {
                 cause,

@@ -161,7 +161,7 @@ impl WakeConditions {
             self.sharing == Sharing::Timed || self.probe_key.is_some() && !session.reservations.all.is_empty();
         let needed = spec.min_member.saturating_sub(job.counts.standing());
         (spec.queue, spec.priority, spec.may_preempt, needed, job.is_broken(), &spec.topology).hash(hasher);
-        (job.is_admitted(), spec.origin == Origin::Implicit, job.unmet_resources(), &job.allocated).hash(hasher);
+        (job.is_admitted(), spec.origin == Origin::Implicit, job.unmet_resources(), job.allocated()).hash(hasher);
         (is_timed, self.probe_key, session.framework.class_of_job(model, id)).hash(hasher);
         for (class, turns) in &job.waiting {
             let mut classes = turns.iter().map(|turn| {

@@ -39,7 +39,6 @@ const OBJECT_META: Type = Message(&[
     (7, "generation", Number),
     (8, "creationTimestamp", Time),
     (9, "deletionTimestamp", Time),
-    (10, "deletionGracePeriodSeconds", Number),
     (11, "labels", LABELS),
     (12, "annotations", LABELS),
     (13, "ownerReferences", List(&Message(OWNER_REFERENCE))),

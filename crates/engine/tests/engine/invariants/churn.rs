@@ -202,7 +202,7 @@ fn books(engine: &Engine) -> BTreeMap<String, Vec<Resources>> {
         model.nodes.values().map(|node| (format!("node {}", node.name), vec![node.used.clone(), node.free.clone()]));
     let jobs = model.jobs.values().map(|job| {
         let anchors: BTreeSet<_> = job.anchors(None).into_iter().map(|node| &model.nodes[node].name).collect();
-        (format!("job {job} {:?} on {anchors:?}", job.counts), vec![job.allocated.clone()])
+        (format!("job {job} {:?} on {anchors:?}", job.counts), vec![job.allocated().clone()])
     });
     let queues = model.queues.values().map(|queue| {
         let amounts = [&queue.allocated, &queue.leaving, &queue.pending, &queue.elastic];

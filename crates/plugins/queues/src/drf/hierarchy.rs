@@ -156,7 +156,7 @@ impl Hierarchy {
         let Some((mine, queue)) = claimant.spec.queue.zip(victim.spec.queue) else { return Vote::Abstain };
         let Some((mine, theirs)) = self.fork(mine, queue) else { return Vote::Abstain };
         let (mine, theirs) = (&self.branches[mine], &self.branches[theirs]);
-        let after = mine.share(&(mine.staying.clone() - &claimant.allocated + claim.allocated_after), &model.total);
+        let after = mine.share(&(mine.staying.clone() - claimant.allocated() + claim.allocated_after), &model.total);
         let [before, left] =
             [&theirs.staying, &theirs.staying.beyond(loss)].map(|held| theirs.share(held, &model.total));
         if !is_reclaimable(&model.queues[queue]) {

@@ -56,7 +56,7 @@ impl Drf {
             && rivals.any(|rival| {
                 rival.spec.queue == spec.queue
                     && rival.spec.priority <= spec.priority
-                    && share(model, &rival.allocated) > after
+                    && share(model, rival.allocated()) > after
             })
     }
 }
@@ -94,7 +94,7 @@ impl CycleHooks for Drf {
 
 impl JobOrder for Drf {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
-        Some(share(model, &model.jobs[job].allocated))
+        Some(share(model, model.jobs[job].allocated()))
     }
 }
 
@@ -131,9 +131,9 @@ impl VictimPolicy for Drf {
         let (claimant, victim) = (&model.jobs[claimant], &model.jobs[victim]);
         match (claim.cause, &self.hierarchy) {
             (EvictionCause::Preempt, _) => {
-                let left = victim.allocated.beyond(&charge_of(model, victims));
+                let left = victim.allocated().beyond(&charge_of(model, victims));
                 let [after, before, left] =
-                    [claim.allocated_after, &victim.allocated, &left].map(|held| share(model, held));
+                    [claim.allocated_after, victim.allocated(), &left].map(|held| share(model, held));
                 if is_fairer(after, before, left) { Vote::Allow } else { Vote::Deny }
             }
             (EvictionCause::Reclaim, Some(hierarchy)) => {
@@ -149,7 +149,7 @@ impl Report for Drf {
         // A series for each lone pod would swamp the scrape.
         let groups = model.jobs.values().filter(|job| job.reference().is_some() || job.tasks.len() > 1);
         // Groups of different kinds may have one name.
-        let shares: BTreeMap<_, _> = groups.map(|job| ((&job.key.namespace, &job.key.name), &job.allocated)).collect();
+        let shares: BTreeMap<_, _> = groups.map(|job| ((&job.key.namespace, &job.key.name), job.allocated())).collect();
         samples.extend(shares.into_iter().map(|((namespace, name), allocated)| Sample {
             name: "volcano_job_share",
             help: "The job's dominant share of the cluster.",

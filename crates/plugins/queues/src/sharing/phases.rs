@@ -101,7 +101,7 @@ impl Sharing {
             job: Some(applicant.job),
             tasks: &[],
             charge: applicant.need,
-            allocated_after: &(model.jobs[applicant.job].allocated.clone() + applicant.need),
+            allocated_after: &(model.jobs[applicant.job].allocated().clone() + applicant.need),
             admitting: true,
         };
         let stays_within = self.contest(model, &request, |contest| contest.stays_within());
