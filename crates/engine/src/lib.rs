@@ -27,6 +27,7 @@ use store::Store;
 pub use store::{STORE_LABEL, default_store_name, read_section};
 
 pub const DEFAULT_POLICY: &str = include_str!("../../../config/scheduler.yaml");
+const LEAST_EVENTS_TO_TIDY: usize = 1024;
 
 /// The policy's warnings, or else all its errors.
 pub fn check(policy: &Policy) -> Result<Vec<Problem>, Vec<PolicyError>> {
@@ -46,6 +47,7 @@ pub struct Engine {
     groups: GroupController,
     /// Jobs of which an event has come that may change their group's status, though not their place in line.
     stirred: FxHashSet<JobId>,
+    events_since_tidying: usize,
     queues: QueueController,
     hypernodes: HyperNodeController,
     store: Store,
@@ -72,6 +74,7 @@ impl Engine {
             scheduler,
             groups,
             stirred,
+            events_since_tidying: 0,
             queues,
             hypernodes,
             store: Store::default(),
@@ -148,6 +151,10 @@ impl Engine {
             self.stirred.extend(job_of(self.model(), object));
         }
         self.with_cache(|cache, observed| cache.apply(event, observed));
+        self.events_since_tidying += 1;
+        if self.events_since_tidying > self.model().jobs.len().max(LEAST_EVENTS_TO_TIDY) {
+            self.forget_removed_jobs();
+        }
     }
 
     pub fn settle(&mut self, outcome: Outcome) {
@@ -179,6 +186,7 @@ impl Engine {
         let earlier = std::mem::replace(&mut decisions, self.scheduler.cycle(finished));
         decisions.splice(..0, earlier);
         self.with_cache(|_, _| ());
+        self.events_since_tidying = 0;
         let mut jobs = self.scheduler.take_changed_jobs();
         jobs.extend(std::mem::take(&mut self.stirred));
         let model = self.scheduler.model();
@@ -283,6 +291,17 @@ impl Engine {
 
     pub fn model(&self) -> &Model {
         self.scheduler.model()
+    }
+
+    /// A cycle does this too, but a standby runs none.
+    fn forget_removed_jobs(&mut self) {
+        self.events_since_tidying = 0;
+        let mut removed = self.scheduler.take_removed_jobs();
+        let model = self.scheduler.model();
+        removed.extend(self.stirred.extract_if(|job| model.jobs.get(*job).is_none()));
+        for job in removed {
+            self.groups.forget(job);
+        }
     }
 
     /// Tells the cache what the policy in force makes a job of.

@@ -44,11 +44,13 @@ impl GroupController {
                     decisions.push(write);
                 }
             }
-            _ => {
-                self.written.remove(&id);
-                self.conditions.remove(&id);
-            }
+            _ => self.forget(id),
         }
+    }
+
+    pub fn forget(&mut self, job: JobId) {
+        self.written.remove(&job);
+        self.conditions.remove(&job);
     }
 
     fn write_status(

@@ -169,6 +169,8 @@ impl EventHandler for Runtimes {
                 self.outdated.remove(&job);
                 self.forget(job);
             }
+            // A standby has no clock, and the leader learns from the run.
+            Change::TaskEnding { .. } | Change::TaskRemoving(_) if model.now == Time::default() => {}
             Change::TaskEnding { task, .. } | Change::TaskRemoving(task) => self.note_end(model, task),
             // A pod that only changed is removed and added in one breath.
             Change::TaskAdded(task) => _ = self.ended.pop_if(|pod| pod.task == task && model.tasks[task].is_bound()),
