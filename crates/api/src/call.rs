@@ -45,7 +45,7 @@ impl Ticket {
     /// The ticket after the number `last`. Numbers follow the clock, so that a plugin which a reload has built anew does
     /// not take a reply to its predecessor for its own.
     pub fn after(issuer: &'static str, last: u64, now: Time) -> Self {
-        Self { issuer, number: (last + 1).max(now.0.max(0).unsigned_abs() << 12) }
+        Self { issuer, number: (last + 1).max(now.millis().max(0).unsigned_abs() << 12) }
     }
 }
 

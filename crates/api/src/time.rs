@@ -1,6 +1,7 @@
 //! Instants and Go durations.
 
 use std::fmt::{self, Write};
+use std::num::NonZeroU64;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
@@ -10,22 +11,53 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Text;
 
-/// Milliseconds since the Unix epoch. RFC 3339 on the wire.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(pub i64);
+/// An instant, to the millisecond. RFC 3339 on the wire.
+///
+/// It counts from `i64::MIN`, so that an absent time takes no more room than one that is there.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(NonZeroU64);
 
 /// The first instant that RFC 3339 can spell.
 const YEAR_ZERO: i64 = -62_167_219_200_000;
 
 impl Time {
+    pub const EPOCH: Time = Time::from_millis(0);
+    pub const MAX: Time = Time::from_millis(i64::MAX);
+
+    /// From milliseconds since the Unix epoch.
+    #[inline]
+    pub const fn from_millis(millis: i64) -> Time {
+        match NonZeroU64::new((millis ^ i64::MIN).cast_unsigned()) {
+            Some(count) => Time(count),
+            None => Time(NonZeroU64::MIN),
+        }
+    }
+
+    #[inline]
+    pub const fn millis(self) -> i64 {
+        self.0.get().cast_signed() ^ i64::MIN
+    }
+
     /// Rounded down, as the API server stores it.
     pub fn whole_seconds(self) -> Time {
-        Time(self.0.saturating_sub(self.0.rem_euclid(1000)))
+        Time::from_millis(self.millis().saturating_sub(self.millis().rem_euclid(1000)))
     }
 
     /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Time) -> Duration {
-        Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
+        Duration::from_millis(u64::try_from(self.millis().saturating_sub(earlier.millis())).unwrap_or(0))
+    }
+}
+
+impl Default for Time {
+    fn default() -> Self {
+        Self::EPOCH
+    }
+}
+
+impl fmt::Debug for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Time({})", self.millis())
     }
 }
 
@@ -37,7 +69,7 @@ impl Add<Duration> for Time {
     type Output = Time;
 
     fn add(self, duration: Duration) -> Time {
-        Time(self.0.saturating_add(millis(duration)))
+        Time::from_millis(self.millis().saturating_add(millis(duration)))
     }
 }
 
@@ -45,13 +77,13 @@ impl Sub<Duration> for Time {
     type Output = Time;
 
     fn sub(self, duration: Duration) -> Time {
-        Time(self.0.saturating_sub(millis(duration)))
+        Time::from_millis(self.millis().saturating_sub(millis(duration)))
     }
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Timestamp::from_millisecond(self.0.max(YEAR_ZERO)).unwrap_or(Timestamp::MAX))
+        write!(f, "{}", Timestamp::from_millisecond(self.millis().max(YEAR_ZERO)).unwrap_or(Timestamp::MAX))
     }
 }
 
@@ -63,7 +95,7 @@ impl FromStr for Time {
     type Err = TimeError;
 
     fn from_str(text: &str) -> Result<Time, TimeError> {
-        text.parse().map(|time: Timestamp| Time(time.as_millisecond())).map_err(|_| TimeError(text.into()))
+        text.parse().map(|time: Timestamp| Time::from_millis(time.as_millisecond())).map_err(|_| TimeError(text.into()))
     }
 }
 

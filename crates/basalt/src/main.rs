@@ -21,7 +21,11 @@ fn main() -> ExitCode {
     let cli = Cli::from_arguments(std::env::args_os()).unwrap_or_else(|error| error.exit());
     logging::init(&cli.logging);
     let result = match cli.command {
-        None => scheduler::run(&cli.scheduler, &cli.ignored),
+        None => {
+            // What a list or a burst has freed goes back at once, or the next would come on top of it.
+            mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+            scheduler::run(&cli.scheduler, &cli.ignored)
+        }
         Some(command) => block_on(command.run(Cli::command())),
     };
     match result {

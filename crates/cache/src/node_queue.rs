@@ -116,7 +116,7 @@ mod tests {
     #[test]
     fn delays_double_until_a_retry_succeeds() {
         let (mut queue, name) = (NodeQueue::default(), Text::from("a"));
-        let mut now = Time(0);
+        let mut now = Time::EPOCH;
         let mut delay_after_failure = |queue: &mut NodeQueue| {
             queue.fail(&name, now);
             let due = queue.next_retry().unwrap();
@@ -124,7 +124,7 @@ mod tests {
             due.since(std::mem::replace(&mut now, due)).as_secs()
         };
         assert_eq!([(); 3].map(|()| delay_after_failure(&mut queue)), [1, 2, 4]);
-        assert!(queue.take_due(Time(0)).is_empty());
+        assert!(queue.take_due(Time::EPOCH).is_empty());
         assert_eq!(delay_after_failure(&mut queue), 1);
     }
 }

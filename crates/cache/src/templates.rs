@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use basalt_api::{AnnotationKeys, Pod, PodSpec, PodStatus, Text, Volume, parse_duration};
 use basalt_model::{
-    Claims, DeviceClaim, HostPort, Interner, PeerRules, SchedulingGroup, Shape, Sizing, Template, effective_request,
-    image_key, scoring_request,
+    Claims, DeviceClaim, HostPort, Interner, PeerRules, SchedulingGroup, Shape, Sizing, Template, VolumeClaim,
+    effective_request, image_key, scoring_request,
 };
 
 use crate::{keys, membership, protections};
@@ -149,7 +149,6 @@ fn host_ports(pod: &Pod) -> Vec<HostPort> {
 }
 
 pub(crate) fn claims(pod: &Pod) -> Option<Box<Claims>> {
-    let matters = |volume: &&Volume| **volume != Volume { name: volume.name.clone(), ..Volume::default() };
     let devices = pod.spec.resource_claims.iter().filter_map(|entry| {
         let generated = entry.resource_claim_name.is_empty();
         let status = pod.status.resource_claim_statuses.iter().find(|status| status.name == entry.name);
@@ -160,7 +159,20 @@ pub(crate) fn claims(pod: &Pod) -> Option<Box<Claims>> {
         };
         Some(DeviceClaim { entry: entry.name.clone(), claim, generated })
     });
-    let claims =
-        Claims { volumes: pod.spec.volumes.iter().filter(matters).cloned().collect(), devices: devices.collect() };
+    let mut claims = Claims { devices: devices.collect(), ..Claims::default() };
+    let mut inline = Vec::new();
+    for volume in &pod.spec.volumes {
+        if let Some(source) = &volume.persistent_volume_claim {
+            claims.volumes.push(VolumeClaim { name: source.claim_name.clone(), generated: false });
+        } else if volume.ephemeral.is_some() {
+            let name = format!("{}-{}", pod.metadata.name, volume.name).into();
+            claims.volumes.push(VolumeClaim { name, generated: true });
+        } else if *volume != (Volume { name: volume.name.clone(), ..Volume::default() }) {
+            inline.push(volume.clone());
+        }
+    }
+    claims.volumes.sort_by(|a, b| (&a.name, !a.generated).cmp(&(&b.name, !b.generated)));
+    claims.volumes.dedup_by(|a, b| a.name == b.name);
+    claims.inline_volumes = inline.into();
     (claims != Claims::default()).then(|| Box::new(claims))
 }

@@ -23,7 +23,7 @@ impl Clock {
 
     /// The system's clock, for timestamps.
     pub fn wall() -> Time {
-        Time(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+        Time::EPOCH + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
     /// As `TZ` or `/etc/localtime` gives it, and otherwise UTC.
@@ -50,9 +50,9 @@ mod tests {
     fn follows_steps_forward_and_keeps_ticking_through_steps_back() {
         let start = Instant::now();
         let after = |seconds| start + Duration::from_secs(seconds);
-        let mut clock = Clock { anchor: Time(50_000), anchored: start };
-        assert_eq!(clock.reading(Time(90_000), after(1)), Time(90_000));
-        assert_eq!(clock.reading(Time(10_000), after(2)), Time(91_000));
-        assert_eq!(clock.reading(Time(11_000), after(3)), Time(92_000));
+        let mut clock = Clock { anchor: Time::from_millis(50_000), anchored: start };
+        assert_eq!(clock.reading(Time::from_millis(90_000), after(1)), Time::from_millis(90_000));
+        assert_eq!(clock.reading(Time::from_millis(10_000), after(2)), Time::from_millis(91_000));
+        assert_eq!(clock.reading(Time::from_millis(11_000), after(3)), Time::from_millis(92_000));
     }
 }

@@ -16,7 +16,7 @@ use tower::ServiceExt;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const NOW: Time = Time(1_735_689_600_000);
+const NOW: Time = Time::from_millis(1_735_689_600_000);
 const GPU: &str = "nvidia.com/gpu";
 const QUEUES: usize = 20;
 const ROUNDS: usize = 9;

@@ -48,7 +48,7 @@ fn draw(svg: &mut String, series: &[Series]) -> Option<()> {
     // The axis counts days or minutes, so that its ticks fall on round times. RFC 3339 has both at fixed places.
     let (unit, label) =
         if last.since(first) >= Duration::from_hours(48) { (86_400_000, 5..10) } else { (60_000, 11..16) };
-    let position = |at: Time| at.0.div_euclid(unit);
+    let position = |at: Time| at.millis().div_euclid(unit);
     let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
     let mut chart = ChartBuilder::on(&area)
         .margin_top(8)
@@ -67,7 +67,9 @@ fn draw(svg: &mut String, series: &[Series]) -> Option<()> {
         .label_style(("sans-serif", 15).into_font().color(&INK))
         .x_labels(8)
         .y_labels(5)
-        .x_label_formatter(&|at| Time(at * unit).to_string().get(label.clone()).unwrap_or_default().to_owned())
+        .x_label_formatter(&|at| {
+            Time::from_millis(at * unit).to_string().get(label.clone()).unwrap_or_default().to_owned()
+        })
         .y_label_formatter(&|value| format!("{}", (value * 10.0).round() / 10.0))
         .draw()
         .ok()?;
@@ -90,7 +92,7 @@ mod tests {
         for (minutes, value, label) in
             [(0, 0.0, "00:00"), (1, 8.0, "00:01"), (1_440, 4e4, "00:00"), (43_200, 1e15, "01-")]
         {
-            let points = vec![(Time(0), 0.0), (Time(0) + Duration::from_mins(minutes), value)];
+            let points = vec![(Time::EPOCH, 0.0), (Time::EPOCH + Duration::from_mins(minutes), value)];
             let series = Series { colour: "var(--accent)".to_owned(), shape: Shape::Area, points };
             let svg = over_time("use", &[series]).into_string();
             assert!(svg.contains(label) && svg.contains("var(--accent)") && svg.contains("var(--faint)"), "{svg}");

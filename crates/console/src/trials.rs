@@ -138,7 +138,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_what_if_is_refused_while_the_slots_are_taken() {
-        let (trials, situation) = (Trials::default(), Arc::new(Situation::new(Vec::new(), Time(0))));
+        let (trials, situation) = (Trials::default(), Arc::new(Situation::new(Vec::new(), Time::EPOCH)));
         let proposal = || Proposal { policy: Some("{actions: allocate, tiers: []}".to_owned()), ..Proposal::default() };
         let mut taken: Vec<_> = (0..MOST_AT_ONCE).map(|_| slot(&trials.what_if_slots).unwrap()).collect();
         assert_eq!(trials.what_if(&situation, proposal()).await.unwrap_err().status, StatusCode::TOO_MANY_REQUESTS);

@@ -31,7 +31,7 @@ fn pod(name: &str, gpus: u32, node: &str) -> Object {
 }
 
 fn situation(objects: Vec<Object>) -> Situation {
-    Situation::new(objects, Time(1_735_689_600_000))
+    Situation::new(objects, Time::from_millis(1_735_689_600_000))
 }
 
 fn busy_cluster() -> Situation {

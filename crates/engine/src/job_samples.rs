@@ -27,12 +27,12 @@ pub(crate) fn add(model: &Model, samples: &mut Vec<Sample>) {
             (
                 "volcano_e2e_job_scheduling_start_time",
                 "When a job was created, in Unix seconds.",
-                (job.spec.created.0 / 1000) as f64,
+                (job.spec.created.millis() / 1000) as f64,
             ),
             (
                 "volcano_e2e_job_scheduling_last_time",
                 "When a job's latest pod was bound, in Unix seconds.",
-                (last_bind.0 / 1000) as f64,
+                (last_bind.millis() / 1000) as f64,
             ),
         ];
         samples.extend(gauges.map(|(name, help, value)| Sample { name, help, labels: labels.clone(), value }));

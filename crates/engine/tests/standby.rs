@@ -23,7 +23,7 @@ fn one_life(engine: &mut Engine, number: usize) {
     let name = format!("job-{number:06}");
     let own = |manifest: Manifest| manifest.with(json!({"metadata": {"uid": name}}));
     let waiting = own(pod(&name).gpu(1).group(&name));
-    let running = waiting.clone().on(&name).with(json!({"status": {"startTime": Time(1_000_000)}}));
+    let running = waiting.clone().on(&name).with(json!({"status": {"startTime": Time::from_millis(1_000_000)}}));
     let phase = if number.is_multiple_of(3) { "Failed" } else { "Succeeded" };
     let ended = running.clone().with(json!({"status": {"phase": phase}}));
     let objects = [own(node(&name).cpu(8).gpu(8)), own(group(&name, 1)), waiting, running, ended].map(|it| it.decode());
@@ -45,7 +45,7 @@ fn neither_a_standby_nor_a_shadow_grows_with_the_jobs_that_it_has_seen() {
                 let readings = (first..first + JOBS).map(|number| {
                     one_life(&mut engine, number);
                     if is_shadow && number.is_multiple_of(100) {
-                        engine.take_stock(Time(2_000_000));
+                        engine.take_stock(Time::from_millis(2_000_000));
                     }
                     heap()
                 });

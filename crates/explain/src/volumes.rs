@@ -18,10 +18,7 @@ pub(crate) struct Confinement {
 }
 
 pub(crate) fn confinements(model: &Model, task: &Task) -> Vec<Confinement> {
-    let claims = task.volumes().iter().filter_map(|volume| match &volume.persistent_volume_claim {
-        Some(source) => Some(source.claim_name.clone()),
-        None => volume.ephemeral.as_ref().map(|_| format!("{}-{}", task.name, volume.name).into()),
-    });
+    let claims = task.volume_claims().iter().map(|claim| claim.name.clone());
     let confinement = |claim: Text| {
         let volume = model.objects.volume(&model.objects.claim(task.namespace(), &claim)?.spec.volume_name)?;
         let terms = terms(volume);

@@ -13,7 +13,7 @@ use crate::workloads::Expansion;
 use crate::{Error, JobTables, admission, decode, operators, workloads};
 
 /// The clock of an input that names no time: 2025-01-01.
-const DEFAULT_START: Time = Time(1_735_689_600_000);
+const DEFAULT_START: Time = Time::from_millis(1_735_689_600_000);
 const MOST_PODS: usize = 1_000_000;
 
 #[derive(Clone, Debug, Default)]
@@ -88,8 +88,8 @@ impl Manifests {
 
 /// The last moment that the objects know of, rounded up to a second: the best guess at when they were saved.
 pub fn latest_time(objects: &[Object]) -> Time {
-    let Time(millis) = named_times(objects.iter()).max().unwrap_or(DEFAULT_START);
-    Time(millis.saturating_add(999).div_euclid(1000).saturating_mul(1000))
+    let millis = named_times(objects.iter()).max().unwrap_or(DEFAULT_START).millis();
+    Time::from_millis(millis.saturating_add(999).div_euclid(1000).saturating_mul(1000))
 }
 
 fn named_times<'a>(objects: impl Iterator<Item = &'a Object>) -> impl Iterator<Item = Time> {

@@ -31,5 +31,5 @@ pub use queue::Queue;
 pub use request::*;
 pub use resources::{Resource, Resources, quotient, to_float};
 pub use table::Table;
-pub use task::{Claims, DeviceClaim, State, Task};
+pub use task::{Claims, DeviceClaim, State, Task, VolumeClaim};
 pub use template::*;

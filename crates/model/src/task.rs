@@ -4,6 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use basalt_api::{Kind, Labels, ObjectRef, Text, Time, Volume, WaitReason};
+use smallvec::SmallVec;
 
 use crate::{JobId, NodeId, Resources, Shape, SubGroupKey, Template};
 
@@ -26,9 +27,19 @@ pub enum State {
 /// What is a pod's own, and no part of its template.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Claims {
-    /// Only those that scheduling reads: claims, ephemeral volumes and inline disks.
-    pub volumes: Box<[Volume]>,
+    /// Each once, by name.
+    pub volumes: SmallVec<[VolumeClaim; 1]>,
+    /// Only those that scheduling reads.
+    pub inline_volumes: Box<[Volume]>,
     pub devices: Box<[DeviceClaim]>,
+}
+
+/// A PersistentVolumeClaim that the pod mounts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VolumeClaim {
+    pub name: Text,
+    /// The volume is ephemeral, so the pod must own the claim.
+    pub generated: bool,
 }
 
 /// An entry of `spec.resourceClaims`. Entries that need no claim are left out.
@@ -130,8 +141,16 @@ impl Task {
         self.surcharged.as_deref().unwrap_or(self.request())
     }
 
-    pub fn volumes(&self) -> &[Volume] {
+    pub fn has_volumes(&self) -> bool {
+        self.claims.as_ref().is_some_and(|claims| !claims.volumes.is_empty() || !claims.inline_volumes.is_empty())
+    }
+
+    pub fn volume_claims(&self) -> &[VolumeClaim] {
         self.claims.as_ref().map_or(&[], |claims| &claims.volumes)
+    }
+
+    pub fn inline_volumes(&self) -> &[Volume] {
+        self.claims.as_ref().map_or(&[], |claims| &claims.inline_volumes)
     }
 
     pub fn devices(&self) -> &[DeviceClaim] {

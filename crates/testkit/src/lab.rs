@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{Manifest, object};
 
-const START: Time = Time(1_800_000_000_000);
+const START: Time = Time::from_millis(1_800_000_000_000);
 const REFUSAL: &str = "refused by policy";
 const MOST_CYCLES: usize = 2000;
 
@@ -74,7 +74,7 @@ impl Lab {
         }
         // Creation times have whole seconds on the wire, and tests want objects in the order of their lines.
         let version = self.server.version();
-        let created = Time(self.now.0 - 1000 + (version as i64).min(999));
+        let created = Time::from_millis(self.now.millis() - 1000 + (version as i64).min(999));
         let mut defaults = json!({"metadata": {"uid": format!("uid-{version}"), "creationTimestamp": created}});
         json_patch::merge(&mut defaults, &manifest.value);
         self.put(Manifest { kind: manifest.kind, value: defaults });

@@ -20,7 +20,7 @@ wire! {
         volume_mode: Text,
         volume_attributes_class_name: Text,
         node_affinity: Option<Box<VolumeNodeAffinity>>,
-        csi: Option<Box<CsiVolumeSource>>,
+        csi: Option<CsiVolumeSource>,
         aws_elastic_block_store: Option<Box<AwsElasticBlockStoreVolumeSource>>,
         gce_persistent_disk: Option<Box<GcePersistentDiskVolumeSource>>,
         azure_disk: Option<Box<AzureDiskVolumeSource>>,
@@ -30,7 +30,7 @@ wire! {
 
     /// A resource list, which for volumes has this one entry.
     struct StorageAmount {
-        storage: Option<Quantity>,
+        storage: Quantity,
     }
 
     struct VolumeResourceRequirements {

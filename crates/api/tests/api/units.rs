@@ -77,7 +77,7 @@ fn durations_follow_go() {
 fn times_read_any_offset_and_saturate() {
     let time: Time = "2025-01-01T01:00:00.5+01:00".parse().unwrap();
     assert_eq!(time.to_string(), "2025-01-01T00:00:00.5Z");
-    assert_eq!(time + Duration::MAX, Time(i64::MAX));
-    assert_eq!(Time(0).since(time), Duration::ZERO);
-    assert!(Time(i64::MAX).to_string().starts_with("9999-"));
+    assert_eq!(time + Duration::MAX, Time::MAX);
+    assert_eq!(Time::EPOCH.since(time), Duration::ZERO);
+    assert!(Time::MAX.to_string().starts_with("9999-"));
 }

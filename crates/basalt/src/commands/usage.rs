@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_moment_is_a_date_a_time_or_a_span_back() {
-        let new_year = Ok(Moment::At(Time(1_735_689_600_000)));
+        let new_year = Ok(Moment::At(Time::from_millis(1_735_689_600_000)));
         assert_eq!([moment("2025-01-01"), moment("2025-01-01T01:00:00+01:00")], [new_year; 2]);
         assert_eq!([moment("2d"), moment("48h")], [Ok(Moment::Ago(Duration::from_hours(48))); 2]);
         assert!(["", "d", "-1d", "31/01/2025", "2025-02-30"].iter().all(|text| moment(text).is_err()));

@@ -245,8 +245,8 @@ mod tests {
             job: "job".into(),
             queue: "team".into(),
             quota: "research".into(),
-            pod_created: Time(0),
-            job_created: Time(0),
+            pod_created: Time::EPOCH,
+            job_created: Time::EPOCH,
         };
         metrics.queue_exists(&bind.queue);
         metrics.bound(&bind, Duration::ZERO);

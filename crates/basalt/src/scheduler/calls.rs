@@ -90,7 +90,7 @@ mod tests {
             whole_objects: Vec::new(),
             timeout: Duration::from_secs(1),
         };
-        let (mut cache, start) = (ReplyCache::default(), Time(0));
+        let (mut cache, start) = (ReplyCache::default(), Time::EPOCH);
         assert_eq!([cache.answer(call(1), start), cache.answer(call(2), start)], [None, None]);
         let [sent] = &cache.take_unsent(start)[..] else { panic!("not one call") };
         cache.store(Outcome::Replied { ticket: sent.ticket, result: Ok(7.into()) });

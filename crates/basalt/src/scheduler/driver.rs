@@ -121,7 +121,7 @@ impl Driver {
 
     /// When to decide next, if nothing more comes in.
     fn due(&self) -> Option<Time> {
-        let or_at_once = |wake| if self.changed { Some(Time(0)) } else { wake };
+        let or_at_once = |wake| if self.changed { Some(Time::EPOCH) } else { wake };
         match &self.role {
             Role::Syncing | Role::Standby => None,
             Role::Leader(_) => or_at_once(self.engine.next_wake()),

@@ -6,7 +6,7 @@ use basalt_views::Profile;
 
 /// The ConfigMap's namespace and name.
 pub(super) fn place(settings: &Settings) -> (Text, Text) {
-    let profile = Profile { policy: String::new(), settings: settings.clone(), published: Time(0) };
+    let profile = Profile { policy: String::new(), settings: settings.clone(), published: Time::EPOCH };
     (settings.state_namespace.clone().unwrap_or_default(), profile.name())
 }
 

@@ -113,7 +113,7 @@ mod tests {
         }
 
         fn evictions_at(&mut self, second: u64, cause: EvictionCause) -> i64 {
-            let now = Time(0) + Duration::from_secs(1_000_000 + second);
+            let now = Time::EPOCH + Duration::from_secs(1_000_000 + second);
             let rehearsal = Rehearsal::play(self.engine.fork(&self.policy).unwrap(), now, &mut self.shadow.replies);
             self.shadow.report(rehearsal, now, &self.metrics.shadow);
             self.metrics.shadow.evictions.with_label_values(&[cause.as_str()]).get()

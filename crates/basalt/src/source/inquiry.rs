@@ -183,7 +183,7 @@ impl Inquiry {
     }
 
     fn live_reading(&self, reader: &Reader, contents: Contents, given: Option<PolicyText>) -> Result<Reading> {
-        let now = Time(0) + Duration::from_secs(UNIX_EPOCH.elapsed()?.as_secs());
+        let now = Time::EPOCH + Duration::from_secs(UNIX_EPOCH.elapsed()?.as_secs());
         let unlistable = contents.unlistable.clone();
         let provenance =
             if unlistable.contains(&CONFIG_MAP) { Provenance::GuardedCluster } else { Provenance::Cluster };

@@ -32,7 +32,7 @@ fn random_object(rng: &mut Rng) -> Manifest {
 }
 
 fn jobs(engine: &mut Engine) -> BTreeMap<String, String> {
-    engine.take_stock(Time(1));
+    engine.take_stock(Time::from_millis(1));
     let model = engine.model();
     let describe = |job: &basalt_model::Job| {
         let (spec, queue) = (&job.spec, job.spec.queue.map(|queue| &model.queues[queue].name));

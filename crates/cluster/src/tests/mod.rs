@@ -31,8 +31,8 @@ fn bind(name: &str) -> Decision {
         job,
         queue,
         quota: Default::default(),
-        pod_created: Time(0),
-        job_created: Time(0),
+        pod_created: Time::EPOCH,
+        job_created: Time::EPOCH,
         annotations: Default::default(),
     })
 }

@@ -113,13 +113,16 @@ fn stacked(
     let used: BTreeSet<Time> = days.iter().map(|(day, ..)| *day).collect();
     let (first, last) = (*used.first()?, *used.last()?);
     let layer = |colour: &str, includes: &dyn Fn(&Text) -> bool| {
-        let mut points: BTreeMap<i64, f64> = (0..=last.0 - first.0).step_by(DAY).map(|since| (since, 0.0)).collect();
+        let mut points: BTreeMap<i64, f64> =
+            (0..=last.millis() - first.millis()).step_by(DAY).map(|since| (since, 0.0)).collect();
         for (day, _, seconds) in days.iter().filter(|(_, queue, _)| includes(queue)) {
             // A day may be an hour shorter or longer.
-            let since = (day.0 - first.0 + DAY as i64 / 2) / DAY as i64 * DAY as i64;
+            let since = (day.millis() - first.millis() + DAY as i64 / 2) / DAY as i64 * DAY as i64;
             *points.entry(since).or_default() += resource_hours(resource.name(), *seconds);
         }
-        let points = points.into_iter().map(|(since, hours)| (Time(first.0 + since + DAY as i64 / 2), hours));
+        let points = points
+            .into_iter()
+            .map(|(since, hours)| (Time::from_millis(first.millis() + since + DAY as i64 / 2), hours));
         Series { colour: colour.to_owned(), shape: Shape::Area, points: points.collect() }
     };
     let mut series = vec![layer("var(--faint)", &|_| true)];

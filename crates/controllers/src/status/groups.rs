@@ -151,7 +151,7 @@ fn with_condition(current: &PodGroupStatus, ours: Option<(&str, &str, &str)>, no
     conditions.extend(ours.map(|(kind, reason, message)| {
         let known = current.conditions.iter().find(|condition| condition.r#type == kind && condition.status == "True");
         let begun = || PodGroupCondition {
-            transition_id: format!("{}", now.0).into(),
+            transition_id: format!("{}", now.millis()).into(),
             last_transition_time: Some(now.whole_seconds()),
             ..Default::default()
         };

@@ -250,7 +250,7 @@ fn fill(rig: &mut Rig, nodes: usize, queue: fn(&mut Rig) -> String, priorities: 
         let (name, queue, priority) = (format!("old-{job}"), queue(rig), *rig.rng.choice(priorities).unwrap());
         rig.add(group(&name, 5).queue(&queue).priority(priority));
         let mut member = typed(&pod("").cpu("3200m").group(&name).on(""));
-        member.status.start_time = Some(Time(rig.now.0 - rig.rng.i64(..86_400_000)));
+        member.status.start_time = Some(Time::from_millis(rig.now.millis() - rig.rng.i64(..86_400_000)));
         for (index, node) in seats.iter().enumerate() {
             member.spec.node_name = format!("node-{node}").into();
             rig.add_pod(named(&member, format!("{name}-{index}")));

@@ -15,6 +15,8 @@ use cases::CASES;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::io::Result<()> {
+    // As in the scheduler.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let runs =
         CASES.iter().chain(hard_cases::CASES).flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));

@@ -37,7 +37,13 @@ pub(crate) struct Run {
 impl Rig {
     pub(crate) fn new() -> Self {
         let engine = Engine::new(&Policy::parse("shipped", DEFAULT_POLICY).unwrap(), Settings::default()).unwrap();
-        Self { engine, now: Time(1_800_000_000_000), rng: fastrand::Rng::with_seed(7), pods: 0, ingest: Duration::ZERO }
+        Self {
+            engine,
+            now: Time::from_millis(1_800_000_000_000),
+            rng: fastrand::Rng::with_seed(7),
+            pods: 0,
+            ingest: Duration::ZERO,
+        }
     }
 
     pub(crate) fn reload(&mut self, policy: &str) {

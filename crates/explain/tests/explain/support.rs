@@ -3,7 +3,7 @@ use basalt_engine::DEFAULT_POLICY;
 use basalt_explain::{Answer, Error, PolicyText, Sandbox, Situation, explain};
 use serde_json::{Value, json};
 
-pub(crate) const NOW: Time = Time(1_735_689_600_000);
+pub(crate) const NOW: Time = Time::from_millis(1_735_689_600_000);
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
 pub(crate) fn with(mut object: Value, patch: Value) -> Value {

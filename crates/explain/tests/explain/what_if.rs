@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const IN_AN_HOUR: Option<Time> = Some(Time(NOW.0 + Duration::from_hours(1).as_millis() as i64));
+const IN_AN_HOUR: Option<Time> = Some(Time::from_millis(NOW.millis() + Duration::from_hours(1).as_millis() as i64));
 
 /// `next` waits for `old` to end.
 fn try_out(proposal: Value) -> Result<Comparison, String> {

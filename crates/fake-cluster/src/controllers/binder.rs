@@ -198,7 +198,7 @@ fn provision(
     let mut volume = PersistentVolume::default();
     volume.metadata.name = format!("pvc-{}", claim.metadata.uid).into();
     let spec = &mut volume.spec;
-    spec.csi = Some(Box::new(CsiVolumeSource { driver: driver.into(), volume_handle: volume.metadata.name.clone() }));
+    spec.csi = Some(CsiVolumeSource { driver: driver.into(), volume_handle: volume.metadata.name.clone() });
     spec.capacity = claim.spec.resources.requests.clone();
     spec.access_modes = claim.spec.access_modes.clone();
     spec.volume_mode = claim.spec.volume_mode.clone();

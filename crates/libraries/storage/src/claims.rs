@@ -1,9 +1,8 @@
 //! The way from a pod to its claims, and from a claim to its volume or class.
 
 use basalt_api::{Kind, ObjectMeta, PersistentVolume, PersistentVolumeClaim, StorageClass, Text};
-use basalt_model::{Objects, Task, fingerprint};
+use basalt_model::{Objects, Task, VolumeClaim, fingerprint};
 use basalt_session::{QueueingHint, Reason};
-use smallvec::SmallVec;
 
 /// Overrides `storageClassName`, on claims and volumes alike.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -51,19 +50,11 @@ pub struct Mount<'a> {
 }
 
 /// Each claim once, by name.
-pub fn mounts(task: &Task) -> SmallVec<[Mount<'_>; 2]> {
-    let mut mounts = SmallVec::<[Mount<'_>; 2]>::new();
-    for volume in task.volumes() {
-        let (name, owner) = match &volume.persistent_volume_claim {
-            Some(source) => (source.claim_name.clone(), None),
-            None if volume.ephemeral.is_some() => (format!("{}-{}", task.name, volume.name).into(), Some(task)),
-            None => continue,
-        };
-        mounts.push(Mount { claim: ClaimName { namespace: task.namespace().clone(), name }, owner });
-    }
-    mounts.sort_by(|a, b| (&a.claim.name, a.owner.is_none()).cmp(&(&b.claim.name, b.owner.is_none())));
-    mounts.dedup_by(|a, b| a.claim == b.claim);
-    mounts
+pub fn mounts(task: &Task) -> impl Iterator<Item = Mount<'_>> {
+    task.volume_claims().iter().map(move |VolumeClaim { name, generated }| Mount {
+        claim: ClaimName { namespace: task.namespace().clone(), name: name.clone() },
+        owner: generated.then_some(task),
+    })
 }
 
 impl Mount<'_> {

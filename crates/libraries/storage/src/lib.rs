@@ -5,6 +5,7 @@ mod disk;
 mod index;
 mod migration;
 mod places;
+mod promises;
 pub mod stock;
 mod zones;
 
@@ -18,6 +19,7 @@ pub use claims::{
 pub use disk::{Disk, class_driver, provisions};
 pub use index::Index;
 pub use places::{Anchors, ByPlace, FewNodes, NodesByLabel};
+pub use promises::Promises;
 pub use zones::Zones;
 
 /// A change of a volume or a class that matters to the plugin. The plugin raises it itself.

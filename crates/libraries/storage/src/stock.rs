@@ -35,11 +35,11 @@ pub fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
 }
 
 pub fn capacity(volume: &PersistentVolume) -> Quantity {
-    volume.spec.capacity.storage.unwrap_or(Quantity::ZERO)
+    volume.spec.capacity.storage
 }
 
 pub fn request(claim: &PersistentVolumeClaim) -> Quantity {
-    claim.spec.resources.requests.storage.unwrap_or(Quantity::ZERO)
+    claim.spec.resources.requests.storage
 }
 
 /// The claim that the volume is bound or promised to.
@@ -77,7 +77,7 @@ pub fn suits(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
 }
 
 /// For a volume whose [`claimant`] has the claim's name: whether the volume controller will bind the two.
-pub fn is_promised_to(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+pub(crate) fn is_promised_to(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     volume.spec.claim_ref.as_ref().is_some_and(|to| to.uid.is_empty() || to.uid == claim.metadata.uid)
         && volume.metadata.deletion_timestamp.is_none()
         && is_of_kind(volume, claim)

@@ -48,7 +48,7 @@ impl Expansion {
     /// Gives each object its UID and a creation time after `clock`, and adds the pods that the input lacks.
     pub(crate) fn expand(mut self, entries: Vec<Entry>, mut clock: Time) -> Result<Self, Error> {
         for Entry { source, mut object, recipe } in entries {
-            clock = Time(clock.0.saturating_add(1));
+            clock = Time::from_millis(clock.millis().saturating_add(1));
             object.metadata_mut().creation_timestamp.get_or_insert(clock);
             let Some(recipe) = recipe else {
                 self.push(&source, object);

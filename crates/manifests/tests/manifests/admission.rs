@@ -94,12 +94,12 @@ fn added_objects_meet_the_rules_of_those_that_exist() {
         admitted(&[class, limit_range(json!({"default": {"memory": "1Gi"}})), pod("j-0", 1, json!({}))]).objects;
     let text =
         job("j", 1, json!({"parallelism": 2, "template": {"spec": {"priorityClassName": "urgent"}}})).to_string();
-    let added = Manifests::added_to(&existing, "pasted", &text, 2, Time(5000)).unwrap();
+    let added = Manifests::added_to(&existing, "pasted", &text, 2, Time::from_millis(5000)).unwrap();
     assert_eq!(added.objects.iter().map(Object::kind).collect::<Vec<_>>(), [Kind::Job, Kind::Pod, Kind::Pod]);
     let pod = pods(&added)[0];
     assert_eq!((pod.metadata.name.as_str(), pod.spec.priority), ("j-0x", Some(9)));
-    assert_eq!(pod.metadata.creation_timestamp, Some(Time(5000)));
+    assert_eq!(pod.metadata.creation_timestamp, Some(Time::from_millis(5000)));
     assert!(pod.spec.containers[0].resources.requests.contains_key("memory"));
-    let refusal = Manifests::added_to(&existing, "pasted", &text, 1, Time(0)).unwrap_err().to_string();
+    let refusal = Manifests::added_to(&existing, "pasted", &text, 1, Time::EPOCH).unwrap_err().to_string();
     assert!(refusal.contains("too many pods"), "{refusal}");
 }

@@ -199,7 +199,7 @@ mod tests {
         for step in 0..2000 {
             let random = fingerprint(step);
             let class = TaskClass { priority: Reverse(0), shape: random % 2 };
-            let turn = Turn { ordinal: (random >> 8) as u32 % 3, created: Time(0), task: TaskId::new(0, 0) };
+            let turn = Turn { ordinal: (random >> 8) as u32 % 3, created: Time::EPOCH, task: TaskId::new(0, 0) };
             if expected.remove(&(class, turn)) {
                 waiting.remove(class, turn);
             } else {

@@ -102,7 +102,7 @@ fn annotate_vgpu(
     grant: &Grant,
     annotations: &mut Labels,
 ) -> Text {
-    let seconds = model.now.since(Time(0)).as_secs();
+    let seconds = model.now.since(Time::EPOCH).as_secs();
     let stamp = Text::from(seconds.to_string());
     annotations.insert(keys::RECORD, grant.vgpu_record(ask, |_| true));
     annotations.insert(keys::BIND_TIME, stamp.clone());
@@ -125,7 +125,7 @@ fn annotate_vgpu(
 
 /// Returns the stamp.
 fn annotate_indexed(now: Time, grant: &Grant, annotations: &mut Labels) -> Text {
-    let stamp = Text::from(now.since(Time(0)).as_nanos().to_string());
+    let stamp = Text::from(now.since(Time::EPOCH).as_nanos().to_string());
     annotations.insert(keys::INDEX, grant.indices());
     annotations.insert(keys::PREDICATE_TIME, stamp.clone());
     stamp

@@ -44,10 +44,10 @@ impl Period {
     /// The start and the end of the period that holds the time.
     pub(crate) fn around(self, time: Time) -> (Time, Time) {
         match self {
-            Self::Never => (Time(i64::MIN), Time(i64::MAX)),
+            Self::Never => (Time::from_millis(i64::MIN), Time::MAX),
             Self::Day => even(time, 0, DAY),
             Self::Week => even(time, FIRST_MONDAY, 7 * DAY),
-            Self::Every(length) => even(time, 0, (Time(0) + length).0),
+            Self::Every(length) => even(time, 0, (Time::EPOCH + length).millis()),
             Self::Month => months(time, 1),
             Self::Quarter => months(time, 3),
             Self::Year => months(time, 12),
@@ -60,17 +60,17 @@ impl Period {
 }
 
 fn even(time: Time, origin: i64, length: i64) -> (Time, Time) {
-    let start = time.0.saturating_sub(time.0.saturating_sub(origin).rem_euclid(length));
-    (Time(start), Time(start.saturating_add(length)))
+    let start = time.millis().saturating_sub(time.millis().saturating_sub(origin).rem_euclid(length));
+    (Time::from_millis(start), Time::from_millis(start.saturating_add(length)))
 }
 
 fn months(time: Time, count: i32) -> (Time, Time) {
-    let date = TimeZone::UTC.to_datetime(Timestamp::from_millisecond(time.0).unwrap_or_default());
+    let date = TimeZone::UTC.to_datetime(Timestamp::from_millisecond(time.millis()).unwrap_or_default());
     let month = i32::from(date.year()) * 12 + i32::from(date.month()) - 1;
     let start_of = |month: i32| {
         let first = Date::new(month.div_euclid(12) as i16, month.rem_euclid(12) as i8 + 1, 1);
         let midnight = first.and_then(|first| TimeZone::UTC.to_timestamp(first.into()));
-        Time(midnight.map_or(i64::MAX, Timestamp::as_millisecond))
+        Time::from_millis(midnight.map_or(i64::MAX, Timestamp::as_millisecond))
     };
     let first = month - month.rem_euclid(count);
     (start_of(first), start_of(first + count))

@@ -24,14 +24,14 @@ impl Window {
     /// An unreadable window may be at any time.
     fn unreadable() -> Self {
         Self {
-            start: Time(i64::MIN),
-            end: Time(i64::MAX),
+            start: Time::from_millis(i64::MIN),
+            end: Time::MAX,
             text: format!("an unreadable {MAINTENANCE} annotation").into(),
         }
     }
 
     pub(crate) fn known_end(&self) -> Option<Time> {
-        (self.end != Time(i64::MAX)).then_some(self.end)
+        (self.end != Time::MAX).then_some(self.end)
     }
 }
 
@@ -120,8 +120,7 @@ impl Maintenance {
         if self.is_empty() {
             return;
         }
-        let end =
-            model.expected_end(task, model.now).unwrap_or(Time(i64::MAX)).max(model.now + Duration::from_millis(1));
+        let end = model.expected_end(task, model.now).unwrap_or(Time::MAX).max(model.now + Duration::from_millis(1));
         if let Some((last_start, _)) = self.starts.range(..(end, NodeId::from_index(0))).next_back() {
             // A reservation asks about the time at which its job would start, when some windows are over.
             let over = self.ends.iter().take_while(|(end, _)| *end <= model.now).count();

@@ -48,7 +48,7 @@ impl NumaAware {
             Some(Resident { id: *id, task: &model.tasks[*id], demand, prediction: prediction.as_ref() })
         };
         let mut residents: Vec<Resident<'_>> = node.tasks.iter().filter_map(resident).collect();
-        residents.sort_by_key(|it| (it.task.running_since().unwrap_or(Time(i64::MAX)), self.pods[&it.id].placed_as));
+        residents.sort_by_key(|it| (it.task.running_since().unwrap_or(Time::MAX), self.pods[&it.id].placed_as));
         residents
     }
 

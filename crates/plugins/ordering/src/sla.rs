@@ -127,7 +127,7 @@ impl CycleHooks for Sla {
 
 impl JobOrder for Sla {
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
-        Some(self.deadline(&model.jobs[job]).map_or(i64::MAX, |deadline| deadline.0))
+        Some(self.deadline(&model.jobs[job]).map_or(i64::MAX, |deadline| deadline.millis()))
     }
 }
 

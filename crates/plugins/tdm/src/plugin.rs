@@ -51,8 +51,8 @@ pub(crate) fn build(setup: &Setup<'_>) -> Result<Box<dyn Plugin>, PolicyError> {
         time_zone: setup.settings.time_zone.clone(),
         lent: BTreeSet::new(),
         drain_period: drains.then_some(period),
-        next_edge: Time(i64::MIN),
-        next_drain: Time(i64::MIN),
+        next_edge: Time::from_millis(i64::MIN),
+        next_drain: Time::from_millis(i64::MIN),
         warned: BTreeSet::new(),
     }))
 }
@@ -107,7 +107,7 @@ impl CycleHooks for Tdm {
         if model.now < self.next_edge {
             return;
         }
-        self.next_edge = Time(i64::MAX);
+        self.next_edge = Time::MAX;
         for (name, (window, was_open)) in &mut self.zones {
             let (is_open, until) = window.state(model.now, &self.time_zone);
             if std::mem::replace(was_open, is_open) != is_open {

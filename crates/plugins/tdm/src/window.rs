@@ -35,13 +35,14 @@ impl Window {
 
     /// Whether it is open, and the first time at which that could be otherwise.
     pub(crate) fn state(&self, now: Time, zone: &TimeZone) -> (bool, Time) {
-        let instant = Timestamp::from_millisecond(now.0).unwrap_or_default();
-        let local = now.0 + 1000 * i64::from(zone.to_offset(instant).seconds());
+        let instant = Timestamp::from_millisecond(now.millis()).unwrap_or_default();
+        let local = now.millis() + 1000 * i64::from(zone.to_offset(instant).seconds());
         let since_start = (local - self.start * MINUTE).rem_euclid(MINUTES_A_DAY * MINUTE);
         let is_open = since_start < self.length * MINUTE;
         let left = if is_open { self.length } else { MINUTES_A_DAY } * MINUTE - since_start;
         let edge = now + Duration::from_millis(left.unsigned_abs());
-        let clocks_change = zone.following(instant).next().map(|change| Time(change.timestamp().as_millisecond()));
+        let clocks_change =
+            zone.following(instant).next().map(|change| Time::from_millis(change.timestamp().as_millisecond()));
         (is_open, clocks_change.map_or(edge, |change| change.min(edge)))
     }
 }

@@ -84,7 +84,7 @@ basalt_session::plugin!(VolumeBinding);
 
 impl PreBind for VolumeBinding {
     fn concerns(&self, model: &Model, task: TaskId) -> bool {
-        !model.tasks[task].volumes().is_empty()
+        model.tasks[task].has_volumes()
     }
 
     fn prepare(&mut self, model: &Model, task: TaskId, out: &mut Outbox) -> Readiness {
@@ -103,7 +103,7 @@ impl PreBind for VolumeBinding {
 impl EventHandler for VolumeBinding {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         match change {
-            Change::TaskAdded(task) if !model.tasks[task].volumes().is_empty() => {
+            Change::TaskAdded(task) if model.tasks[task].has_volumes() => {
                 for mount in mounts(&model.tasks[task]) {
                     // The claim's first pod now has company.
                     let first = self.users.get(&mount.claim.digest()).next().copied();
@@ -120,13 +120,13 @@ impl EventHandler for VolumeBinding {
                 }
                 self.preparations.forget(task);
             }
-            Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
+            Change::Placed(task, node) if model.tasks[task].has_volumes() => {
                 self.inline_disks.add(&model.tasks[task]);
                 if !model.tasks[task].is_bound() && self.progress(task) == Progress::Open {
                     self.choose(model, task, &model.nodes[node], out);
                 }
             }
-            Change::Unplaced(task, node) if !model.tasks[task].volumes().is_empty() => {
+            Change::Unplaced(task, node) if model.tasks[task].has_volumes() => {
                 self.inline_disks.remove(&model.tasks[task]);
                 for mount in mounts(&model.tasks[task]) {
                     if self.plans.leave(&mount.claim, task, node, &mut self.supply, out) {
@@ -165,7 +165,7 @@ impl OutcomeHandler for VolumeBinding {
 
 impl PreFilter for VolumeBinding {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
-        if model.tasks[task].volumes().is_empty() || self.progress(task) == Progress::Unconstrained {
+        if !model.tasks[task].has_volumes() || self.progress(task) == Progress::Unconstrained {
             return Verdict::Fits;
         }
         let needs = match self.needs(model, task) {

@@ -96,8 +96,7 @@ impl VolumeBinding {
         if let Some(node) = selected_node(claim) {
             return (provisioned(node), false);
         }
-        let mut promised = self.supply.promised.get(&name.digest()).filter_map(|volume| model.objects.volume(volume));
-        if let Some(volume) = promised.find(|volume| stock::is_promised_to(volume, claim)) {
+        if let Some(volume) = self.supply.promised.volume_for(claim) {
             return (Want::Matched(volume), false);
         }
         let planned = self.plans.choice(model, name).map(|choice| match choice {

@@ -94,7 +94,7 @@ impl VolumeBinding {
     /// The node that the task's unbound claims were written for. A nomination on the pod says it better, as a claim
     /// may serve several nodes.
     pub(crate) fn node_in_writes(&self, model: &Model, task: TaskId) -> Option<NodeId> {
-        if model.tasks[task].volumes().is_empty() || !model.tasks[task].nominated.is_empty() {
+        if !model.tasks[task].has_volumes() || !model.tasks[task].nominated.is_empty() {
             return None;
         }
         self.needs(model, task).ok()?.iter().find_map(|need| match &need.want {

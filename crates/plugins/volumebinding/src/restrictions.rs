@@ -63,7 +63,7 @@ impl<'a> Inline<'a> {
     }
 
     fn all(task: &'a Task) -> impl Iterator<Item = Self> {
-        task.volumes().iter().filter_map(Self::of)
+        task.inline_volumes().iter().filter_map(Self::of)
     }
 
     fn clashes_with(&self, other: &Inline<'_>) -> bool {

@@ -6,7 +6,7 @@ use basalt_api::{CsiStorageCapacity, Kind, PersistentVolume, Text};
 use basalt_model::{Model, NodeId};
 use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::stock::{self, Stock};
-use basalt_storage::{Anchors, ClaimDigest, ClaimName, Index, NodesByLabel, volume_class};
+use basalt_storage::{Anchors, ClaimName, NodesByLabel, Promises, volume_class};
 use rustc_hash::FxHashMap;
 
 use crate::NAME;
@@ -17,8 +17,7 @@ pub(crate) struct Supply {
     /// The available volumes that no plan has taken.
     pub(crate) stock: Stock,
     pub(crate) nodes: NodesByLabel,
-    /// The names of the volumes whose `claimRef` names each claim.
-    pub(crate) promised: Index<ClaimDigest, Text>,
+    pub(crate) promised: Promises,
     /// Rises when the supply grows on more than a few nodes.
     pub(crate) epoch: u64,
     /// What plans have taken, with the volume's latest state while that is available.
@@ -68,16 +67,14 @@ impl Supply {
         }
         if let Some(old) = old {
             self.nodes.untrack(&stock::anchors(old));
-            if let Some(claim) = stock::claimant(old) {
-                self.promised.remove(&claim.digest(), &old.metadata.name);
-            }
+            self.promised.remove(old);
             if stock::is_available(old) {
                 self.stock.remove(old);
             }
         }
         let Some(name) = new.or(old).map(|volume| &volume.metadata.name) else { return };
-        if let Some(claim) = new.and_then(|new| stock::claimant(new)) {
-            self.promised.insert(claim.digest(), name.clone());
+        if let Some(new) = new {
+            self.promised.insert(new);
         }
         let [old, new] = [old, new].map(|volume| volume.filter(|volume| stock::is_available(volume)));
         if let Some((_, latest)) = self.taken.get_mut(name) {

@@ -1,6 +1,6 @@
 //! Which disks a pod or an attachment stands for, going by the objects that are known now.
 
-use basalt_api::{Kind, Labels, PersistentVolumeClaim, StorageClass, Text, VolumeAttachmentSpec};
+use basalt_api::{Kind, Labels, ObjectReference, PersistentVolumeClaim, StorageClass, Text, VolumeAttachmentSpec};
 use basalt_model::{Node, Objects, Task};
 use basalt_session::{QueueingHint, Reason};
 use basalt_storage::{
@@ -30,6 +30,8 @@ pub(crate) struct Volumes<'a> {
     pub(crate) single_node: Disks,
     /// The changes that could alter the answer.
     pub(crate) sources: SmallVec<[QueueingHint; 2]>,
+    /// Those of volumes that name their claim, through which their pods are found.
+    pub(crate) paired: SmallVec<[QueueingHint; 1]>,
     /// The first object that is needed and missing.
     pub(crate) gap: Option<Box<Reason>>,
     /// How many claims have no known driver for that reason.
@@ -52,7 +54,7 @@ impl Catalog {
 
     pub(crate) fn resolve<'a>(&self, objects: &'a Objects, task: &Task) -> Volumes<'a> {
         let mut volumes =
-            Volumes { disks: task.volumes().iter().filter_map(Disk::inline).collect(), ..Volumes::default() };
+            Volumes { disks: task.inline_volumes().iter().filter_map(Disk::inline).collect(), ..Volumes::default() };
         for mount in mounts(task) {
             volumes.sources.push(mount.claim.hint());
             let known = volumes.disks.len();
@@ -70,7 +72,7 @@ impl Catalog {
     pub(crate) fn on_node(&self, objects: &Objects, volumes: &Volumes<'_>, node: &Node) -> (Disks, Vec<Pick>) {
         let (mut disks, mut picks) = (volumes.disks.clone(), Vec::new());
         for claim in &volumes.unmatched {
-            let driver = match self.shelves.best(objects, claim, node, &picks) {
+            let driver = match self.shelves.best(claim, node, &picks) {
                 Some(volume) => {
                     picks.push(Pick { volume: volume.metadata.name.clone(), claim: ClaimName::of(&claim.metadata) });
                     driver_of(volume)
@@ -100,8 +102,15 @@ impl Catalog {
     ) -> Result<(), Reason> {
         let (volume_name, class_name) = (&claim.spec.volume_name, claim_class(claim));
         if !volume_name.is_empty() {
-            volumes.sources.push(hint(NAME, Kind::PersistentVolume, volume_name));
-            if let Some(volume) = objects.volume(volume_name) {
+            let (volume, source) = (objects.volume(volume_name), hint(NAME, Kind::PersistentVolume, volume_name));
+            let names_claim =
+                |to: &ObjectReference| to.name == claim.metadata.name && to.namespace == claim.metadata.namespace;
+            if volume.and_then(|volume| volume.spec.claim_ref.as_ref()).is_some_and(names_claim) {
+                volumes.paired.push(source);
+            } else {
+                volumes.sources.push(source);
+            }
+            if let Some(volume) = volume {
                 if let Some(disk) = Disk::of_volume(&volume.spec, &volume.metadata.labels) {
                     volumes.add(disk, &volume.spec.access_modes);
                 }

@@ -8,7 +8,7 @@ use basalt_storage::{Disk, Index};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::catalog::{Catalog, Disks};
+use crate::catalog::{Catalog, Disks, Volumes};
 use crate::shelves::Pick;
 use crate::slots::{Slots, User};
 
@@ -17,9 +17,15 @@ struct Holding {
     node: NodeId,
     user: User,
     disks: Disks,
-    picks: Box<[Pick]>,
     /// The digests of [`crate::catalog::Volumes::sources`].
     sources: SmallVec<[u64; 2]>,
+    /// `None` for the many pods whose claims all have their volumes.
+    unresolved: Option<Box<Unresolved>>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Unresolved {
+    picks: Vec<Pick>,
     gap: Option<Box<Reason>>,
     uncounted: u32,
 }
@@ -29,9 +35,22 @@ impl Holding {
         let user = if model.tasks[task].leaving.is_some() { User::LeavingPod } else { User::Pod };
         let volumes = catalog.resolve(&model.objects, &model.tasks[task]);
         let (disks, picks) = catalog.on_node(&model.objects, &volumes, &model.nodes[node]);
-        let (sources, gap, uncounted) =
-            (volumes.sources.iter().map(|source| source.digest()).collect(), volumes.gap, volumes.uncounted);
-        Self { node, user, disks, picks: picks.into(), sources, gap, uncounted }
+        let sources = volumes.sources.iter().map(|source| source.digest()).collect();
+        let Volumes { gap, uncounted, .. } = volumes;
+        let unresolved = (!picks.is_empty() || gap.is_some()).then(|| Box::new(Unresolved { picks, gap, uncounted }));
+        Self { node, user, disks, sources, unresolved }
+    }
+
+    fn picks(&self) -> &[Pick] {
+        self.unresolved.as_ref().map_or(&[], |it| &it.picks)
+    }
+
+    fn gap(&self) -> Option<&Reason> {
+        self.unresolved.as_ref()?.gap.as_deref()
+    }
+
+    fn uncounted(&self) -> u32 {
+        self.unresolved.as_ref().map_or(0, |it| it.uncounted)
     }
 }
 
@@ -55,7 +74,7 @@ impl Holders {
 
     /// How many of the task's claims have no known driver.
     pub(crate) fn uncounted(&self, task: TaskId) -> u32 {
-        self.holdings.get(task).map_or(0, |holding| holding.uncounted)
+        self.holdings.get(task).map_or(0, Holding::uncounted)
     }
 
     pub(crate) fn uncounted_on(&self, node: NodeId) -> u32 {
@@ -89,8 +108,8 @@ impl Holders {
         for source in &holding.sources {
             self.readers.insert(*source, task);
         }
-        catalog.shelves.take(&holding.picks, out);
-        if holding.gap.is_some() {
+        catalog.shelves.take(holding.picks(), out);
+        if holding.gap().is_some() {
             self.incomplete.insert(holding.node, task);
             self.unreviewed.insert(holding.node);
         }
@@ -112,8 +131,8 @@ impl Holders {
         for source in &holding.sources {
             self.readers.remove(source, &task);
         }
-        catalog.shelves.give_back(&holding.picks, out);
-        if holding.gap.is_some() {
+        catalog.shelves.give_back(holding.picks(), out);
+        if holding.gap().is_some() {
             self.incomplete.remove(&holding.node, &task);
             self.unreviewed.insert(holding.node);
         }
@@ -134,7 +153,7 @@ impl Holders {
             if new == *old {
                 continue;
             }
-            if new.uncounted < old.uncounted {
+            if new.uncounted() < old.uncounted() {
                 out.freed(new.node);
             }
             slots.revise(model, &model.nodes[new.node].name, out, |slots, out| {
@@ -154,7 +173,7 @@ impl Holders {
 
     /// Asks for a retry if the node's count is incomplete.
     pub(crate) fn report(&mut self, node: NodeId, out: &mut Outbox) {
-        match self.incomplete.get(&node).find_map(|task| self.holdings.get(*task)?.gap.as_ref()) {
+        match self.incomplete.get(&node).find_map(|task| self.holdings.get(*task)?.gap()) {
             Some(gap) => {
                 self.reported.insert(node);
                 out.retry_node(node, format!("cannot count the volumes of a pod: {gap}"));

@@ -69,10 +69,10 @@ impl EventHandler for VolumeLimits {
     fn observe(&mut self, model: &Model, change: Change<'_>, out: &mut Outbox) {
         let Self { catalog, slots, holders, .. } = self;
         match change {
-            Change::Placed(task, node) if !model.tasks[task].volumes().is_empty() => {
+            Change::Placed(task, node) if model.tasks[task].has_volumes() => {
                 holders.add(model, task, node, catalog, slots, out);
             }
-            Change::Unplaced(task, _) if !model.tasks[task].volumes().is_empty() => {
+            Change::Unplaced(task, _) if model.tasks[task].has_volumes() => {
                 holders.remove(model, task, catalog, slots, out);
             }
             Change::NodeChanged { node, .. } => {
@@ -103,7 +103,7 @@ impl CycleHooks for VolumeLimits {
 impl PreFilter for VolumeLimits {
     fn probe<'a>(&'a self, model: &'a Model, task: TaskId, horizon: Horizon, probes: &mut Probes<'a>) -> Verdict {
         let task = &model.tasks[task];
-        if task.volumes().is_empty() {
+        if !task.has_volumes() {
             return Verdict::Fits;
         }
         let volumes = self.catalog.resolve(&model.objects, task);
@@ -148,6 +148,9 @@ impl VolumeLimits {
                 let [before, after] = [old, new].map(|volume| volume.map(|it| limits(it)).unwrap_or_default());
                 if before.into_iter().zip(after).any(|(had, has)| has && !had) {
                     out.raise(hint(NAME, Kind::PersistentVolume, name));
+                }
+                if let Some(claim) = old.and_then(|old| stock::claimant(old)) {
+                    self.recount(model, claim.hint(), out);
                 }
                 let [before, after] = [old, new]
                     .map(|it| it.map(|it| (Disk::of_volume(&it.spec, &it.metadata.labels), &it.spec.access_modes)));

@@ -164,7 +164,7 @@ impl Probe for FreeSlots<'_> {
     }
 
     fn hints(&self, hints: &mut Vec<QueueingHint>) {
-        hints.extend(&self.volumes.sources);
+        hints.extend(self.volumes.sources.iter().chain(&self.volumes.paired));
         hints.extend(self.volumes.disks.iter().map(moved));
         for (driver, _) in by_driver(&self.volumes.disks).filter(|(driver, _)| self.must_be_installed(driver)) {
             hints.push(QueueingHint::object(Kind::CsiDriver, "", driver));

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use basalt_api::{PersistentVolume, PersistentVolumeClaim, Text};
-use basalt_model::{Node, Objects};
+use basalt_model::Node;
 use basalt_session::{Outbox, QueueingHint};
 use basalt_storage::stock::{self, Stock};
-use basalt_storage::{ClaimDigest, ClaimName, Disk, Index, volume_class};
+use basalt_storage::{ClaimName, Disk, Promises, volume_class};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -26,7 +26,7 @@ pub(crate) struct Shelves {
     drivers: FxHashMap<Text, BTreeMap<Option<Text>, u32>>,
     stock: Stock,
     /// The volumes that name a claim, and are not bound to it yet.
-    promised: Index<ClaimDigest, Text>,
+    promised: Promises,
     /// By volume: its claim, and how many placed pods mount that.
     picked: FxHashMap<Text, (ClaimName, u32)>,
     /// Rises when [`Self::best`] may answer otherwise.
@@ -42,8 +42,8 @@ pub(crate) fn driver_of(volume: &PersistentVolume) -> Option<Text> {
     Disk::of_volume(&volume.spec, &volume.metadata.labels).map(|disk| disk.driver)
 }
 
-fn promise(volume: &PersistentVolume) -> Option<ClaimName> {
-    if volume.status.phase == "Bound" { None } else { stock::claimant(volume) }
+fn is_promised(volume: &PersistentVolume) -> bool {
+    volume.spec.claim_ref.is_some() && volume.status.phase != "Bound"
 }
 
 impl Shelves {
@@ -61,18 +61,18 @@ impl Shelves {
         if let Some(old) = old {
             if stock::is_available(old) {
                 self.stock.remove(old);
-            } else if let Some(claim) = promise(old) {
-                self.promised.remove(&claim.digest(), &old.metadata.name);
+            } else if is_promised(old) {
+                self.promised.remove(old);
             }
         }
         if let Some(new) = new {
             if stock::is_available(new) {
                 self.stock.insert(new);
-            } else if let Some(claim) = promise(new) {
-                self.promised.insert(claim.digest(), new.metadata.name.clone());
+            } else if is_promised(new) {
+                self.promised.insert(new);
             }
         }
-        if old.into_iter().chain(new).any(|volume| stock::is_available(volume) || promise(volume).is_some()) {
+        if old.into_iter().chain(new).any(|volume| stock::is_available(volume) || is_promised(volume)) {
             self.restock(out);
         }
         self.recount_drivers([old, new].map(|volume| volume.map(|volume| (volume_class(volume), driver_of(volume)))))
@@ -109,20 +109,16 @@ impl Shelves {
     /// The volume that `volumebinding` matches the claim with on the node, after the pod's earlier claims got theirs.
     pub(crate) fn best<'a>(
         &'a self,
-        objects: &'a Objects,
         claim: &'a PersistentVolumeClaim,
         node: &Node,
         earlier: &[Pick],
     ) -> Option<&'a Arc<PersistentVolume>> {
         let name = ClaimName::of(&claim.metadata);
-        let mut promised = self.promised.get(&name.digest()).filter_map(|volume| objects.volume(volume));
         let is_taken = |volume: &Text| {
             earlier.iter().any(|pick| pick.volume == *volume)
                 || self.picked.get(volume).is_some_and(|(taker, _)| *taker != name)
         };
-        promised
-            .find(|volume| stock::is_promised_to(volume, claim))
-            .or_else(|| self.stock.search(claim).best(node, is_taken))
+        self.promised.volume_for(claim).or_else(|| self.stock.search(claim).best(node, is_taken))
     }
 
     pub(crate) fn take(&mut self, picks: &[Pick], out: &mut Outbox) {

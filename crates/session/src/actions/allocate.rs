@@ -96,6 +96,10 @@ fn take_turn(
         && let Turn::Taken(claimant, ()) = turns.next(session, &mut place)
     {
         holds.add(session, claimant, was_whole);
+        // A burst raises a hint or two for each pod, which only a job that already sleeps has not seen.
+        if backlog.cohorts.is_empty() {
+            session.framework.out.raised.clear();
+        }
         if session.model.jobs[id].counts.waiting > 0 {
             return Some(turns);
         }

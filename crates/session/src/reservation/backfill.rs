@@ -31,7 +31,7 @@ impl Reservation {
             Stay::Declared(length) => length,
         };
         // A Job's deadline stands still while the others move with the clock.
-        let fixed_end = model.expected_end(task, Time(i64::MAX)).filter(|end| *end != Time(i64::MAX));
+        let fixed_end = model.expected_end(task, Time::MAX).filter(|end| *end != Time::MAX);
         let (shortest, longest) = grade(declared);
         let dividing = self.start.filter(|start| (now + shortest..now + longest).contains(start));
         Some(fingerprint((longest, fixed_end, dividing.map(|start| (start, now + declared <= start)))))

@@ -14,7 +14,7 @@ use crate::flags::FaultFlags;
 
 const DAY: f64 = 86_400.0;
 const LIMITS: Limits = Limits { bytes: 64 << 20, depth: 0, alias_expansion: 0 };
-const NEVER: Time = Time(i64::MAX);
+const NEVER: Time = Time::MAX;
 
 #[derive(Clone, Default)]
 pub(super) struct Faults {

@@ -65,8 +65,12 @@ mod tests {
 
     #[test]
     fn a_spell_counts_for_the_part_of_each_slice_that_it_covers() {
-        let slices = Slices { from: Time(0), to: Time(4000), count: 4 };
-        let spells = [(Time(500), Some(Time(2250)), 4.0), (Time(3000), None, 1.0), (Time(9000), None, 7.0)];
+        let slices = Slices { from: Time::EPOCH, to: Time::from_millis(4000), count: 4 };
+        let spells = [
+            (Time::from_millis(500), Some(Time::from_millis(2250)), 4.0),
+            (Time::from_millis(3000), None, 1.0),
+            (Time::from_millis(9000), None, 7.0),
+        ];
         assert_eq!(slices.mean(spells.into_iter()), [2.0, 4.0, 1.0, 1.0]);
     }
 }

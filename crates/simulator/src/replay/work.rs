@@ -39,7 +39,7 @@ impl Work {
         let name = name_of(pod);
         let end = self.lifetimes.get(&name).map(|lifetime| {
             let left = lifetime.runtime.saturating_sub(self.saved.get(&name).copied().unwrap_or_default());
-            (since + left).min(lifetime.cutoff.unwrap_or(Time(i64::MAX)))
+            (since + left).min(lifetime.cutoff.unwrap_or(Time::MAX))
         });
         if let Some(end) = end {
             self.endings.insert((end, pod.clone()));

@@ -117,7 +117,9 @@ impl Serialize for Value<'_> {
                 serializer.serialize_str(&String::from_utf8_lossy(parse(bytes)?.bytes(1)))
             }
             (Raw::Bytes(bytes), Type::Time) => match parse(bytes)?.all(1).next_back() {
-                Some(Raw::Number(seconds)) => Time(seconds.cast_signed().saturating_mul(1000)).serialize(serializer),
+                Some(Raw::Number(seconds)) => {
+                    Time::from_millis(seconds.cast_signed().saturating_mul(1000)).serialize(serializer)
+                }
                 _ => serializer.serialize_none(),
             },
             (Raw::Bytes(bytes), Type::Message(fields)) => {

@@ -33,8 +33,7 @@ fn a_gang_stays_if_whole_bundles_are_not_allowed() {
 
 #[test]
 fn victims_are_of_low_priority_and_then_lose_least() {
-    let started =
-        |lab: &Lab, seconds: i64| json!({"status": {"startTime": basalt_api::Time(lab.now.0 - seconds * 1000)}});
+    let started = |lab: &Lab, seconds: i64| json!({"status": {"startTime": basalt_api::Time::from_millis(lab.now.millis() - seconds * 1000)}});
     let mut lab = cluster(EVICT, 4);
     lab.add(running("important", 4, 5, "n0"));
     (0..2).for_each(|index| lab.add(running(&format!("pair-{index}"), 2, 1, "n1")));

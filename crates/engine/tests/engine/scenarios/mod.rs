@@ -41,7 +41,7 @@ fn assert_evicted(lab: &Lab, pods: &[&str]) {
 }
 
 fn started_ago(lab: &Lab, seconds: i64, pod: Manifest) -> Manifest {
-    pod.with(json!({"status": {"startTime": Time(lab.now.0 - seconds * 1000)}}))
+    pod.with(json!({"status": {"startTime": Time::from_millis(lab.now.millis() - seconds * 1000)}}))
 }
 
 fn owned_by(kind: &str, owner: &str, pod: Manifest) -> Manifest {

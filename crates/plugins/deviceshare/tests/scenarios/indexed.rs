@@ -23,7 +23,7 @@ fn index(lab: &mut Lab, name: &str, resource: &str, amount: u32) -> String {
 fn memory_goes_to_the_first_healthy_card_with_room() {
     let mut lab = indexed("GPUSharingEnable");
     assert_eq!(["a", "b"].map(|name| index(&mut lab, name, GPU_MEMORY, 600)), ["0", "2"]);
-    assert_eq!(annotation(&lab, "a", "volcano.sh/predicate-time"), format!("{}000000", lab.now.0));
+    assert_eq!(annotation(&lab, "a", "volcano.sh/predicate-time"), format!("{}000000", lab.now.millis()));
     lab.restart();
     assert_eq!([index(&mut lab, "c", GPU_MEMORY, 500), index(&mut lab, "d", GPU_MEMORY, 400)], ["", "0"]);
 }

@@ -54,8 +54,8 @@ impl Terms {
 
     /// When the next job becomes a victim that was none.
     pub(super) fn next_change(&self, now: Time) -> Option<Time> {
-        let later = (Excluded((Time(now.0.saturating_add(1)), None)), Unbounded);
+        let later = (Excluded((Time::from_millis(now.millis().saturating_add(1)), None)), Unbounded);
         let firsts = [&self.protections, &self.overtimes].map(|times| times.range(later).next());
-        firsts.into_iter().flatten().map(|(time, _)| *time).min().filter(|time| *time != Time(i64::MAX))
+        firsts.into_iter().flatten().map(|(time, _)| *time).min().filter(|time| *time != Time::MAX)
     }
 }

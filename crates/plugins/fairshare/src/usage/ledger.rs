@@ -98,7 +98,7 @@ impl Ledger {
 
     /// Sums the accounts up the tree as it is now. A new budget counts what the history has of its period.
     pub(crate) fn rearrange<'a>(&mut self, model: &Model, budgets: impl Iterator<Item = (&'a Text, &'a Budget)>) {
-        let time = self.clock.unwrap_or(Time(i64::MIN));
+        let time = self.clock.unwrap_or(Time::from_millis(i64::MIN));
         self.settle(time);
         let mut known = std::mem::take(&mut self.spendings);
         for (queue, budget) in budgets {

@@ -44,7 +44,7 @@ impl Spending {
             let left = Duration::try_from_secs_f64((part * limit - spent) / units(&self.held, resource));
             Some(now + left.ok()? + Duration::from_millis(1))
         });
-        times.min().filter(|time| *time != Time(i64::MAX))
+        times.min().filter(|time| *time != Time::MAX)
     }
 
     pub(crate) fn views(&self, queue: &Text, now: Time) -> impl Iterator<Item = BudgetView> {

@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn a_year_of_5000_namespaces_fits_and_loses_no_use() {
         let (model, mut ledger) = (Model::default(), Ledger::new(Duration::from_secs(7 * 24 * 3600)));
-        let (start, week) = (Time(1_800_000_000_000), Duration::from_secs(7 * 24 * 3600));
+        let (start, week) = (Time::from_millis(1_800_000_000_000), Duration::from_secs(7 * 24 * 3600));
         let holding = |number: i128| Holding {
             account: AccountKey {
                 queue: format!("queue-{}", number % 50).into(),

@@ -80,7 +80,7 @@ fn use_is_told_apart_by_day() {
     lab.advance(50 * HOUR);
     lab.finish("job");
     lab.settle();
-    let (end, midnight) = (lab.now, Time(lab.now.0 - lab.now.0 % (24 * 3_600_000)));
+    let (end, midnight) = (lab.now, Time::from_millis(lab.now.millis() - lab.now.millis() % (24 * 3_600_000)));
     lab.advance(HOUR + 1);
     assert_eq!(cpu_seconds(&lab, None), 2.0 * 50.0 * 3600.0);
     assert_eq!(cpu_seconds(&lab, Some(end)), 2.0 * end.since(midnight).as_secs_f64());

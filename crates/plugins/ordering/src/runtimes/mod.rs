@@ -217,7 +217,7 @@ impl JobOrder for Runtimes {
     /// changes as time passes, and in the end no newcomer is ahead of it.
     fn job_rank(&self, model: &Model, job: JobId) -> Option<i64> {
         let work = self.forecasts.get(job).map(Forecast::work).unwrap_or_default();
-        Some((model.jobs[job].spec.created + work.mul_f64(self.stretch)).0)
+        Some((model.jobs[job].spec.created + work.mul_f64(self.stretch)).millis())
     }
 }
 

@@ -72,7 +72,7 @@ impl Drain<'_> {
             draining.push(node);
         }
         let mut plan = Reservation::empty(self.timing.model, self.job, self.footing);
-        let (mut awaited, mut start) = (FxHashSet::default(), Time(0));
+        let (mut awaited, mut start) = (FxHashSet::default(), Time::EPOCH);
         for _ in 0..self.pods {
             let Reverse((_, index)) = cheapest.pop()?;
             let node = &mut draining[index];
@@ -85,7 +85,7 @@ impl Drain<'_> {
             node.room -= &self.shape.request;
             cheapest.extend(self.make_room(node).map(|cost| Reverse((cost, index))));
         }
-        (plan.awaited, plan.start) = (awaited, Some(start).filter(|start| start.0 != i64::MAX));
+        (plan.awaited, plan.start) = (awaited, Some(start).filter(|start| *start != Time::MAX));
         Some(plan)
     }
 
@@ -94,7 +94,7 @@ impl Drain<'_> {
         let mortal = tasks.filter(|(_, task)| task.job != Some(self.job) && !task.never_ends());
         // Of pods that end together, or at times unknown, the largest does most.
         let size = |task: &Task| Reverse(rank_of_share(task.request().dominant_share(&node.spec.allocatable)));
-        let end = |task| self.timing.end(task, self.footing).unwrap_or(Time(i64::MAX));
+        let end = |task| self.timing.end(task, self.footing).unwrap_or(Time::MAX);
         let mut in_order: SmallVec<[_; 8]> = mortal.map(|(id, task)| (end(task), size(task), id)).collect();
         in_order.sort_unstable();
         let ending = in_order.into_iter().rev().map(|(end, _, id)| (end, id)).collect();
@@ -117,13 +117,13 @@ impl Drain<'_> {
         while !request.fits_in(&node.room) {
             let helps = |task: TaskId| request.shortages(&node.room).any(|it| model.tasks[task].request().get(it) > 0);
             let (end, id) = node.ending.remove(node.ending.iter().rposition(|(_, task)| helps(*task))?);
-            let (task, left) = (&model.tasks[id], end.0.saturating_sub(model.now.0));
+            let (task, left) = (&model.tasks[id], end.millis().saturating_sub(model.now.millis()));
             let declared = if self.footing == Footing::Tentative { self.timing.declared_end(task) } else { Some(end) };
             node.is_guessed |= declared != Some(end);
             if declared.is_none() {
                 node.guessed = node.guessed.saturating_add(left);
             } else {
-                node.sure = node.sure.max(if end.0 == i64::MAX { i64::MAX } else { left });
+                node.sure = node.sure.max(if end == Time::MAX { i64::MAX } else { left });
             }
             node.room += task.request();
             node.awaited.push((end, id));

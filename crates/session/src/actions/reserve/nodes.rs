@@ -105,7 +105,7 @@ impl Planner {
         session.suppose(|session| {
             Placer { is_in_a_hurry: true, ..Placer::default() }.place(session, claimant)?;
             let empty = Reservation::empty(&session.model, self.job, self.footing);
-            Ok(Reservation { room: room_of(session, claimant), start: Some(Time(0)), ..empty })
+            Ok(Reservation { room: room_of(session, claimant), start: Some(Time::EPOCH), ..empty })
         })
     }
 
@@ -123,7 +123,7 @@ impl Planner {
         let mortal = placed
             .map(|id| (*id, &model.tasks[*id]))
             .filter(|(id, task)| task.job != Some(self.job) && !task.never_ends() && !staying.contains(id));
-        let end = |task| session.timing().end(task, self.footing).map_or(i64::MAX, |end| end.0);
+        let end = |task| session.timing().end(task, self.footing).map_or(i64::MAX, |end| end.millis());
         let endings = Endings { times: Rc::new(mortal.map(|(id, task)| (id, end(task))).collect()), nodes };
         session.steps += endings.times.len();
         let (plan, shut_at) = session.suppose(|session| {
@@ -152,7 +152,7 @@ impl Planner {
             room: room_of(session, claimant),
             is_guessed: awaited.any(|task| timing.end(task, self.footing) != timing.declared_end(task)),
             awaited: plan.victims.into_iter().collect(),
-            start: (last_end != i64::MAX).then_some(Time(last_end.max(0))),
+            start: (last_end != i64::MAX).then_some(Time::from_millis(last_end.max(0))),
             is_limited: plan.is_limited,
             rivals,
             ..Reservation::empty(&session.model, self.job, self.footing)
@@ -168,9 +168,11 @@ impl Planner {
             Footing::Firm { .. } => awaited.try_fold(now, |last, task| Some(last.max(timing.likely_end(task)?))),
         };
         let Some(guess) = guess else { return };
-        let is_near = |known: &Time| known.0.abs_diff(guess.0) as f64 <= DRIFT * guess.since(now).as_millis() as f64;
+        let is_near = |known: &Time| {
+            known.millis().abs_diff(guess.millis()) as f64 <= DRIFT * guess.since(now).as_millis() as f64
+        };
         let known = session.reservations.of(self.job).and_then(|known| known.predicted_start).filter(is_near);
-        let next_second = Time((guess + Duration::from_millis(999)).0 / 1000 * 1000);
+        let next_second = Time::from_millis((guess + Duration::from_millis(999)).millis() / 1000 * 1000);
         plan.predicted_start = known.or(Some(next_second));
         if self.footing == Footing::Tentative {
             plan.start = plan.predicted_start;
