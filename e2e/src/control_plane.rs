@@ -39,7 +39,7 @@ pub struct ControlPlane {
     // Dropped in this order: clients before their servers, and the folder last.
     controllers: Option<Process>,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
     folder: TempDir,
     _folder_watchdog: Watchdog,
 }
@@ -74,7 +74,7 @@ impl ControlPlane {
             api_server_command,
             controllers: None,
             api_server,
-            _etcd: etcd,
+            etcd,
             folder,
             _folder_watchdog: folder_watchdog,
         };
@@ -92,6 +92,11 @@ impl ControlPlane {
         command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
         self.controllers = Some(self.spawn("kube-controller-manager", &mut command)?);
         Ok(())
+    }
+
+    /// The process ids of the API server and etcd.
+    pub fn server_ids(&self) -> [u32; 2] {
+        [self.api_server.id(), self.etcd.id()]
     }
 
     pub fn kill_api_server(&mut self) {

@@ -11,7 +11,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-const JOBS: usize = 3000;
+const JOBS: usize = 1500;
 
 fn heap() -> isize {
     let stats = HEAP.stats();

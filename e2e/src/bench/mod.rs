@@ -4,6 +4,7 @@ mod binds;
 mod burst;
 mod churn;
 mod contender;
+mod costs;
 mod table;
 mod usage;
 mod workload;
@@ -53,7 +54,7 @@ pub struct Options {
     /// [default: 2000 for gangs, 1000 for devices, 500 for churn]
     #[arg(long, value_parser = positive())]
     nodes: Option<usize>,
-    /// [default: 10000 for gangs, 8000 for devices, 600 arrivals for churn]
+    /// [default: 10000 for gangs, 8000 for devices, 600 arrivals for churn, 3000 for costs]
     #[arg(long, value_parser = positive())]
     pods: Option<usize>,
     /// How many more pods are created one at a time, to time each from creation to bind
@@ -89,6 +90,8 @@ enum Case {
     Devices,
     /// A full cluster, on which urgent pods arrive steadily and evict others
     Churn,
+    /// No scheduler: what each kind of write, and each pod in a watch, costs the API server
+    Costs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -105,6 +108,8 @@ fn positive() -> RangedU64ValueParser<usize> {
 
 pub fn run(options: Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads CPU time and memory from /proc, so it needs Linux");
+    let basalt = options.basalt.map_or_else(binary::build_for_distribution, Ok)?;
+    let crds = options.crds.map_or_else(|| ControlPlane::crds_of(&basalt), |folder| read_crds(&folder))?;
     let backlog =
         |kind| Workload::new(kind, options.nodes, options.pods, options.probes, options.seed).map(Trial::Burst);
     let (trial, usual_policy) = match options.workload {
@@ -114,9 +119,8 @@ pub fn run(options: Options) -> Result<()> {
             Trial::Churn(Churn { nodes: options.nodes.unwrap_or(500), arrivals: options.pods.unwrap_or(600) }),
             CHURN_POLICY,
         ),
+        Case::Costs => return costs::run(&crds, options.pods.unwrap_or(3000), options.runs),
     };
-    let basalt = options.basalt.map_or_else(binary::build_for_distribution, Ok)?;
-    let crds = options.crds.map_or_else(|| ControlPlane::crds_of(&basalt), |folder| read_crds(&folder))?;
     let policy = options.scheduler_conf.map_or_else(|| Ok(usual_policy.to_owned()), |file| read(&file))?;
 
     let mut contenders = Vec::new();

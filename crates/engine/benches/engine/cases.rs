@@ -23,6 +23,7 @@ pub(crate) const DRIVER: &str = "disk.example.com";
 pub(crate) const CASES: &[Case] = &[
     Case { name: "plain pods", sizes: SCALING, run: plain },
     Case { name: "gangs", sizes: WITH_TARGET, run: |rig, nodes| gangs(rig, nodes, |_, _, group, pod| (group, pod)) },
+    Case { name: "gangs, beside resource names", sizes: SCALING, run: resource_names },
     Case { name: "every pod its own shape", sizes: SCALING, run: unique_shapes },
     Case { name: "anti-affinity", sizes: WITH_TARGET, run: anti_affinity },
     Case { name: "zone spread", sizes: SCALING, run: spread },
@@ -37,11 +38,13 @@ pub(crate) const CASES: &[Case] = &[
     Case { name: "soak", sizes: &[100], run: soak },
 ];
 
+fn machine(index: usize) -> Manifest {
+    let node = node(&format!("node-{index}")).cpu(64).resource("memory", "512Gi").gpu(8);
+    node.label(ZONE, &format!("zone-{}", index % 3))
+}
+
 pub(crate) fn cluster(rig: &mut Rig, nodes: usize) {
-    for index in 0..nodes {
-        let machine = node(&format!("node-{index}")).cpu(64).resource("memory", "512Gi").gpu(8);
-        rig.add(machine.label(ZONE, &format!("zone-{}", index % 3)));
-    }
+    (0..nodes).for_each(|index| rig.add(machine(index)));
     (0..QUEUES).for_each(|index| rig.add(queue(&format!("team-{index}"))));
     rig.settle();
 }
@@ -119,6 +122,17 @@ fn gangs(rig: &mut Rig, nodes: usize, dress: Dress) -> String {
 fn plain(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
     add_lone_pods(rig, nodes * PODS_PER_NODE);
+    rate(rig, nodes * PODS_PER_NODE)
+}
+
+/// Each node also offers a resource of its own name, which no pod asks for.
+fn resource_names(rig: &mut Rig, nodes: usize) -> String {
+    cluster(rig, 0);
+    for index in 0..nodes {
+        rig.add(machine(index).resource(&format!("example.com/part-{index}"), 1));
+    }
+    rig.settle();
+    add_plain_gangs(rig, nodes * PODS_PER_NODE);
     rate(rig, nodes * PODS_PER_NODE)
 }
 

@@ -1,8 +1,6 @@
 //! Workloads that need a search, or whose backlog is as varied as it is long.
 
-use std::time::Duration;
-
-use basalt_api::{Event, Kind, ObjectRef};
+use basalt_api::Kind;
 use basalt_engine::DEFAULT_POLICY;
 use basalt_testkit::{EVICT, GPU, HOST, Manifest, group, node, object, pod, policy, queue};
 use serde_json::json;
@@ -10,31 +8,27 @@ use serde_json::json;
 use crate::cases::{self, Case, DRIVER, milliseconds, tree, typed, within};
 use crate::rig::{Rig, Run};
 
-const SIZES: &[usize] = &[500, 5000];
-const GPUS: usize = 8;
-const MOMENT: Duration = Duration::from_millis(100);
+pub(crate) const SIZES: &[usize] = &[500, 5000];
+pub(crate) const GPUS: usize = 8;
 const SPARE: &str = "spare";
 
 pub(crate) const CASES: &[Case] = &[
     Case { name: "hard: one pod preempts a cluster-wide gang", sizes: SIZES, run: cluster_wide_victim },
     Case { name: "hard: a gang preempts scattered gangs", sizes: SIZES, run: scattered_victims },
     Case { name: "hard: sub-groups preempt rack by rack", sizes: SIZES, run: rack_by_rack },
+    Case { name: "hard: preemption for attach slots", sizes: SIZES, run: slot_victims },
     Case { name: "hard: a backlog of shapes finds no victim", sizes: SIZES, run: outranked_backlog },
     Case { name: "hard: many queues reclaim", sizes: SIZES, run: many_queues_reclaim },
     Case { name: "hard: a backlog of shapes on a full cluster", sizes: SIZES, run: full_cluster },
     Case { name: "hard: many queues", sizes: SIZES, run: many_queues },
     Case { name: "hard: many quotas", sizes: SIZES, run: many_quotas },
-    Case { name: "hard: a reservation follows a busy cluster", sizes: SIZES, run: reservation },
-    Case { name: "hard: claims arrive one by one", sizes: SIZES, run: late_claims },
-    Case { name: "hard: elastic jobs outrun the cluster", sizes: SIZES, run: elastic_jobs },
-    Case { name: "hard: a backlog drains through attach slots", sizes: SIZES, run: attach_slots },
     Case { name: "hard: fractions of GPUs", sizes: SIZES, run: fractions },
     Case { name: "hard: fair share among namespaces", sizes: SIZES, run: fair_share },
     Case { name: "hard: consolidation", sizes: SIZES, run: consolidation },
 ];
 
 /// With one more node, which is too small for all pods but the bystanders.
-fn cluster(rig: &mut Rig, nodes: usize) {
+pub(crate) fn cluster(rig: &mut Rig, nodes: usize) {
     rig.add(node(SPARE).cpu("10m"));
     cases::cluster(rig, nodes);
 }
@@ -45,12 +39,12 @@ fn with_priorities(rig: &mut Rig) {
     }
 }
 
-fn add(rig: &mut Rig, pod: &Manifest) {
+pub(crate) fn add(rig: &mut Rig, pod: &Manifest) {
     rig.add_pod(typed(pod));
 }
 
 /// One pod for each GPU.
-fn fill(rig: &mut Rig, nodes: usize, dress: impl Fn(usize, Manifest) -> Manifest) {
+pub(crate) fn fill(rig: &mut Rig, nodes: usize, dress: impl Fn(usize, Manifest) -> Manifest) {
     for index in 0..nodes * GPUS {
         add(rig, &dress(index, pod(&format!("old-{index}")).gpu(1).on(&format!("node-{}", index / GPUS))));
     }
@@ -58,11 +52,11 @@ fn fill(rig: &mut Rig, nodes: usize, dress: impl Fn(usize, Manifest) -> Manifest
 }
 
 /// Runs the engine to rest, while small pods keep coming for a node of their own.
-fn beside_bystanders(rig: &mut Rig) -> Run {
+pub(crate) fn beside_bystanders(rig: &mut Rig) -> Run {
     rig.settle_beside(Some(&typed(&pod("bystander").cpu("1m").spec(json!({"nodeSelector": {HOST: SPARE}})))))
 }
 
-fn report(run: &Run, binds: usize) -> String {
+pub(crate) fn report(run: &Run, binds: usize) -> String {
     assert_eq!(run.binds.len(), binds);
     let [all, opening, wait] = [run.in_all, run.opening, run.longest_wait].map(milliseconds);
     format!("{all}, first cycle {opening}, a bystander's longest wait {wait}, {} victims", run.evictions.len())
@@ -168,56 +162,7 @@ fn many_quotas(rig: &mut Rig, nodes: usize) -> String {
     report(&beside_bystanders(rig), nodes * GPUS)
 }
 
-/// Time passes, and the engine comes to rest.
-fn go_on(rig: &mut Rig, run: &mut Run, time: Duration) {
-    rig.now = rig.now + time;
-    let next = rig.settle();
-    run.in_all += next.in_all;
-    run.longest_wait = run.longest_wait.max(next.opening).max(next.longest_wait);
-    run.binds.extend(next.binds);
-}
-
-fn end(rig: &mut Rig, name: &str) {
-    rig.apply(Event::Deleted(ObjectRef::named(Kind::Pod, "default", name)));
-}
-
-/// A gang has waited for a day for a quarter of the nodes. Within 500 seconds, one pod on each node ends.
-fn reservation(rig: &mut Rig, nodes: usize) -> String {
-    cluster(rig, nodes);
-    fill(rig, nodes, |index, pod| pod.annotation("basalt.sh/expected-runtime", &format!("{}m", 1500 + index % 97)));
-    rig.add(group("wide", nodes as u32 / 4));
-    for index in 0..nodes / 4 {
-        add(rig, &pod(&format!("wide-{index}")).gpu(8).group("wide"));
-    }
-    let mut run = beside_bystanders(rig);
-    rig.now = rig.now + Duration::from_secs(24 * 3600);
-    for node in 0..nodes {
-        end(rig, &format!("old-{}", node * GPUS));
-        go_on(rig, &mut run, Duration::from_secs(500) / nodes as u32);
-    }
-    assert_eq!(rig.engine.reserved_nodes().len(), 1);
-    report(&run, 0)
-}
-
-/// Jobs of eight pods fill the cluster. Then each asks for two more, and one of its pods ends.
-fn elastic_jobs(rig: &mut Rig, nodes: usize) -> String {
-    cluster(rig, nodes);
-    for job in 0..nodes {
-        rig.add(group(&format!("app-{job}"), 1));
-    }
-    fill(rig, nodes, |index, pod| pod.group(&format!("app-{}", index / GPUS)));
-    let mut run = Run::default();
-    for job in 0..nodes {
-        for index in 0..2 {
-            add(rig, &pod(&format!("more-{job}-{index}")).gpu(1).group(&format!("app-{job}")));
-        }
-        end(rig, &format!("old-{}", job * GPUS));
-        go_on(rig, &mut run, MOMENT);
-    }
-    report(&run, nodes)
-}
-
-fn add_slots(rig: &mut Rig, nodes: usize, slots: usize) {
+pub(crate) fn add_slots(rig: &mut Rig, nodes: usize, slots: usize) {
     let drivers = json!({"drivers": [{"name": DRIVER, "allocatable": {"count": slots}}]});
     for index in 0..nodes {
         rig.add(object(Kind::CsiNode, &format!("node-{index}")).spec(drivers.clone()));
@@ -225,7 +170,7 @@ fn add_slots(rig: &mut Rig, nodes: usize, slots: usize) {
 }
 
 /// A volume and the claim that is bound to it.
-fn add_disk(rig: &mut Rig, name: &str) {
+pub(crate) fn add_disk(rig: &mut Rig, name: &str) {
     let claim_ref = json!({"namespace": "default", "name": name});
     let csi = json!({"driver": DRIVER, "volumeHandle": name});
     rig.add(object(Kind::PersistentVolume, name).spec(json!({"csi": csi, "claimRef": claim_ref})));
@@ -233,35 +178,21 @@ fn add_disk(rig: &mut Rig, name: &str) {
     rig.add(claim.spec(json!({"volumeName": name})).with(json!({"status": {"phase": "Bound"}})));
 }
 
-fn late_claims(rig: &mut Rig, nodes: usize) -> String {
+/// Each node has two slots, both taken, and one urgent pod to a node needs one.
+fn slot_victims(rig: &mut Rig, nodes: usize) -> String {
     cluster(rig, nodes);
-    add_slots(rig, nodes, 8);
-    let names: Vec<String> = (0..nodes * 2).map(|index| format!("disk-{index}")).collect();
-    for name in &names {
-        add(rig, &pod(name).claim(name));
-    }
-    let mut run = beside_bystanders(rig);
-    for name in &names {
-        add_disk(rig, name);
-        go_on(rig, &mut run, MOMENT);
-    }
-    report(&run, names.len())
-}
-
-/// Each node has two slots, and there are six pods to a node. They end one by one.
-fn attach_slots(rig: &mut Rig, nodes: usize) -> String {
-    cluster(rig, nodes);
+    with_priorities(rig);
     add_slots(rig, nodes, 2);
-    for name in (0..nodes * 6).map(|index| format!("disk-{index}")) {
+    for (index, name) in (0..nodes * 2).map(|index| (index, format!("old-{index}"))) {
         add_disk(rig, &name);
-        add(rig, &pod(&name).claim(&name));
+        add(rig, &pod(&name).claim(&name).priority(1).on(&format!("node-{}", index / 2)));
     }
-    let mut run = beside_bystanders(rig);
-    for ended in 0..nodes * 4 {
-        end(rig, &run.binds[ended].pod.name);
-        go_on(rig, &mut run, MOMENT);
+    rig.settle();
+    for name in (0..nodes).map(|index| format!("urgent-{index}")) {
+        add_disk(rig, &name);
+        add(rig, &pod(&name).claim(&name).priority(5));
     }
-    report(&run, nodes * 6)
+    report(&beside_bystanders(rig), nodes)
 }
 
 /// One pod to a node, as a node's next pod binds only once the device plugin has served the last.

@@ -3,6 +3,7 @@
 //! `cargo bench -p basalt-engine` runs every case, and `-- WORD` those whose name has that word. Each case gets a
 //! process of its own, so that its peak memory is its own.
 
+mod arrivals;
 mod cases;
 mod hard_cases;
 mod rig;
@@ -18,8 +19,10 @@ fn main() -> std::io::Result<()> {
     // As in the scheduler.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let runs =
-        CASES.iter().chain(hard_cases::CASES).flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
+    let runs = [CASES, hard_cases::CASES, arrivals::CASES]
+        .into_iter()
+        .flatten()
+        .flat_map(|case| case.sizes.iter().map(move |nodes| (case, *nodes)));
     let runs = runs.map(|(case, nodes)| (format!("{}/{nodes}", case.name), case, nodes));
     if let [flag, wanted] = &arguments[..]
         && flag == "--only"

@@ -96,36 +96,51 @@ impl<T> Agenda<T> {
     }
 }
 
+const FEW_JOBS: usize = 64;
+
 type LaneKey = (Rank, OrderKey, Option<u64>);
 
 /// The jobs of one queue.
 struct Lanes<T> {
     /// Each lane that has jobs, under a rank and a best job that may have become too good.
     heads: BTreeSet<LaneKey>,
-    jobs: FxHashMap<Option<u64>, (LaneKey, BTreeMap<OrderKey, T>)>,
+    jobs: FxHashMap<Option<u64>, Lane<T>>,
+}
+
+struct Lane<T> {
+    head: LaneKey,
+    jobs: BTreeMap<OrderKey, T>,
+    /// A burst is sorted at once when the lane's first turn comes. One by one, its tree would be twice as large.
+    burst: Option<Vec<(OrderKey, T)>>,
 }
 
 impl<T> Lanes<T> {
     fn push(&mut self, session: &Session, key: OrderKey, item: T) {
         let lane = session.framework.lane_of(&session.model, key.job);
-        let (head, jobs) = self.jobs.entry(lane).or_insert_with(|| {
+        let Lane { head, jobs, burst } = self.jobs.entry(lane).or_insert_with(|| {
             let head = (session.framework.lane_rank(&session.model, key.job), key.clone(), lane);
             self.heads.insert(head.clone());
-            (head, BTreeMap::new())
+            Lane { head, jobs: BTreeMap::new(), burst: Some(Vec::new()) }
         });
         if key < head.1 {
             self.heads.remove(head);
             head.1 = key.clone();
             self.heads.insert(head.clone());
         }
-        jobs.insert(key, item);
+        match burst {
+            Some(burst) if jobs.len() >= FEW_JOBS => burst.push((key, item)),
+            _ => _ = jobs.insert(key, item),
+        }
     }
 
     /// The best job of the best lane, which is then the first of the heads.
     fn best(&mut self, session: &Session) -> Option<JobId> {
         loop {
             let lane = self.heads.first()?.2;
-            let (head, jobs) = self.jobs.get_mut(&lane)?;
+            let Lane { head, jobs, burst } = self.jobs.get_mut(&lane)?;
+            if let Some(burst) = burst.take().filter(|burst| !burst.is_empty()) {
+                *jobs = burst.into_iter().chain(std::mem::take(jobs)).collect();
+            }
             let (key, _) = jobs.first_key_value()?;
             if self.heads.len() == 1 || session.model.jobs.get(key.job).is_none() {
                 return Some(key.job);
@@ -143,7 +158,7 @@ impl<T> Lanes<T> {
     /// Takes the job that [`Self::best`] has just named.
     fn pop(&mut self) -> Option<(JobId, T)> {
         let lane = self.heads.first()?.2;
-        let (_, jobs) = self.jobs.get_mut(&lane)?;
+        let jobs = &mut self.jobs.get_mut(&lane)?.jobs;
         let (key, item) = jobs.pop_first()?;
         if jobs.is_empty() {
             self.jobs.remove(&lane);

@@ -128,8 +128,12 @@ fn a_shape_that_is_like_earlier_ones_gets_the_node_that_a_fresh_ranking_gives() 
                     _ => None,
                 });
                 lab.settle();
-                assert_eq!(lab.node_of(&name), Some(expected.unwrap().as_str()), "{name} under {scorers}");
+                assert_eq!(lab.node_of(&name), expected.as_deref(), "{name} under {scorers}");
+                if expected.is_none() {
+                    lab.delete(Kind::Pod, &name);
+                }
             }
+            assert!(lab.placed("").len() > 80);
         });
     }
 }
