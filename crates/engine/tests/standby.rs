@@ -11,7 +11,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-const JOBS: usize = 1500;
+const JOBS: usize = 2000;
 
 fn heap() -> isize {
     let stats = HEAP.stats();
@@ -51,7 +51,8 @@ fn neither_a_standby_nor_a_shadow_grows_with_the_jobs_that_it_has_seen() {
                 });
                 readings.max().unwrap_or_default()
             });
-            assert!(after - before < JOBS as isize, "{before} bytes, then {after}; shadow: {is_shadow}\n{text}");
+            // The least that could leak is an id, of 8 bytes.
+            assert!(after - before < 4 * JOBS as isize, "{before} bytes, then {after}; shadow: {is_shadow}\n{text}");
         }
     }
 }

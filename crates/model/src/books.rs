@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use basalt_api::Time;
 
-use crate::job::Anchors;
+use crate::job::{Anchors, Extras, Parts};
 use crate::{AdmissionState, Change, Job, JobId, Model, NodeId, Observer, Queue, State, Task, TaskClass, TaskId, Turn};
 
 impl Model {
@@ -179,9 +179,12 @@ impl Model {
         if let Some(queue) = job.spec.queue {
             self.queues[queue].jobs.insert(id);
         }
-        job.parts = (!job.spec.min_roles.is_empty() || !job.spec.sub_groups.is_empty()).then(Box::default);
+        let has_parts = !job.spec.min_roles.is_empty() || !job.spec.sub_groups.is_empty();
         let is_confined = job.spec.topology.is_some() || job.spec.sub_groups.iter().any(|it| it.topology.is_some());
-        job.anchors = is_confined.then(Box::default);
+        if has_parts || is_confined || job.extras.is_some() {
+            let extras = job.extras.get_or_insert_default();
+            (extras.parts, extras.anchors) = (has_parts.then(Parts::default), is_confined.then(Anchors::default));
+        }
         for task in tasks {
             self.tasks[task].sub_group = self.jobs[id].sub_group_of(self.tasks[task].labels()).map(Rc::new);
             self.book_in_job(task, 1);
@@ -276,16 +279,10 @@ impl Model {
             }
             book_turn(job, class_of(task, self.ignores_task_priority), task, id, sign);
         } else if task.state == State::Pending {
-            job.gated.get_or_insert_default().shift(task.charge(), sign);
+            job.extras.get_or_insert_default().gated.shift(task.charge(), sign);
         }
-        if let Some(parts) = job.parts.as_mut().filter(|_| stays || task.state == State::Succeeded) {
-            tally(&mut parts.roles, &task.template.role, sign);
-            if let Some(key) = &task.sub_group {
-                tally(&mut parts.sub_groups, key, sign);
-            }
-        }
-        if let (Some(anchors), Some(node)) = (&mut job.anchors, task.assigned.filter(|_| stays)) {
-            book_anchor(anchors, task, node, sign);
+        if let Some(extras) = &mut job.extras {
+            book_extras(extras, task, stays, sign);
         }
         if let Some(queue) = job.spec.queue {
             book_in_queue(&mut self.queues[queue], task, sign);
@@ -321,6 +318,18 @@ fn book_turn(job: &mut Job, class: TaskClass, task: &Task, id: TaskId, sign: i8)
     if sign > 0 { job.add_turn(class, turn) } else { job.remove_turn(class, turn) }
 }
 
+fn book_extras(extras: &mut Extras, task: &Task, stays: bool, sign: i8) {
+    if let Some(parts) = extras.parts.as_mut().filter(|_| stays || task.state == State::Succeeded) {
+        tally(&mut parts.roles, &task.template.role, sign);
+        if let Some(key) = &task.sub_group {
+            tally(&mut parts.sub_groups, key, sign);
+        }
+    }
+    if let (Some(anchors), Some(node)) = (&mut extras.anchors, task.assigned.filter(|_| stays)) {
+        book_anchor(anchors, task, node, sign);
+    }
+}
+
 fn book_anchor(anchors: &mut Anchors, task: &Task, node: NodeId, sign: i8) {
     tally(&mut anchors.of_job, &node, sign);
     let Some(key) = &task.sub_group else { return };
@@ -344,11 +353,12 @@ fn book_in_queue(queue: &mut Queue, task: &Task, sign: i8) {
 
 fn count_owner(job: &mut Job, task: &Task, sign: i8) {
     let Some(owner) = task.template.owner.as_ref().filter(|owner| owner.kind == "Pod") else { return };
-    match job.pod_owners.iter_mut().find(|(uid, _)| *uid == owner.uid) {
+    let owners = &mut job.extras.get_or_insert_default().pod_owners;
+    match owners.iter_mut().find(|(uid, _)| *uid == owner.uid) {
         Some((_, owned)) => *owned = owned.wrapping_add_signed(sign.into()),
-        None => job.pod_owners.push((owner.uid.clone(), 1)),
+        None => owners.push((owner.uid.clone(), 1)),
     }
-    job.pod_owners.retain(|(_, owned)| *owned > 0);
+    owners.retain(|(_, owned)| *owned > 0);
 }
 
 fn tally<K: Ord + Clone>(counts: &mut BTreeMap<K, u32>, key: &K, sign: i8) {

@@ -9,7 +9,6 @@ use std::rc::Rc;
 
 use basalt_api::{Kind, LabelSelector, Labels, NetworkTopologySpec, ObjectRef, Text, Time};
 use smallvec::SmallVec;
-use thin_vec::ThinVec;
 
 use self::allocated::Allocated;
 pub use self::waiting::{TaskClass, TaskLine, Turn, Waiting};
@@ -174,12 +173,18 @@ pub struct Job {
     pub counts: Counts,
     pub(crate) allocated: Allocated,
     admission: AdmissionState,
+    pub(crate) extras: Option<Box<Extras>>,
+}
+
+/// The books that few jobs need.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extras {
     /// The UIDs of the pods that own members, with how many each owns.
-    pub(crate) pod_owners: ThinVec<(Text, u32)>,
-    pub(crate) parts: Option<Box<Parts>>,
-    pub(crate) anchors: Option<Box<Anchors>>,
+    pub(crate) pod_owners: Vec<(Text, u32)>,
+    pub(crate) parts: Option<Parts>,
+    pub(crate) anchors: Option<Anchors>,
     /// The charge of its gated tasks.
-    pub(crate) gated: Option<Box<Resources>>,
+    pub(crate) gated: Resources,
 }
 
 impl Job {
@@ -193,10 +198,7 @@ impl Job {
             counts: Counts::default(),
             allocated: Allocated::default(),
             admission: AdmissionState::Pending,
-            pod_owners: ThinVec::new(),
-            parts: None,
-            anchors: None,
-            gated: None,
+            extras: None,
         }
     }
 
@@ -255,26 +257,31 @@ impl Job {
         self.waiting.values().flatten().map(|turn| turn.task)
     }
 
+    fn parts(&self) -> Option<&Parts> {
+        self.extras.as_ref()?.parts.as_ref()
+    }
+
     pub fn standing_in_role(&self, role: &str) -> u32 {
-        self.parts.as_ref().and_then(|parts| parts.roles.get(role)).copied().unwrap_or(0) + self.counts.excused
+        self.parts().and_then(|parts| parts.roles.get(role)).copied().unwrap_or(0) + self.counts.excused
     }
 
     pub fn standing_in_sub_group(&self, key: &SubGroupKey) -> u32 {
-        self.parts.as_ref().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0) + self.counts.excused
+        self.parts().and_then(|parts| parts.sub_groups.get(key)).copied().unwrap_or(0) + self.counts.excused
     }
 
     /// The sorted nodes of the members that stay, or of one sub-group's. Empty if the job has no topology limit.
     pub fn anchors(&self, sub_group: Option<&SubGroupKey>) -> Vec<NodeId> {
-        let nodes = self.anchors.as_ref().and_then(|anchors| match sub_group {
-            Some(key) => anchors.of_sub_groups.get(key),
-            None => Some(&anchors.of_job),
-        });
+        let nodes =
+            self.extras.as_ref().and_then(|extras| extras.anchors.as_ref()).and_then(|anchors| match sub_group {
+                Some(key) => anchors.of_sub_groups.get(key),
+                None => Some(&anchors.of_job),
+            });
         nodes.map(|nodes| nodes.keys().copied().collect()).unwrap_or_default()
     }
 
     /// How many sub-groups of the policy have all their members.
     pub fn whole_sub_groups(&self, policy: usize) -> u32 {
-        let (Some(parts), Some(rule)) = (&self.parts, self.spec.sub_groups.get(policy)) else { return 0 };
+        let (Some(parts), Some(rule)) = (self.parts(), self.spec.sub_groups.get(policy)) else { return 0 };
         let excused = self.counts.excused;
         let of_policy = parts.sub_groups.iter().filter(|(key, _)| key.policy == policy);
         of_policy.filter(|(_, standing)| **standing + excused >= rule.size).count() as u32 + excused / rule.size.max(1)
@@ -305,13 +312,13 @@ impl Job {
 
     /// Whether the task owns other members, as a Spark driver does.
     pub fn is_owned_by(&self, task: &Task) -> bool {
-        self.pod_owners.iter().any(|(uid, _)| *uid == task.uid)
+        self.extras.iter().flat_map(|extras| &extras.pod_owners).any(|(uid, _)| *uid == task.uid)
     }
 
     /// The part of `minResources` that it does not hold yet, and that is not behind a scheduling gate.
     pub fn unmet_resources(&self) -> Resources {
         let Some(minimum) = &self.spec.min_resources else { return Resources::ZERO };
-        minimum.beyond(&self.allocated).beyond(self.gated.as_deref().unwrap_or(&Resources::ZERO))
+        minimum.beyond(&self.allocated).beyond(self.extras.as_ref().map_or(&Resources::ZERO, |extras| &extras.gated))
     }
 
     /// What it keeps others from being admitted to.

@@ -73,6 +73,13 @@ impl Resource {
         }
     }
 
+    /// One of 64 bits, by the name's length and last letter.
+    #[inline]
+    fn mark(&self) -> u64 {
+        let name = self.name();
+        1 << ((name.len() + 7 * usize::from(name.bytes().last().unwrap_or(0))) % 64)
+    }
+
     #[inline]
     fn slot(&self) -> Option<usize> {
         match self {
@@ -99,10 +106,12 @@ pub struct Resources {
     common: [i128; 4],
     /// Sorted, with no zeros, and never empty. Copies share it, as a cluster's total may have thousands of names.
     others: Option<Arc<Vec<(Resource, i128)>>>,
+    /// The [`Resource::mark`] of each of those. It answers for most that are absent, and fills what would be padding.
+    marks: u64,
 }
 
 impl Resources {
-    pub const ZERO: Self = Self { common: [0; 4], others: None };
+    pub const ZERO: Self = Self { common: [0; 4], others: None, marks: 0 };
 
     /// Negative quantities read as zero.
     pub fn from_list(list: &ResourceList) -> Self {
@@ -122,6 +131,7 @@ impl Resources {
     pub fn get(&self, resource: &Resource) -> i128 {
         match resource.slot() {
             Some(slot) => self.common[slot],
+            None if self.marks & resource.mark() == 0 => 0,
             None => self.position(resource).map_or(0, |index| self.others()[index].1),
         }
     }
@@ -147,6 +157,7 @@ impl Resources {
             Ok(index) => others[index].1 = amount,
             Err(index) => others.insert(index, (resource.clone(), amount)),
         }
+        self.marks = if amount == 0 { marks_of(others) } else { self.marks | resource.mark() };
         if others.is_empty() {
             self.others = None;
         }
@@ -218,7 +229,7 @@ impl Resources {
     pub fn zip_with(&self, other: &Self, combine: impl Fn(i128, i128) -> i128) -> Self {
         let common = std::array::from_fn(|slot| combine(self.common[slot], other.common[slot]));
         let others = if self.others.is_none() && other.others.is_none() { None } else { self.merge(other, &combine) };
-        Self { common, others }
+        Self { common, marks: others.as_deref().map_or(0, |others| marks_of(others)), others }
     }
 
     fn merge(&self, other: &Self, combine: &dyn Fn(i128, i128) -> i128) -> Option<Arc<Vec<(Resource, i128)>>> {
@@ -282,6 +293,10 @@ impl Resources {
     fn position(&self, resource: &Resource) -> Result<usize, usize> {
         self.others().binary_search_by(|(other, _)| other.cmp(resource))
     }
+}
+
+fn marks_of(amounts: &[(Resource, i128)]) -> u64 {
+    amounts.iter().fold(0, |marks, (resource, _)| marks | resource.mark())
 }
 
 /// Dividing 128 bits takes a library call, and 64 bits one instruction.

@@ -1,6 +1,6 @@
 //! The policy's plugins, and how their answers combine.
 
-use basalt_api::{EvictionCause, Kind, Switches, Text};
+use basalt_api::{EvictionCause, Kind, Labels, Switches, Text};
 use basalt_model::{
     Change, JobId, Model, Node, NodeId, Observer, QueueId, Resources, Shape, Task, TaskId, fingerprint,
 };
@@ -246,6 +246,11 @@ impl Framework {
     /// Whether the node could take the shape if it were empty.
     pub(crate) fn could_take(&self, shape: &Shape, node: &Node) -> bool {
         shape.request.fits_in(&node.spec.allocatable) && self.accepts(shape, node).is_ok()
+    }
+
+    pub(crate) fn required_labels<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = (&'a Text, &'a Text)> {
+        let filters = self.each(&self.phases.filters, Plugin::as_filter);
+        filters.filter_map(|filter| filter.required_labels(shape)).flat_map(Labels::iter)
     }
 
     pub(crate) fn filters_read_requests(&self) -> bool {

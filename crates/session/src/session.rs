@@ -20,6 +20,9 @@ pub(crate) struct Session {
     pub(crate) framework: Framework,
     pub(crate) rankings: Rankings,
     pub(crate) feasible_nodes: FeasibleNodeCache,
+    /// Whether the last pod that took a scan was hopeless, by its shape, its anonymous probes and the node clock.
+    /// Any change ends it.
+    pub(crate) last_triage: Option<((u64, u64, u64), bool)>,
     pub(crate) victim_bounds: VictimBounds,
     pub(crate) reaches: Reaches,
     pub(crate) reservations: Reservations,

@@ -23,7 +23,8 @@ pub(crate) const DRIVER: &str = "disk.example.com";
 pub(crate) const CASES: &[Case] = &[
     Case { name: "plain pods", sizes: SCALING, run: plain },
     Case { name: "gangs", sizes: WITH_TARGET, run: |rig, nodes| gangs(rig, nodes, |_, _, group, pod| (group, pod)) },
-    Case { name: "gangs, beside resource names", sizes: SCALING, run: resource_names },
+    Case { name: "gangs, unlike nodes", sizes: SCALING, run: unlike_nodes },
+    Case { name: "gangs, resource names", sizes: SCALING, run: resource_names },
     Case { name: "every pod its own shape", sizes: SCALING, run: unique_shapes },
     Case { name: "anti-affinity", sizes: WITH_TARGET, run: anti_affinity },
     Case { name: "zone spread", sizes: SCALING, run: spread },
@@ -125,13 +126,19 @@ fn plain(rig: &mut Rig, nodes: usize) -> String {
     rate(rig, nodes * PODS_PER_NODE)
 }
 
-/// Each node also offers a resource of its own name, which no pod asks for.
+/// No two nodes have the same memory, so none shares another's score.
+fn unlike_nodes(rig: &mut Rig, nodes: usize) -> String {
+    gangs_on(rig, nodes, |index| machine(index).resource("memory", (512 << 30) + index))
+}
+
+/// Each node differs by a resource of its own name, which no pod asks for.
 fn resource_names(rig: &mut Rig, nodes: usize) -> String {
+    gangs_on(rig, nodes, |index| machine(index).resource(&format!("example.com/part-{index}"), 1))
+}
+
+fn gangs_on(rig: &mut Rig, nodes: usize, node: fn(usize) -> Manifest) -> String {
+    (0..nodes).for_each(|index| rig.add(node(index)));
     cluster(rig, 0);
-    for index in 0..nodes {
-        rig.add(machine(index).resource(&format!("example.com/part-{index}"), 1));
-    }
-    rig.settle();
     add_plain_gangs(rig, nodes * PODS_PER_NODE);
     rate(rig, nodes * PODS_PER_NODE)
 }

@@ -84,6 +84,11 @@ impl<K: Ord + Clone, V: Clone> ByPlace<K, V> {
         self.anywhere.is_empty() && self.labelled.is_empty()
     }
 
+    /// A value comes once for each of its anchors.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.labelled.values().flat_map(FxHashMap::values).chain([&self.anywhere]).flat_map(BTreeMap::values)
+    }
+
     /// Among them they hold every value that could match a node with these labels.
     pub fn buckets(&self, labels: &Labels) -> impl Iterator<Item = &BTreeMap<K, V>> {
         self.labelled.iter().filter_map(|(label, places)| places.get(labels.get(label)?)).chain([&self.anywhere])
@@ -134,6 +139,17 @@ impl NodesByLabel {
                 nodes.insert(value.into(), node.id);
             }
         }
+    }
+
+    /// The sorted nodes that any of the volumes could be on, if both are few.
+    pub fn few_for<'a>(&self, mut volumes: impl Iterator<Item = Anchors<'a>>) -> Option<FewNodes> {
+        let mut nodes = FewNodes::new();
+        for anchors in volumes.by_ref().take(FEW_NODES) {
+            nodes.extend(self.few(&anchors)?);
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        volumes.next().is_none().then_some(nodes)
     }
 
     /// The sorted nodes that carry one of the anchors, if they are few.

@@ -153,6 +153,11 @@ impl<'a> Search<'a> {
         self.shelves.is_empty()
     }
 
+    /// Where each volume is that may suit the claim.
+    pub fn places(&self) -> impl Iterator<Item = Anchors<'a>> {
+        self.shelves.iter().flat_map(|shelf| shelf.volumes.values()).map(|volume| anchors(volume))
+    }
+
     /// The smallest volume for the claim on that node, and of equals the first by name.
     pub fn best(&self, node: &Node, is_taken: impl Fn(&Text) -> bool) -> Option<&'a Arc<PersistentVolume>> {
         let buckets = self.shelves.iter().flat_map(|shelf| shelf.volumes.buckets(&node.spec.labels));

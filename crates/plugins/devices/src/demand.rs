@@ -70,7 +70,6 @@ fn passing(reason: Reason) -> Verdict {
     Verdict::Full { reason, holders: Vec::new() }
 }
 
-#[expect(clippy::result_large_err, reason = "the verdict goes straight to the session")]
 impl<'a> Demand<'a> {
     /// Fails with what keeps the pod off every node.
     pub(crate) fn of(devices: &'a Devices, model: &'a Model, id: TaskId, horizon: Horizon) -> Result<Self, Verdict> {

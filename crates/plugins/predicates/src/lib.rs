@@ -7,7 +7,7 @@ mod spread;
 mod verdict;
 
 use basalt_affinity::node_rules;
-use basalt_api::{PolicyError, Text};
+use basalt_api::{Labels, PolicyError, Text};
 use basalt_model::{Change, Model, Node, Shape, TaskId};
 use basalt_session::{
     Classify, EventHandler, Filter, Horizon, Outbox, Plugin, PreFilter, Probes, Reason, Registration, Setup, Verdict,
@@ -64,6 +64,10 @@ impl EventHandler for Predicates {
 impl Filter for Predicates {
     fn filter_reads_requests(&self) -> bool {
         false
+    }
+
+    fn required_labels<'a>(&self, shape: &'a Shape) -> Option<&'a Labels> {
+        self.node_affinity.then_some(&shape.node_selector)
     }
 
     fn accepts(&self, shape: &Shape, node: &Node) -> Result<(), Reason> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use basalt_api::{Kind, PersistentVolume, Quantity, Text};
 use basalt_model::{Model, Node, NodeId, fingerprint};
 use basalt_session::{Probe, QueueingHint, Reason, Role, Scoring, Verdict};
-use basalt_storage::{FewNodes, Zones, claim_class, hint, stock};
+use basalt_storage::{FewNodes, Zones, claim_class, hint, provisions, stock};
 use smallvec::SmallVec;
 
 use crate::needs::{Need, Needs, Want};
@@ -60,7 +60,7 @@ pub(crate) struct Fit<'a> {
     supply: &'a Supply,
     needs: Needs<'a>,
     shape: Option<&'a Shape>,
-    /// The few nodes that a volume or a selected node leaves.
+    /// The few nodes that a volume, a small stock or a selected node leaves.
     only: Option<FewNodes>,
 }
 
@@ -83,6 +83,7 @@ impl<'a> Fit<'a> {
             Want::Provisioned(site, _) if site.segment.is_none() => {
                 Some(model.node_named(&site.node).into_iter().collect())
             }
+            Want::Open(search, provisioner) if !provisions(provisioner.class) => supply.nodes.few_for(search.places()),
             _ => None,
         });
         (!needs.is_empty()).then_some(Self { supply, needs, shape, only })

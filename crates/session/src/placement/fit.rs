@@ -23,8 +23,15 @@ impl Session {
                     let is_out = |node: &Node| matches!(probes.check(node), Verdict::Never(_));
                     let is_useless = |node: &Node| is_out(node) || !self.framework.could_take(&shape, node);
                     match probes.only() {
+                        _ if !is_out(&self.model.nodes[feasible_node]) => false,
                         Some(few) => few.iter().filter_map(|node| self.model.nodes.get(*node)).all(is_useless),
-                        None => is_out(&self.model.nodes[feasible_node]) && self.model.nodes.values().all(is_useless),
+                        None => {
+                            let key = probes.anonymous_key().map(|key| (shape.id, key, self.model.node_clock()));
+                            let known = self.last_triage.filter(|(known, _)| Some(*known) == key);
+                            let hopeless = known.map_or_else(|| self.model.nodes.values().all(is_useless), |it| it.1);
+                            self.last_triage = key.map(|key| (key, hopeless));
+                            hopeless
+                        }
                     }
                 }
             }

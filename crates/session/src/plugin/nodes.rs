@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use basalt_api::Labels;
 use basalt_model::{Model, Node, Shape, TaskId};
 
 use crate::{Domain, DomainQuery, Horizon, NodeSet, Probes, Reason, Verdict};
@@ -11,6 +12,11 @@ pub trait Filter {
     /// The answer is cached by shape until the spec changes or [`crate::Outbox::refilter`] names the node. No eviction
     /// cures a rejection.
     fn accepts(&self, shape: &Shape, node: &Node) -> Result<(), Reason>;
+
+    /// Labels without any one of which it rejects a node. The nodes that have them are found by an index.
+    fn required_labels<'a>(&self, _shape: &'a Shape) -> Option<&'a Labels> {
+        None
+    }
 
     /// If no filter does, shapes that differ only in their requests share their answers.
     fn filter_reads_requests(&self) -> bool {

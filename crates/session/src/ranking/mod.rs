@@ -2,6 +2,7 @@
 
 mod accepted;
 mod feasible_nodes;
+mod labelled;
 mod likeness;
 mod max_tree;
 mod node_scores;
@@ -16,8 +17,9 @@ use rustc_hash::FxHashMap;
 
 use self::accepted::constraints_of;
 pub(crate) use self::feasible_nodes::FeasibleNodeCache;
+use self::labelled::NodesByLabel;
 use self::max_tree::OrderedScore;
-use self::node_scores::{NodeScores, ScoreCache};
+use self::node_scores::{Cell, NodeScores, ScoreCache};
 use self::ranked_nodes::{Query, RankedNodes};
 use self::room_index::RoomIndex;
 use crate::framework::Framework;
@@ -36,6 +38,7 @@ const LEAST_SHAPES_TO_INDEX: usize = 8;
 pub(crate) struct Rankings {
     shapes: FxHashMap<u64, Ranking>,
     score_cache: ScoreCache,
+    by_label: NodesByLabel,
     /// By constraints: how many shapes have been ranked, and the index once there have been enough.
     ranked: FxHashMap<u64, usize>,
     indexes: FxHashMap<u64, RoomIndex>,
@@ -62,11 +65,13 @@ impl Rankings {
         scope: Option<&NodeSet>,
         enough: u64,
     ) -> u64 {
+        if let Some(few) = self.few_cells(model, framework, shape, scope) {
+            return few.iter().map(|(_, cell)| cell.slots()).sum();
+        }
         if scope.is_none()
             && let Some((index, spent)) = self.index_for(model, framework, shape)
         {
-            *spent += 1;
-            return index.slots(model, shape, enough);
+            return index.slots(model, shape, enough, spent);
         }
         let scores = &self.current(model, framework, shape).scores;
         scope.map_or(scores.slots(), |scope| scope.nodes().iter().map(|node| scores.slots_on(*node)).sum())
@@ -81,6 +86,9 @@ impl Rankings {
         scope: Option<&NodeSet>,
         probes: &Probes<'_>,
     ) -> Option<NodeId> {
+        if let Some(few) = self.few_cells(model, framework, shape, scope) {
+            return best_among(model, few.into_iter().filter_map(|(id, cell)| Some((id, cell.score()?))), probes);
+        }
         let only_filters =
             probes.only().is_none() && probes.all.iter().all(|entry| matches!(entry.scoring, Scoring::None));
         if scope.is_none()
@@ -93,12 +101,13 @@ impl Rankings {
         if scores.slots() == 0 {
             return None;
         }
+        let scored = |node| Some((node, scores.score(node)?));
         if let Some(few) = probes.only() {
             let few = few.iter().copied().filter(|node| scope.is_none_or(|scope| scope.contains(*node)));
-            return best_among(model, scores, few, probes);
+            return best_among(model, few.filter_map(scored), probes);
         }
         if probes.all.iter().any(|entry| matches!(entry.scoring, Scoring::Relative { .. })) {
-            return best_among(model, scores, in_scope(model, scope), probes);
+            return best_among(model, in_scope(model, scope).filter_map(scored), probes);
         }
         let (best, bytes) = ranked_nodes.best(&Query { model, scores, scope, probes });
         self.bytes += bytes;
@@ -117,6 +126,23 @@ impl Rankings {
         let has_place = self.indexes.len() < MOST_INDEXES / 2 || self.indexes.contains_key(&constraints);
         (model.nodes.len() >= LEAST_NODES_TO_INDEX && has_place)
             .then(|| self.index(model, framework, shape).0.representatives(model, &shape.request, few))
+    }
+
+    /// The nodes in the scope that accept the shape, if a label leaves only a few. Such a shape needs no ranking.
+    fn few_cells(
+        &mut self,
+        model: &Model,
+        framework: &Framework,
+        shape: &Shape,
+        scope: Option<&NodeSet>,
+    ) -> Option<Vec<(NodeId, Cell)>> {
+        if self.shapes.contains_key(&shape.id) {
+            return None;
+        }
+        let few = self.by_label.few(model, framework, shape)?.into_iter().map(|node| &model.nodes[node]);
+        let accepting =
+            few.filter(|node| scope.is_none_or(|it| it.contains(node.id)) && framework.accepts(shape, node).is_ok());
+        Some(accepting.map(|node| (node.id, Cell::of(framework, shape, node))).collect())
     }
 
     /// The index that answers for the shape while it has no ranking, and the steps that the shape has cost there.
@@ -187,13 +213,8 @@ impl Rankings {
 }
 
 /// Compares the nodes directly, for scores that no order can keep.
-fn best_among(
-    model: &Model,
-    scores: &NodeScores,
-    ids: impl Iterator<Item = NodeId>,
-    probes: &Probes<'_>,
-) -> Option<NodeId> {
-    let roomy = ids.filter_map(|id| scores.score(id).map(|score| (&model.nodes[id], score)));
+fn best_among(model: &Model, roomy: impl Iterator<Item = (NodeId, f32)>, probes: &Probes<'_>) -> Option<NodeId> {
+    let roomy = roomy.map(|(id, score)| (&model.nodes[id], score));
     let passing = roomy.filter(|(node, _)| probes.pass(node));
     let (nodes, mut totals): (Vec<&Node>, Vec<f32>) =
         passing.map(|(node, score)| (node, score + probes.steady_score(node) as f32)).unzip();

@@ -20,7 +20,7 @@ pub(super) struct NodeScores {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Cell {
+pub(super) struct Cell {
     score: f32,
     /// How many more pods of the shape have room on the node.
     slots: u32,
@@ -47,7 +47,7 @@ impl ScoreCache {
             }
             cells[index] = last.1;
         }
-        NodeScores { accepted, slots: cells.iter().map(|cell| u64::from(cell.slots)).sum(), cells }
+        NodeScores { accepted, slots: cells.iter().map(|cell| cell.slots()).sum(), cells }
     }
 
     fn accepted(&mut self, model: &Model, framework: &Framework, shape: &Shape) -> Accepted {
@@ -61,11 +61,19 @@ impl ScoreCache {
 }
 
 impl Cell {
-    fn of(framework: &Framework, shape: &Shape, node: &Node) -> Self {
+    pub(super) fn of(framework: &Framework, shape: &Shape, node: &Node) -> Self {
         if !shape.request.fits_in(&node.free) {
             return Self::default();
         }
         Self { score: framework.score(shape, node) as f32, slots: shape.request.times_in(&node.free).min(MOST_SLOTS) }
+    }
+
+    pub(super) fn slots(self) -> u64 {
+        self.slots.into()
+    }
+
+    pub(super) fn score(self) -> Option<f32> {
+        (self.slots > 0).then_some(self.score)
     }
 }
 
@@ -75,7 +83,7 @@ impl NodeScores {
         self.accepted.catch_up(model, framework, shape, |id, node| {
             let cell = node.map(|node| Cell::of(framework, shape, node)).unwrap_or_default();
             let old = std::mem::replace(&mut self.cells[id.index()], cell);
-            self.slots = self.slots + u64::from(cell.slots) - u64::from(old.slots);
+            self.slots = self.slots + cell.slots() - old.slots();
         });
     }
 
@@ -89,11 +97,11 @@ impl NodeScores {
     }
 
     pub(super) fn slots_on(&self, node: NodeId) -> u64 {
-        self.cells.get(node.index()).map_or(0, |cell| cell.slots.into())
+        self.cells.get(node.index()).map_or(0, |cell| cell.slots())
     }
 
     /// `None` if the node has no room for the shape, or rejects it.
     pub(super) fn score(&self, node: NodeId) -> Option<f32> {
-        self.cells.get(node.index()).filter(|cell| cell.slots > 0).map(|cell| cell.score)
+        self.cells.get(node.index())?.score()
     }
 }

@@ -115,9 +115,10 @@ impl RoomIndex {
             .filter(|(first, _)| request.fits_in(&first.free))
     }
 
-    pub(super) fn slots(&self, model: &Model, shape: &Shape, enough: u64) -> u64 {
+    pub(super) fn slots(&self, model: &Model, shape: &Shape, enough: u64, steps: &mut usize) -> u64 {
         let mut slots = 0;
         for (first, alike) in self.roomy(model, &shape.request) {
+            *steps += 1;
             slots += u64::from(shape.request.times_in(&first.free).min(MOST_SLOTS)) * alike.len() as u64;
             if slots >= enough {
                 return enough;

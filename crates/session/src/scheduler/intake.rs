@@ -117,10 +117,10 @@ impl Scheduler {
         let has_taken_notes = self.take_notes();
         let Cycle { session, backlog, reporter, version, .. } = &mut self.cycle;
         session.outdate_scores();
-        let Session { model, framework: Framework { out, .. }, undo, .. } = session;
+        let Session { model, framework: Framework { out, .. }, undo, last_triage, .. } = session;
         let has_changed = std::mem::take(&mut undo.has_committed) | std::mem::take(&mut out.has_timer_rung);
         if has_taken_notes || has_changed || !out.raised.is_empty() || !out.freed.is_empty() || out.retry_all {
-            *version += 1;
+            (*version, *last_triage) = (*version + 1, None);
         }
         if std::mem::take(&mut out.retry_all) {
             backlog.retry_all();

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
+use basalt_api::Text;
 use basalt_model::{JobId, NodeId, Origin, Shape, TaskId};
 
 use crate::placement::{Obstacle, PlacementFailure, Sharing};
@@ -26,14 +27,17 @@ pub(crate) struct WakeConditions {
     pub(crate) wants_room: Vec<AwaitedRoom>,
     /// Wake for a changed node that could ever take any of these hopeless pods.
     pub(crate) wants_node: Vec<AwaitedRoom>,
+    /// Such a node raises one of these: see [`label_hint`].
+    pub(crate) wants_label: Vec<QueueingHint>,
     /// The shapes that some node could take. When none can any more, the job's demand changes.
     pub(crate) shapes: Vec<Rc<Shape>>,
     pub(crate) priority: i32,
+    pub(crate) holds_room: bool,
     pub(crate) is_hard: bool,
     /// Whether eviction could help.
     pub(crate) is_curable: bool,
     pub(crate) sharing: Sharing,
-    /// For a lone pod whose probes are anonymous: their key. Its cohort's head then stands for it in `wants_room`.
+    /// For a lone pod whose probes are anonymous: their key. Its cohort's head then stands for it in `wants_room` and `wants_node`.
     pub(crate) probe_key: Option<u64>,
     pub(crate) lack: Lack,
     /// What keeps the job from room that it might fit on.
@@ -47,6 +51,11 @@ pub(crate) struct AwaitedRoom {
     pub(crate) task: Option<TaskId>,
 }
 
+/// Stands for the nodes that have the label, or with `None` for all.
+pub(crate) fn label_hint(label: Option<(&Text, &Text)>) -> QueueingHint {
+    QueueingHint::new("Node", label)
+}
+
 impl AwaitedRoom {
     pub(crate) fn has_room(&self, session: &Session, node: NodeId) -> bool {
         let node = session.model.nodes.get(node);
@@ -55,15 +64,18 @@ impl AwaitedRoom {
         })
     }
 
-    pub(crate) fn has_hope(&self, session: &Session, node: NodeId) -> bool {
+    /// `task` is the pod whose own probes must allow it.
+    pub(crate) fn has_hope(&self, session: &Session, task: Option<TaskId>, node: NodeId) -> bool {
         session.model.nodes.get(node).is_some_and(|node| session.framework.could_take(&self.shape, node))
-            && self.task.is_none_or(|task| !matches!(session.check(task, node, Horizon::Now), Verdict::Never(_)))
+            && task.is_none_or(|task| !matches!(session.check(task, node, Horizon::Now), Verdict::Never(_)))
     }
 }
 
 impl WakeConditions {
     pub(crate) fn of(session: &mut Session, job: JobId, failures: Vec<PlacementFailure>) -> Self {
-        let mut wake = Self { priority: session.model.jobs[job].spec.priority, ..Self::default() };
+        let (priority, holds_room) =
+            (session.model.jobs[job].spec.priority, session.model.jobs[job].counts.placed() > 0);
+        let mut wake = Self { priority, holds_room, ..Self::default() };
         let mut wants_any_room = false;
         for mut failure in failures {
             let task = failure.task.filter(|task| session.model.tasks[*task].is_waiting());
@@ -98,12 +110,14 @@ impl WakeConditions {
         if wants_any_room {
             wake.wants_room.extend(wake.shapes.iter().map(|shape| AwaitedRoom { shape: shape.clone(), task: None }));
         }
-        if let [AwaitedRoom { task: Some(task), .. }] = wake.wants_room[..]
+        let label_of = |awaited: &AwaitedRoom| label_hint(session.framework.required_labels(&awaited.shape).next());
+        wake.wants_label = wake.wants_node.iter().map(label_of).collect();
+        if let ([AwaitedRoom { task: Some(task), .. }], []) | ([], [AwaitedRoom { task: Some(task), .. }]) =
+            (&wake.wants_room[..], &wake.wants_node[..])
             && session.model.jobs[job].counts.waiting == 1
-            && wake.wants_node.is_empty()
-            && !session.refusals.contains_key(&task)
+            && !session.refusals.contains_key(task)
         {
-            wake.probe_key = session.probes(task, Horizon::Now).ok().and_then(|probes| probes.anonymous_key());
+            wake.probe_key = session.probes(*task, Horizon::Now).ok().and_then(|probes| probes.anonymous_key());
         }
         wake.hints.sort_unstable();
         wake.hints.dedup();
@@ -162,7 +176,7 @@ impl WakeConditions {
         let needed = spec.min_member.saturating_sub(job.counts.standing());
         (spec.queue, spec.priority, spec.may_preempt, needed, job.is_broken(), &spec.topology).hash(hasher);
         (job.is_admitted(), spec.origin == Origin::Implicit, job.unmet_resources(), job.allocated()).hash(hasher);
-        (is_timed, self.probe_key, session.framework.class_of_job(model, id)).hash(hasher);
+        (is_timed, self.probe_key, self.wants_node.len(), session.framework.class_of_job(model, id)).hash(hasher);
         for (class, turns) in &job.waiting {
             let mut classes = turns.iter().map(|turn| {
                 let task = &model.tasks[turn.task];

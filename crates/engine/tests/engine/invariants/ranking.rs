@@ -1,5 +1,7 @@
 //! The cached rankings, against a scan of every node.
 
+use std::collections::BTreeMap;
+
 use basalt_api::{Decision, Policy};
 use basalt_testkit::*;
 use serde_json::json;
@@ -136,4 +138,31 @@ fn a_shape_that_is_like_earlier_ones_gets_the_node_that_a_fresh_ranking_gives() 
             assert!(lab.placed("").len() > 80);
         });
     }
+}
+
+/// A label that few nodes have is looked up in an index, which must follow the nodes.
+#[test]
+fn a_pod_that_selects_a_rare_label_starts_when_and_only_when_a_node_has_it() {
+    for_seeds(10, |rng| {
+        let mut lab = Lab::new("{actions: allocate, tiers: [{plugins: [{name: predicates}]}]}");
+        let (mut teams, mut waiting) = (BTreeMap::<String, u8>::new(), Vec::<(String, u8)>::new());
+        for step in 0..80 {
+            let (name, team) = (format!("n{}", rng.u8(..14)), if rng.bool() { 0 } else { rng.u8(..8) });
+            if rng.u8(..4) == 0 && teams.remove(&name).is_some() {
+                lab.delete(Kind::Node, &name);
+            } else {
+                lab.add(node(&name).cpu(1000).label("team", &team.to_string()));
+                teams.insert(name, team);
+            }
+            let (name, team) = (format!("p{step}"), rng.u8(..8));
+            lab.add(pod(&name).cpu(1).spec(json!({"nodeSelector": {"team": team.to_string()}})));
+            waiting.push((name, team));
+            lab.settle();
+            waiting.retain(|(name, team)| {
+                let found = lab.node_of(name).map(|node| &teams[node]);
+                assert_eq!(found, teams.values().find(|own| *own == team), "{name}");
+                found.is_none()
+            });
+        }
+    });
 }

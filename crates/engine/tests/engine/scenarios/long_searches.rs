@@ -104,3 +104,28 @@ fn a_search_that_fails_says_why_and_is_repeated_when_the_protection_ends() {
     lab.advance(105);
     assert_eq!(lab.bound("gang"), NODES);
 }
+
+/// So many queues are due that their order outlasts a cycle, and names jobs and queues that have gone since.
+#[test]
+fn a_pass_over_many_queues_outlasts_the_loss_of_some() {
+    const QUEUES: usize = 200;
+    let settings = Settings { search_slice: 100, ..Settings::default() };
+    let mut lab = Lab::with_settings(&policy(EVICT, &["proportion"]), settings);
+    for index in 0..=QUEUES {
+        lab.add(node(&format!("n{index}")).cpu(1));
+        lab.add(pod(&format!("old-{index}")).cpu(1).on(&format!("n{index}")));
+    }
+    lab.settle();
+    for name in (0..QUEUES).map(|index| format!("new-{index}")) {
+        lab.add(queue(&name));
+        lab.add(pod(&name).cpu(1).queue(&name));
+    }
+    lab.cycle();
+    assert!((1..QUEUES / 4).contains(&lab.evicted.len()), "{} evictions in one cycle", lab.evicted.len());
+    for name in (QUEUES / 2..QUEUES).step_by(2).map(|index| format!("new-{index}")) {
+        lab.delete(Kind::Pod, &name);
+        lab.delete(Kind::Queue, &name);
+    }
+    lab.settle();
+    assert_eq!((lab.bound("new"), lab.evicted.len()), (QUEUES * 3 / 4, QUEUES * 3 / 4));
+}

@@ -268,3 +268,20 @@ fn a_static_volume_wakes_only_the_pods_that_it_suits() {
     lab.settle();
     assert_eq!(lab.claimant("far"), Some("x"));
 }
+
+#[test]
+fn pods_that_no_volume_suits_sleep_together_and_wake_without_the_last_of_them() {
+    let mut lab = local_lab();
+    for name in ["a", "b", "c"] {
+        lab.add(claim(name, "local"));
+        lab.add(pod(name).claim(name));
+    }
+    lab.assert_waits("b", NO_VOLUME);
+    let cohorts: Vec<_> = lab.engine.model().jobs.ids().map(|job| lab.engine.cohort_of(job).unwrap()).collect();
+    assert_eq!(cohorts, [cohorts[0]; 3]);
+    lab.delete(Kind::Pod, "c");
+    lab.add(local("late", "n2", "10Gi"));
+    lab.settle();
+    assert_eq!(lab.get(Kind::PersistentVolume, "late")["spec"]["claimRef"]["name"], "a");
+    assert!(lab.why("b").contains(NO_VOLUME), "{}", lab.why("b"));
+}

@@ -16,7 +16,17 @@ use crate::{Rank, ReservationLimits};
 
 /// How long a job that could never fit is passed over, unless a node changes.
 const PASS_OVER: Duration = Duration::from_secs(60);
+/// Even then it is passed over for this long for each step that its plan took, up to that time.
+const REST_PER_STEP: Duration = Duration::from_millis(1);
 const MOST_PLANS: usize = 32;
+
+/// When a job could not be planned, and what trying cost.
+pub(super) struct Failure {
+    at: Time,
+    version: u64,
+    node_changes: u64,
+    steps: u32,
+}
 
 /// A job's turn for a reservation. The fields are compared in order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +87,9 @@ impl Reserver {
     }
 
     /// In turn, the jobs whose patience has run out, that have no reservation of their turn and that may be planned now.
-    fn starving(&mut self, session: &Session, Look { backlog, version, limits, .. }: &Look<'_>) -> Vec<Starving> {
+    fn starving(&mut self, session: &Session, look: &Look<'_>) -> Vec<Starving> {
+        let Look { backlog, version, limits, .. } = look;
+        self.hopeless.retain(|_, failure| failure.at + PASS_OVER > session.model.now);
         let (now, out_of_turn) = (session.model.now, self.out_of_turn);
         let foremost = backlog.curable_from_priority(least_priority(session, *limits)).flat_map(|cohort| {
             let (head, oldest) = (cohort.members.first().map(|key| key.job), cohort.by_age.first().map(|age| age.2));
@@ -87,9 +99,12 @@ impl Reserver {
         let mut starving = Vec::new();
         for job in foremost.flatten().chain(backlog.fresh.keys().copied()).filter(awaits_turn) {
             let Some(patience) = Patience::of(session, job) else { continue };
-            let passed_over_until = match self.hopeless.get(&job) {
-                Some((seen, _)) if seen == version => continue,
-                Some((_, until)) => *until,
+            let passed_over_until = match self.hopeless.get(&look.cohort_of(job)) {
+                Some(failure) if failure.node_changes != self.node_changes => {
+                    failure.at + (REST_PER_STEP * failure.steps).min(PASS_OVER)
+                }
+                Some(failure) if failure.version == *version => continue,
+                Some(failure) => failure.at + PASS_OVER,
                 None => Time::default(),
             };
             match patience.tentative_from.max(passed_over_until).max(self.expiries.rests_until(job)) {
@@ -180,7 +195,11 @@ impl Reserver {
         look: &Look<'_>,
     ) -> bool {
         let Some(plan) = plan else {
-            self.hopeless.insert(next.job, (look.version, session.model.now + PASS_OVER));
+            let (at, steps) = (session.model.now, u32::try_from(look.last_work).unwrap_or(u32::MAX));
+            self.hopeless.insert(
+                look.cohort_of(next.job),
+                Failure { at, version: look.version, node_changes: self.node_changes, steps },
+            );
             return false;
         };
         let is_about_to_be_placed = plan.is_ready() && look.backlog.fresh.contains_key(&next.job);
@@ -191,7 +210,7 @@ impl Reserver {
             session.reserve(job, None);
         }
         self.watch(session, &plan, next.patience, look.limits);
-        self.hopeless.remove(&next.job);
+        self.hopeless.remove(&look.cohort_of(next.job));
         session.reserve(next.job, Some(plan));
         true
     }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use basalt_api::Time;
 use basalt_model::JobId;
 
+use self::choice::Failure;
 use self::expiry::Expiries;
 use self::nodes::Planner;
 use self::patience::Patience;
@@ -21,7 +22,7 @@ use crate::cycle::{Budget, Cycle, pause_after};
 use crate::framework::Note;
 use crate::reservation::{Footing, Reservation};
 use crate::session::Session;
-use crate::waiting::Backlog;
+use crate::waiting::{Backlog, CohortId};
 
 #[derive(Default)]
 pub(crate) struct Reserver {
@@ -36,8 +37,9 @@ pub(crate) struct Reserver {
     expiries: Expiries,
     /// When each job that has started on its reservation is no longer safe from reclaim.
     turn_ends: BTreeMap<JobId, Time>,
-    /// The jobs that could not be planned: in which version, and until when they are passed over in later ones.
-    hopeless: BTreeMap<JobId, (u64, Time)>,
+    /// The cohorts that could not be planned of late.
+    hopeless: BTreeMap<CohortId, Failure>,
+    node_changes: u64,
     /// The job that has a reservation for its precedence, beside those of the first in order.
     out_of_turn: Option<JobId>,
 }
@@ -50,14 +52,21 @@ struct Look<'a> {
     node_clock: u64,
     plans: usize,
     work: usize,
+    /// What the latest plan cost.
+    last_work: usize,
 }
 
 impl Look<'_> {
+    fn cohort_of(&self, job: JobId) -> CohortId {
+        self.backlog.cohort_of(job).unwrap_or(CohortId::Alone(job))
+    }
+
     fn plan(&mut self, session: &mut Session, job: JobId, footing: Footing) -> Option<Reservation> {
         let before = session.steps;
         let plan = Planner { job, footing, as_of: self.node_clock }.plan(session);
         self.plans += 1;
-        self.work += session.steps - before;
+        self.last_work = session.steps - before;
+        self.work += self.last_work;
         plan
     }
 }
@@ -66,7 +75,6 @@ impl Action for Reserver {
     fn notice(&mut self, _: &Cycle, note: Note) {
         match note {
             Note::JobRemoved(job) => {
-                self.hopeless.remove(&job);
                 self.expiries.forget(job);
                 if let Some(end) = self.turn_ends.get_mut(&job) {
                     *end = Time::default();
@@ -75,7 +83,7 @@ impl Action for Reserver {
             }
             // Its pods may have changed, for which other nodes may be best.
             Note::JobChanged(job) if self.holders.contains(&job) => self.node_clock = 0,
-            Note::NodeChanged(_) => self.hopeless.clear(),
+            Note::NodeChanged(_) => self.node_changes += 1,
             _ => {}
         }
     }
@@ -102,7 +110,7 @@ impl Action for Reserver {
             || session.reservations.all.len() < self.holders.len();
         if let Some(limits) = limits.filter(|_| is_due) {
             let node_clock = std::mem::replace(&mut self.node_clock, session.model.node_clock());
-            let mut look = Look { backlog, limits, version: *version, node_clock, plans: 0, work: 0 };
+            let mut look = Look { backlog, limits, version: *version, node_clock, plans: 0, work: 0, last_work: 0 };
             self.deadline = None;
             self.replan(session, &mut look);
             self.out_of_turn.take_if(|job| session.reservations.of(*job).is_none());

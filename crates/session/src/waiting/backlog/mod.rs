@@ -7,14 +7,15 @@ mod waking;
 use std::collections::{BTreeMap, BTreeSet};
 
 use basalt_api::{EvictionCause, Time};
-use basalt_model::{Job, JobId, NodeId};
+use basalt_model::{JobId, NodeId, TaskId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::seekers::Seekers;
 use self::subscriptions::Subscriptions;
 use super::agenda::OrderKey;
 use super::outlook::Outlook;
-use super::wake_conditions::{CohortId, WakeConditions};
+use super::wake_conditions::{AwaitedRoom, CohortId, WakeConditions};
+use crate::CORE;
 use crate::session::Session;
 use crate::victims::Protections;
 
@@ -35,6 +36,14 @@ pub(crate) struct Cohort {
 }
 
 impl Cohort {
+    /// The pod whose own probes a node must pass too.
+    fn pod_for(&self, session: &Session, awaited: &AwaitedRoom) -> Option<TaskId> {
+        match self.wake.probe_key {
+            Some(_) => session.model.jobs[self.members.first()?.job].waiting_tasks().next(),
+            None => awaited.task,
+        }
+    }
+
     pub(crate) fn protections(&self) -> Protections {
         let mut all = Protections::default();
         for (_, found) in &self.protections {
@@ -64,6 +73,10 @@ pub(crate) struct Backlog {
     /// The members of a cohort with anonymous probes each sleep on their own hints.
     own_hints: Subscriptions<JobId>,
     seekers: Seekers,
+    /// The cohorts that have hopeless pods, by a label that a node must have in order to take one.
+    hopeless: Subscriptions<CohortId>,
+    /// The cohorts whose jobs hold room.
+    running: FxHashSet<CohortId>,
     awake: BTreeMap<CohortId, Waker>,
     /// The nodes for which the awake cohorts woke.
     offered: Vec<NodeId>,
@@ -200,6 +213,11 @@ impl Backlog {
         }
         self.seekers.remove(id, &cohort.wake.wants_room);
         self.seekers.add(id, &wake.wants_room);
+        self.hopeless.remove(id);
+        self.hopeless.add(id, wake.wants_label.iter().map(|hint| (*hint, CORE)));
+        if wake.holds_room {
+            self.running.insert(id);
+        }
         if wake.is_curable && cohort.curable_at.is_none() {
             cohort.curable_at = Some(self.curable_count);
             self.curable.insert(self.curable_count, id);
@@ -239,22 +257,20 @@ impl Backlog {
     }
 
     pub(crate) fn rerank_all(&mut self, session: &Session) {
-        self.rerank(session, |_| true);
+        self.rerank(session, self.cohorts.keys().copied().collect());
     }
 
     /// The ranks of jobs that hold room may depend on the cluster's total.
     pub(crate) fn rerank_running(&mut self, session: &Session) {
-        self.rerank(session, |job| job.counts.placed() > 0);
+        self.rerank(session, self.running.iter().copied().collect());
     }
 
-    /// The members of a cohort hold the same, so its first speaks for all.
-    fn rerank(&mut self, session: &Session, may_differ: fn(&Job) -> bool) {
-        for cohort in self.cohorts.values_mut() {
-            if cohort.members.first().is_some_and(|head| may_differ(&session.model.jobs[head.job])) {
-                cohort.members = cohort.members.iter().map(|key| OrderKey::of(session, key.job)).collect();
-                for key in &cohort.members {
-                    self.sleepers.entry(key.job).and_modify(|(_, known)| *known = key.clone());
-                }
+    fn rerank(&mut self, session: &Session, cohorts: Vec<CohortId>) {
+        for id in cohorts {
+            let Some(cohort) = self.cohorts.get_mut(&id) else { continue };
+            cohort.members = cohort.members.iter().map(|key| OrderKey::of(session, key.job)).collect();
+            for key in &cohort.members {
+                self.sleepers.entry(key.job).and_modify(|(_, known)| *known = key.clone());
             }
         }
     }
@@ -278,6 +294,8 @@ impl Backlog {
         {
             self.subscribers.remove(id);
             self.seekers.remove(id, &cohort.wake.wants_room);
+            self.hopeless.remove(id);
+            self.running.remove(&id);
             self.awake.remove(&id);
             self.withheld.remove(&id);
             self.curable_by_priority.remove(&(cohort.wake.priority, id));

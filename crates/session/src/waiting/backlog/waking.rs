@@ -7,7 +7,7 @@ use basalt_model::{JobId, NodeId};
 use super::subscriptions::Named;
 use super::{Backlog, Cohort, Waker};
 use crate::session::Session;
-use crate::waiting::wake_conditions::CohortId;
+use crate::waiting::wake_conditions::{CohortId, label_hint};
 use crate::{CORE, Horizon, QueueingHint};
 
 impl Backlog {
@@ -95,11 +95,21 @@ impl Backlog {
 
     /// For the cohorts whose hopeless pods a changed node could take, or whose pods no node could take any more.
     fn retry_where_hope_changed(&mut self, session: &mut Session, changed: &BTreeSet<NodeId>) {
-        let mut dissolved = Vec::new();
-        for (id, Cohort { wake, .. }) in &self.cohorts {
-            let gains_hope = wake.wants_node.iter().any(|it| changed.iter().any(|node| it.has_hope(session, *node)));
-            if gains_hope || wake.shapes.iter().any(|shape| session.feasible_node(shape).is_none()) {
-                dissolved.push(*id);
+        let mut dissolved = BTreeSet::new();
+        for node in changed.iter().filter_map(|node| session.model.nodes.get(*node)) {
+            let hints = node.spec.labels.iter().map(Some).chain([None]).map(label_hint);
+            for (id, _) in hints.flat_map(|hint| self.hopeless.of(hint)) {
+                let Some(cohort) = self.cohorts.get(&id).filter(|_| !dissolved.contains(&id)) else { continue };
+                if cohort.wake.wants_node.iter().any(|it| it.has_hope(session, cohort.pod_for(session, it), node.id)) {
+                    dissolved.insert(id);
+                }
+            }
+        }
+        if changed.iter().any(|node| session.feasible_nodes.is_witness(*node)) {
+            for (id, Cohort { wake, .. }) in &self.cohorts {
+                if wake.shapes.iter().any(|shape| session.feasible_node(shape).is_none()) {
+                    dissolved.insert(*id);
+                }
             }
         }
         for cohort in dissolved {
@@ -111,12 +121,10 @@ impl Backlog {
 
 /// Where there is room but a probe objects, the cohort also learns what could change that.
 fn first_fit(session: &Session, cohort: &Cohort, nodes: &[NodeId], learnt: &mut Vec<Named>) -> Option<NodeId> {
-    let of_head = || session.model.jobs[cohort.members.first()?.job].waiting_tasks().next();
     cohort.wake.wants_room.iter().find_map(|awaited| {
         let mut roomy = nodes.iter().copied().filter(|node| awaited.has_room(session, *node)).peekable();
         roomy.peek()?;
-        let task = if cohort.wake.probe_key.is_some() { of_head() } else { awaited.task };
-        let Some(task) = task else { return roomy.next() };
+        let Some(task) = cohort.pod_for(session, awaited) else { return roomy.next() };
         session.hints(task, learnt);
         roomy.find(|node| session.check(task, *node, Horizon::Now).fits())
     })
