@@ -1,7 +1,7 @@
 # Two gangs of ten whole nodes, for the playground's sixteen. docs/first-hour.md walks through it.
 apiVersion: batch/v1
 kind: Job
-metadata: {name: first}
+metadata: {name: first, labels: {gang: first}}
 spec:
   completionMode: Indexed
   parallelism: 10
@@ -18,7 +18,7 @@ spec:
 ---
 apiVersion: batch/v1
 kind: Job
-metadata: {name: second}
+metadata: {name: second, labels: {gang: second}}
 spec:
   completionMode: Indexed
   parallelism: 10
