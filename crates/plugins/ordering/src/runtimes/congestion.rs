@@ -39,6 +39,24 @@ impl Congestion {
             (self.backlog + typical).mul_f64(BACKLOGS_TO_WAIT)
         };
         let at_most = (applicant.found.mul_f64(MOST_BACKLOGS_FOUND) + typical.mul_f64(MOST_TYPICAL_RUNS)).min(limit);
-        Deferral { until_it_pays: until_it_pays.min(at_most), at_most }
+        Deferral { until_it_pays: whole_seconds(until_it_pays.min(at_most)), at_most: whole_seconds(at_most) }
+    }
+}
+
+/// A wait counts from a timestamp of the API server, which is no finer.
+fn whole_seconds(time: Duration) -> Duration {
+    Duration::from_secs(time.as_secs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deferral_ends_on_a_whole_second() {
+        let congestion = Congestion { jobs: 2, backlog: Duration::from_secs(1000) };
+        let applicant = Applicant { share: 0.5, is_gang: true, found: Duration::from_millis(100_125) };
+        let deferral = congestion.deferral(&applicant, Duration::from_secs(100), Duration::MAX);
+        assert_eq!([deferral.until_it_pays, deferral.at_most], [62, 2800].map(Duration::from_secs));
     }
 }
