@@ -46,7 +46,7 @@ impl Cache {
             images,
             ..NodeSpec::default()
         };
-        self.nodes.insert(node.metadata.name.clone(), spec);
+        self.nodes.insert(node.metadata.name.clone(), Box::new(spec));
         self.node_queue.add(node.metadata.name.clone());
     }
 
@@ -73,7 +73,7 @@ impl Cache {
                 csi: observed.model.objects.csi_node(&name).cloned(),
                 unaccounted: self.undecodable.values().any(|node| *node == name),
                 nominees: self.outsiders.nominees(&name),
-                ..spec.clone()
+                ..NodeSpec::clone(spec)
             });
             observed.model.set_node(&name, spec, observed.observer);
         }

@@ -45,7 +45,7 @@ pub struct Cache {
     pub(crate) undecodable: FxHashMap<(Text, Text), Text>,
 
     /// What the latest Node of each name says. The CSINode is in the model's objects.
-    pub(crate) nodes: FxHashMap<Text, NodeSpec>,
+    pub(crate) nodes: FxHashMap<Text, Box<NodeSpec>>,
     pub(crate) node_queue: NodeQueue,
     pub(crate) tidied_at: u64,
 

@@ -1,13 +1,14 @@
 //! Keeps pods in the zones of their volumes.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use basalt_api::{Kind, Object};
-use basalt_model::{Change, Model, Node, TaskId, fingerprint};
+use basalt_model::{Change, Model, Node, TaskId};
 use basalt_session::{
     EventHandler, Horizon, Outbox, PreFilter, Probe, Probes, QueueingHint, Reason, Registration, Role, Verdict,
 };
 use basalt_storage::{Binding, ClaimName, Zones, binding, hint, mounts};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 const NAME: &str = "volumezone";
@@ -80,7 +81,7 @@ struct InZones<'a>(SmallVec<[Confined<'a>; 1]>);
 
 impl Probe for InZones<'_> {
     fn key(&self) -> u64 {
-        fingerprint(&self.0)
+        FxBuildHasher.hash_one(&self.0)
     }
 
     fn anonymous_key(&self) -> Option<u64> {

@@ -182,6 +182,7 @@ impl Holds {
                 && hold.state(session) == Some(State::Planned)
                 && !hold.still_has_its_nodes(session)
         });
+        session.framework.out.decisions.reserve(self.all.iter().map(|hold| hold.tasks.len()).sum());
         let (mut behind, mut failed, mut has_bound) = (FxHashSet::default(), Vec::new(), false);
         for mut hold in std::mem::take(&mut self.all) {
             if is_held_back(session, &hold.tasks) {
