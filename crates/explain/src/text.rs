@@ -63,8 +63,7 @@ impl Answer {
         let when = match self.expected_start {
             Some(start) if start <= self.now => "at any moment".to_owned(),
             Some(start) => {
-                let [now, start] = [self.now, start]
-                    .map(|time| Time::from_millis(time.millis().div_euclid(1000).saturating_mul(1000)));
+                let [now, start] = [self.now, start].map(Time::whole_seconds);
                 let basis = if self.predicted { " (a prediction from earlier jobs' run times)" } else { "" };
                 format!("in {}, at {start}{basis}", format_duration(start.since(now)))
             }

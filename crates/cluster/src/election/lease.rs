@@ -147,7 +147,7 @@ fn set_spec(lease: &mut Value, fields: Value) {
 /// The server insists on six decimals. The last three count the claims, since others see a renewal only if it differs
 /// from the one before, and the wall clock may stand still.
 fn micro_time(claims: u64) -> String {
-    let millis = Clock::wall().millis();
-    let whole = basalt_api::Time::from_millis(millis - millis % 1000).to_string();
+    let now = Clock::wall();
+    let (whole, millis) = (now.whole_seconds().to_string(), now.millis());
     format!("{}.{:03}{:03}Z", whole.trim_end_matches('Z'), millis % 1000, claims % 1000)
 }

@@ -44,7 +44,7 @@ pub(super) fn sentence(message: &str) -> String {
 
 /// The script rewrites it in the reader's time zone.
 pub(super) fn clock(time: Time) -> Markup {
-    let whole = Time::from_millis(time.millis().div_euclid(1000).saturating_mul(1000));
+    let whole = time.whole_seconds();
     html! { time datetime=(whole) { (whole) } }
 }
 
