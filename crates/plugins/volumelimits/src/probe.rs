@@ -1,12 +1,11 @@
 //! Whether a node has the drivers and the slots for a pod's disks.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use basalt_api::{Kind, Text};
 use basalt_model::{Model, Node, State, TaskId, fingerprint};
 use basalt_session::{Cause, Horizon, Probe, QueueingHint, Reason, Role, Verdict};
 use basalt_storage::{Disk, unreadable};
-use rustc_hash::FxHasher;
 
 use crate::catalog::Volumes;
 use crate::shelves::restocked;
@@ -134,7 +133,7 @@ impl FreeSlots<'_> {
 
 impl Probe for FreeSlots<'_> {
     fn key(&self) -> u64 {
-        let mut hasher = FxHasher::default();
+        let mut hasher = DefaultHasher::new();
         (self.horizon, self.nominated, self.plugin.doubts).hash(&mut hasher);
         for (driver, disks) in by_driver(&self.volumes.disks) {
             (driver, disks.len(), self.must_be_installed(driver)).hash(&mut hasher);

@@ -1,14 +1,13 @@
 //! Keeps pods in the zones of their volumes.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use basalt_api::{Kind, Object};
-use basalt_model::{Change, Model, Node, TaskId};
+use basalt_model::{Change, Model, Node, TaskId, fingerprint};
 use basalt_session::{
     EventHandler, Horizon, Outbox, PreFilter, Probe, Probes, QueueingHint, Reason, Registration, Role, Verdict,
 };
 use basalt_storage::{Binding, ClaimName, Zones, binding, hint, mounts};
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 const NAME: &str = "volumezone";
@@ -81,7 +80,7 @@ struct InZones<'a>(SmallVec<[Confined<'a>; 1]>);
 
 impl Probe for InZones<'_> {
     fn key(&self) -> u64 {
-        FxBuildHasher.hash_one(&self.0)
+        fingerprint(&self.0)
     }
 
     fn anonymous_key(&self) -> Option<u64> {
